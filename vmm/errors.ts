@@ -1,0 +1,27 @@
+export type VmmErrorCode =
+  /** The caller's input is at fault. */
+  | "invalid"
+  /** An image, a layer or a guest's port is not there. */
+  | "not_found"
+  /** The operator's policy or a registry says no. */
+  | "forbidden"
+  /** A snapshot cannot be restored on this host. */
+  | "incompatible"
+  /** The host's disk is full, or down to its reserve. */
+  | "disk_full"
+  /** The admission queue is full. */
+  | "busy"
+  /** A registry, an object store or a guest does not answer. Trying again may help. */
+  | "unavailable";
+
+/** A failure that callers act on. Its message is fit to show to the API's user. */
+export class VmmError extends Error {
+  constructor(readonly code: VmmErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.name = "VmmError";
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,95 @@
+import type { LayerSink } from "../layers/layer-sink.ts";
+
+export interface Shape {
+  vcpus: number;
+  memoryMiB: number;
+}
+
+/** Recorded in each snapshot, which only a like hypervisor can restore. */
+export interface HypervisorIdentity {
+  name: "firecracker" | "qemu";
+  version: string;
+  accelerator: "kvm" | "tcg";
+}
+
+/** The confinement of one hypervisor process. Its owner ends the process and deletes `dir`. */
+export interface Cell {
+  /** Lower-case letters and digits. */
+  readonly id: string;
+  /** Empty, owned by `uid`, on a tmpfs with shared propagation that allows devices and programs. */
+  readonly dir: string;
+  /** The user and group that the process must drop to. */
+  readonly uid: number;
+  /** Starts the process as root, detached, in the cell's cgroup and network namespace. Its output is the console. */
+  launch(command: readonly string[]): void;
+  /** Of the launched process, which must not fork into the background. */
+  readonly pid: number;
+  /** Aborts when the process ends, with an error that quotes its last output. */
+  readonly exited: AbortSignal;
+}
+
+/** Paths from the storage daemon: regular files or block devices. The guest sees them as vda and vdb. */
+export interface Drives {
+  root: string;
+  tools: string;
+}
+
+export interface BootSource {
+  /** An uncompressed ELF kernel with a PVH entry point. */
+  kernelPath: string;
+  initramfsPath: string;
+  /** The driver adds what its own machine needs. */
+  kernelArguments: readonly string[];
+}
+
+export interface RestoreSource {
+  deviceState: Uint8Array;
+  /** A regular file, to be mapped privately. */
+  memoryPath: string;
+}
+
+/** Per VM. Zero means no limit. */
+export interface RateLimits {
+  diskBytesPerSecond: number;
+  diskOperationsPerSecond: number;
+  networkBytesPerSecond: number;
+}
+
+/** The part of a capture that may run after the guest is thawed. */
+export interface PendingCapture {
+  deviceState: Uint8Array;
+  /** Gives the sink whatever `capture` has not yet given it. */
+  drain(): Promise<void>;
+  /** Says that the layer is kept. Until then the next capture, by any server, includes these pages again. */
+  acknowledge(): Promise<void>;
+}
+
+/** One hypervisor process. It is given a guest once, by `boot` or `restore`, which leave that guest running. */
+export interface Vm {
+  boot(drives: Drives, source: BootSource): Promise<void>;
+  restore(drives: Drives, source: RestoreSource): Promise<void>;
+  /** Stops the vCPUs. Idempotent, like `thaw`. */
+  freeze(): Promise<void>;
+  thaw(): Promise<void>;
+  /** Needs a frozen guest, and leaves it frozen with no disk request in flight. */
+  capture(memory: LayerSink): Promise<PendingCapture>;
+  /** Drops our connection and whatever else we hold. The process is the cell's to end. */
+  close(): void;
+}
+
+export interface Hypervisor {
+  readonly identity: HypervisorIdentity;
+  /** What a captured memory layer goes on top of. Under a booted guest's first capture there is nothing. */
+  readonly memoryDiffBase: "restore" | "previous-capture";
+  /** Host memory that the process needs beside its guest's. */
+  readonly overheadMiB: number;
+  /** Says why a snapshot from that hypervisor cannot be restored here, if it cannot. */
+  whyCannotRestore(origin: HypervisorIdentity): string | undefined;
+  /**
+   * Starts a process with no guest yet, so that it can be done ahead of need.
+   * `version` is that of the snapshot to be restored, else `identity.version`.
+   */
+  spawn(cell: Cell, shape: Shape, version: string): Promise<Vm>;
+  /** Reconnects to a VM that an earlier server started. */
+  adopt(cell: Cell, shape: Shape, version: string): Promise<Vm>;
+}

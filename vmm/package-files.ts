@@ -1,0 +1,24 @@
+import { fileURLToPath } from "node:url";
+
+/** True in the npm package, where this module is part of a bundle in `dist/`. Both lie one level below the root. */
+export const IS_BUNDLED: boolean = import.meta.url.endsWith(".js");
+
+/** The absolute path of a file that ships with Brood, given its path in the repository. */
+export function packageFile(path: string): string {
+  return fileURLToPath(new URL(`../${path}`, import.meta.url));
+}
+
+/** Modules that run in a process or worker of their own. The package has a bundle of each, under its key. */
+export const ENTRY_POINTS = {
+  "main": "cli/main.ts",
+  "storage-daemon": "vmm/storage/daemon.ts",
+} as const;
+
+export function entryPoint(name: keyof typeof ENTRY_POINTS): string {
+  return packageFile(IS_BUNDLED ? `dist/${name}.js` : ENTRY_POINTS[name]);
+}
+
+/** The command that runs an entry point in a new process. */
+export function entryCommand(name: keyof typeof ENTRY_POINTS): string[] {
+  return [Deno.execPath(), "run", "--allow-all", "--config", packageFile("deno.json"), entryPoint(name)];
+}
