@@ -1,0 +1,51 @@
+/** What a client must present to reach a sandbox. An absent token is not asked for. */
+export interface SandboxTokens {
+  /** envd's token. */
+  accessToken?: string;
+  /** Set when `allowPublicTraffic` is false. Guards every port but envd's. */
+  trafficAccessToken?: string;
+}
+
+/** A sandbox that is running on this node. */
+export interface LocalTarget extends SandboxTokens {
+  kind: "local";
+  guestAddress: string;
+  /** The `Host` that the guest's servers see. `${PORT}` in it stands for the port. */
+  maskRequestHost?: string;
+  /** One signal for the VM's whole life. Aborts when it is paused, is killed or dies. */
+  gone: AbortSignal;
+}
+
+/** A paused sandbox with auto-resume. The proxy checks the caller against its tokens before it asks to wake it. */
+export interface SleepingTarget extends SandboxTokens {
+  kind: "sleeping";
+}
+
+/** A sandbox that is running on another node, whose proxy does all the checking. */
+export interface PeerTarget {
+  kind: "peer";
+  /** That node's listener, such as `http://192.0.2.7:8080`. */
+  url: string;
+  /** Added to the request, to authenticate the link. Names start with `brood-`; no guest ever sees such a header. */
+  headers: Record<string, string>;
+}
+
+export type Target = LocalTarget | SleepingTarget | PeerTarget;
+
+export interface LocateOptions {
+  /** Resume a sleeping sandbox and wait for it, so that the answer is never a `SleepingTarget`. */
+  wake: boolean;
+  /** The request's `brood-` headers, by which a request that a peer forwarded is recognised. */
+  linkHeaders: Record<string, string>;
+}
+
+/** How the proxy finds sandboxes. */
+export interface SandboxLocator {
+  /**
+   * Called for every request, so it must be quick for a running sandbox. Undefined means absent, ended, or paused
+   * without auto-resume. A thrown error is answered with 503.
+   */
+  locate(sandboxId: string, options: LocateOptions): Promise<Target | undefined>;
+  /** The sandboxes that `locate` can find and that have an access token. A signed URL is tried against each. */
+  accessTokens(): Promise<Iterable<{ sandboxId: string; accessToken: string }>>;
+}
