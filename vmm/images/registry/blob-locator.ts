@@ -1,0 +1,61 @@
+import { VmmError } from "../../errors.ts";
+import { readAll } from "../bytes.ts";
+import { withRetries } from "./retry.ts";
+import { RegistrySession, type RepositoryAddress } from "./session.ts";
+
+/** Where a blob is. It is plain JSON, and is stored, so its fields only grow. It may hold credentials. */
+export interface BlobLocator extends RepositoryAddress {
+  digest: string;
+  sizeBytes: number;
+}
+
+/** Reads parts of one blob, over connections and a token that it keeps. No digest vouches for a part. */
+export class BlobRangeReader {
+  readonly #session: RegistrySession;
+  /** Where the registry last redirected us: asking there saves a round trip, until the link expires. */
+  #shortcut: URL | undefined;
+
+  constructor(private readonly blob: BlobLocator, silenceLimitMs?: number) {
+    this.#session = new RegistrySession(blob, "pull", silenceLimitMs);
+  }
+
+  /** Returns exactly those bytes, or throws a `VmmError`: `unavailable` after three attempts, if it is an outage. */
+  read(offset: number, length: number, signal?: AbortSignal): Promise<Uint8Array> {
+    if (length === 0) return Promise.resolve(new Uint8Array());
+    const from = (target: string | URL) => this.#readFrom(target, offset, length, signal);
+    return withRetries(async () => {
+      if (this.#shortcut) {
+        try {
+          return await from(this.#shortcut);
+        } catch {
+          this.#shortcut = undefined;
+        }
+      }
+      return await from(`blobs/${this.blob.digest}`);
+    }, signal);
+  }
+
+  close(): void {
+    this.#session.close();
+  }
+
+  async #readFrom(target: string | URL, offset: number, length: number, signal?: AbortSignal): Promise<Uint8Array> {
+    const { digest, sizeBytes, origin } = this.blob;
+    const range = `${offset}-${offset + length - 1}`;
+    const response = await this.#session.request(target, `layer ${digest}`, {
+      headers: { range: `bytes=${range}` },
+      signal,
+    });
+    const isThatRange = response.status === 206
+      ? response.header("content-range") === `bytes ${range}/${sizeBytes}`
+      : length === sizeBytes;
+    if (!isThatRange) {
+      response.discard();
+      throw new VmmError("invalid", `${response.url.host} did not send bytes ${range}/${sizeBytes} of layer ${digest}`);
+    }
+    const bytes = await readAll(response.body, length, `A range of layer ${digest}`);
+    if (bytes.length < length) throw new VmmError("unavailable", `${response.url.host} cut layer ${digest} short`);
+    if (response.url.origin !== new URL(origin).origin) this.#shortcut = response.url;
+    return bytes;
+  }
+}

@@ -1,0 +1,122 @@
+import { Buffer } from "node:buffer";
+import { VmmError } from "../../errors.ts";
+import { readAll } from "../bytes.ts";
+import { GuardedHttp, type HttpRequest, type HttpResponse } from "./guarded-http.ts";
+
+export interface Credentials {
+  username: string;
+  password: string;
+}
+
+/** All that it takes to talk to one repository, with the operator's policy already applied. It is plain JSON. */
+export interface RepositoryAddress {
+  /** Scheme, host and port. */
+  origin: string;
+  repository: string;
+  /** A secret. */
+  credentials?: Credentials;
+  /** Where neither the registry, nor its redirects, nor its token server may be. */
+  deniedRanges: readonly string[];
+}
+
+const MAX_REDIRECTS = 5;
+const MAX_SMALL_BODY_BYTES = 64 * 1024;
+const REDIRECTS = [301, 302, 303, 307, 308];
+
+/** Requests to one repository: answers its challenges, follows its redirects and turns its refusals into errors. */
+export class RegistrySession {
+  readonly #http: GuardedHttp;
+  readonly #origin: URL;
+  #authorization: string | undefined;
+
+  constructor(
+    readonly address: RepositoryAddress,
+    private readonly actions: "pull" | "pull,push",
+    silenceLimitMs?: number,
+  ) {
+    this.#http = new GuardedHttp(address.deniedRanges, silenceLimitMs);
+    this.#origin = new URL(address.origin);
+  }
+
+  /** Returns a 2xx answer. `target` is relative to the repository's URL; `what` names it in errors. */
+  async request(target: string | URL, what: string, request: HttpRequest = {}): Promise<HttpResponse> {
+    const url = new URL(target, `${this.#origin.origin}/v2/${this.address.repository}/`);
+    const send = () => this.#follow(url, request, this.#origin.origin, this.#authorization);
+    let response = await send();
+    const challenge = response.header("www-authenticate");
+    // A challenge from the target of a redirect could name any token server, and collect the password there.
+    if (response.status === 401 && challenge && response.url.origin === this.#origin.origin) {
+      response.discard();
+      this.#authorization = await this.#answer(challenge, request.signal);
+      response = await send();
+    }
+    return await this.#accepted(response, what);
+  }
+
+  close(): void {
+    this.#http.close();
+  }
+
+  /** `authorization` goes to `audience` and to no other origin. */
+  async #follow(url: URL, request: HttpRequest, audience: string, authorization?: string): Promise<HttpResponse> {
+    for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+      if (url.protocol === "http:" && this.#origin.protocol === "https:") {
+        throw new VmmError("forbidden", `${this.#origin.host} sent us from HTTPS to plain HTTP, at ${url.host}`);
+      }
+      const headers = { ...request.headers, ...(authorization && url.origin === audience && { authorization }) };
+      const response = await this.#http.send(url, { ...request, headers });
+      const location = REDIRECTS.includes(response.status) && URL.parse(response.header("location") ?? "", url);
+      if (!location) return response;
+      response.discard();
+      url = location;
+    }
+    throw new VmmError("invalid", `${this.#origin.host} redirected more than ${MAX_REDIRECTS} times`);
+  }
+
+  async #answer(challenge: string, signal?: AbortSignal): Promise<string | undefined> {
+    const { credentials, repository } = this.address;
+    const basic = credentials
+      && `Basic ${Buffer.from(`${credentials.username}:${credentials.password}`).toString("base64")}`;
+    if (!/^bearer\s/i.test(challenge)) return basic;
+
+    const parameter = (name: string) => new RegExp(`[\\s,]${name}="?([^",]*)`, "i").exec(challenge)?.[1];
+    const realm = URL.parse(parameter("realm") ?? "");
+    if (!realm) throw new VmmError("invalid", `${this.#origin.host} asks for a token but names no token server`);
+    const service = parameter("service");
+    if (service) realm.searchParams.set("service", service);
+    realm.searchParams.set("scope", `repository:${repository}:${this.actions}`);
+
+    const what = `a token for ${repository}`;
+    const response = await this.#accepted(await this.#follow(realm, { signal }, realm.origin, basic), what);
+    const grant = await readJson(response);
+    const token = grant?.token ?? grant?.access_token;
+    if (typeof token !== "string" || !/^[\x21-\x7e]+$/.test(token)) {
+      throw new VmmError("invalid", `${realm.host} answered without ${what}`);
+    }
+    return `Bearer ${token}`;
+  }
+
+  async #accepted(response: HttpResponse, what: string): Promise<HttpResponse> {
+    const { status, url } = response;
+    if (status >= 200 && status < 300) return response;
+    const errors = (await readJson(response).catch(() => undefined))?.errors;
+    const reason = Array.isArray(errors) ? errors[0]?.message : undefined;
+    const answer = `${url.host} answered ${status}${typeof reason === "string" ? ` (${reason.slice(0, 200)})` : ""}`;
+    if (status === 404) throw new VmmError("not_found", `Cannot find ${what}: ${answer}`);
+    if (status === 401 || status === 403) {
+      const advice = this.address.credentials ? "Check the credentials" : "It is absent, or needs credentials";
+      throw new VmmError("forbidden", `No access to ${what}: ${answer}. ${advice}`);
+    }
+    const mayPass = status >= 500 || status === 408 || status === 429;
+    throw new VmmError(mayPass ? "unavailable" : "invalid", `The request for ${what} failed: ${answer}`);
+  }
+}
+
+async function readJson({ body, url }: HttpResponse): Promise<Record<string, unknown> | undefined> {
+  const bytes = await readAll(body, MAX_SMALL_BODY_BYTES, `The answer of ${url.host}`);
+  try {
+    return JSON.parse(bytes.toString());
+  } catch {
+    return undefined;
+  }
+}
