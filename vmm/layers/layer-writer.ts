@@ -1,0 +1,155 @@
+import { explainFullDisk, SpaceReserve } from "./disk-space.ts";
+import type { Extent, LayerSink } from "./layer-sink.ts";
+import { encodeSeal, HEADER_BYTES, MAX_IMAGE_BYTES, SECTOR_BYTES } from "./lsmt.ts";
+import { Mappings, ZEROED } from "./mappings.ts";
+
+const PAGE_BYTES = 4096;
+
+export interface LayerWriterOptions {
+  /** Free space on the layer's filesystem that must be left. */
+  reserveBytes?: number;
+  /** Nothing will lie under this layer, so zeros need not be recorded at all. */
+  isLowest?: boolean;
+}
+
+/** Writes one sealed layer, front to back. Calls must not overlap. A full disk throws `disk_full`. */
+export class LayerWriter implements LayerSink, AsyncDisposable {
+  readonly #mappings = new Mappings();
+  readonly #reserve: SpaceReserve;
+  #appendedEnd = 0;
+  #dataEnd = HEADER_BYTES;
+  #packed = new Uint8Array();
+  #state: "open" | "failed" | "closed" = "open";
+
+  private constructor(
+    private readonly file: Deno.FsFile,
+    readonly path: string,
+    readonly sizeBytes: number,
+    private readonly options: LayerWriterOptions,
+  ) {
+    this.#reserve = new SpaceReserve(path, options.reserveBytes ?? 0);
+  }
+
+  /** `path` must not exist. `sizeBytes` is that of the whole disk or memory image. */
+  static async create(path: string, sizeBytes: number, options: LayerWriterOptions = {}): Promise<LayerWriter> {
+    if (!(sizeBytes >= 0 && sizeBytes <= MAX_IMAGE_BYTES && sizeBytes % SECTOR_BYTES === 0)) {
+      throw new RangeError(`An image must be whole sectors, ${MAX_IMAGE_BYTES} bytes at most, not ${sizeBytes} bytes`);
+    }
+    try {
+      const file = await Deno.open(path, { write: true, createNew: true, mode: 0o600 });
+      file.seekSync(HEADER_BYTES, Deno.SeekMode.Start);
+      return new LayerWriter(file, path, sizeBytes, options);
+    } catch (error) {
+      throw explainFullDisk(error);
+    }
+  }
+
+  append(extents: readonly Extent[], data: Uint8Array): Promise<void> {
+    return this.#step(async () => {
+      const stored = this.#pack(data, this.#map(extents, data));
+      this.#reserve.assertRoomFor(stored.length);
+      await this.#write(stored);
+    });
+  }
+
+  /** Like appending zeros, with no need to have them. */
+  appendZeros(extent: Extent): void {
+    this.#advance(extent);
+    this.#mapZeros(extent.offset, extent.offset + extent.length);
+  }
+
+  /** Completes and closes the file. The caller syncs it. */
+  async finish(): Promise<void> {
+    await this.#step(async () => {
+      const { header, tail } = encodeSeal({ sizeBytes: this.sizeBytes, mappings: this.#mappings }, this.#dataEnd);
+      this.#reserve.assertRoomFor(header.length + tail.length);
+      await this.#write(tail);
+      this.file.seekSync(0, Deno.SeekMode.Start);
+      await this.#write(header);
+    });
+    this.#state = "closed";
+    this.file.close();
+  }
+
+  /** Deletes the file unless it was finished. */
+  async [Symbol.asyncDispose](): Promise<void> {
+    if (this.#state === "closed") return;
+    this.#state = "closed";
+    this.file.close();
+    await Deno.remove(this.path);
+  }
+
+  /** After a failure the index may name data that was never written, so nothing more is allowed. */
+  async #step(action: () => Promise<void>): Promise<void> {
+    if (this.#state !== "open") throw new Error(`The writer of ${this.path} is ${this.#state}`);
+    try {
+      await action();
+    } catch (error) {
+      if (this.#state === "open") this.#state = "failed";
+      throw explainFullDisk(error);
+    }
+  }
+
+  /** Indexes the extents page by page. Returns the ranges of `data` that are to be stored. */
+  #map(extents: readonly Extent[], data: Uint8Array): Extent[] {
+    const words = new DataView(data.buffer, data.byteOffset, data.length);
+    const kept: Extent[] = [];
+    let at = 0;
+    for (const extent of extents) {
+      this.#advance(extent);
+      if (at + extent.length > data.length) throw new RangeError("The extents are longer than their data");
+      for (let offset = extent.offset; offset < this.#appendedEnd;) {
+        const length = Math.min(PAGE_BYTES - offset % PAGE_BYTES, this.#appendedEnd - offset);
+        if (isZero(words, at, at + length)) {
+          this.#mapZeros(offset, offset + length);
+        } else {
+          this.#mappings.push(offset, offset + length, this.#dataEnd);
+          this.#dataEnd += length;
+          const last = kept.at(-1);
+          if (last && last.offset + last.length === at) last.length += length;
+          else kept.push({ offset: at, length });
+        }
+        offset += length;
+        at += length;
+      }
+    }
+    return kept;
+  }
+
+  #mapZeros(offset: number, end: number): void {
+    if (!this.options.isLowest && offset < end) this.#mappings.push(offset, end, ZEROED);
+  }
+
+  #advance({ offset, length }: Extent): void {
+    const isAligned = offset % SECTOR_BYTES === 0 && length % SECTOR_BYTES === 0;
+    if (!isAligned || length < 0 || offset < this.#appendedEnd || offset + length > this.sizeBytes) {
+      throw new RangeError(`The extent of ${length} bytes at ${offset} is unaligned, out of order or out of range`);
+    }
+    this.#appendedEnd = offset + length;
+  }
+
+  /** Closes the gaps between `ranges`: one copy is cheaper than a write for each. */
+  #pack(data: Uint8Array, ranges: Extent[]): Uint8Array {
+    const parts = ranges.map(({ offset, length }) => data.subarray(offset, offset + length));
+    if (parts.length === 1) return parts[0];
+    const total = parts.reduce((sum, part) => sum + part.length, 0);
+    if (this.#packed.length < total) this.#packed = new Uint8Array(data.length);
+    let at = 0;
+    for (const part of parts) {
+      this.#packed.set(part, at);
+      at += part.length;
+    }
+    return this.#packed.subarray(0, total);
+  }
+
+  async #write(bytes: Uint8Array): Promise<void> {
+    for (let at = 0; at < bytes.length;) at += await this.file.write(bytes.subarray(at));
+  }
+}
+
+function isZero(words: DataView, from: number, to: number): boolean {
+  for (let at = from; at < to; at += 8) {
+    if ((words.getInt32(at, true) | words.getInt32(at + 4, true)) !== 0) return false;
+  }
+  return true;
+}

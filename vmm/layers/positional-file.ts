@@ -1,0 +1,142 @@
+import { checked, cString, errno, libcFunctions, SystemError } from "../sys/libc.ts";
+import type { Extent } from "./layer-sink.ts";
+
+const libc = libcFunctions({
+  open: { parameters: ["buffer", "i32", "u32"], result: "i32" },
+  close: { parameters: ["i32"], result: "i32" },
+  closeInPool: { name: "close", parameters: ["i32"], result: "i32", nonblocking: true },
+  lseek: { parameters: ["i32", "i64", "i32"], result: "i64" },
+  pread: { parameters: ["i32", "buffer", "usize", "i64"], result: "i32" },
+  preadInPool: { name: "pread", parameters: ["i32", "buffer", "usize", "i64"], result: "i32", nonblocking: true },
+  preadv2: { parameters: ["i32", "buffer", "i32", "i64", "i32"], result: "i32" },
+  pwrite: { parameters: ["i32", "buffer", "usize", "i64"], result: "i32" },
+  ftruncate: { parameters: ["i32", "i64"], result: "i32" },
+  fallocate: { parameters: ["i32", "i32", "i64", "i64"], result: "i32" },
+  sync_file_range: { parameters: ["i32", "i64", "i64", "u32"], result: "i32", nonblocking: true },
+});
+
+const O_CLOEXEC = 0o2000000;
+const OPEN_FLAGS = { "read": 0, "write": 0o2, "create": 0o102 };
+const [SEEK_END, SEEK_DATA, SEEK_HOLE] = [2, 3, 4];
+const [ENXIO, EOPNOTSUPP] = [6, 95];
+const RWF_NOWAIT = 8;
+const PUNCH_HOLE_KEEP_SIZE = 3;
+const WAIT_BEFORE_AND_WRITE = 3;
+
+/** A file read and written at given positions, which Deno's own files cannot do. Reads never wait for the disk. */
+export class PositionalFile implements Disposable {
+  readonly fd: number;
+  /** `struct iovec`, on a buffer of its own so that V8 does not move it. */
+  readonly #vector = new BigUint64Array(new ArrayBuffer(16));
+  #canReadWithoutWaiting = true;
+  #callsInPool = 0;
+  #isClosed = false;
+
+  constructor(readonly path: string, mode: keyof typeof OPEN_FLAGS = "read") {
+    this.fd = checked(`open ${path}`, libc().open(cString(path), OPEN_FLAGS[mode] | O_CLOEXEC, 0o600));
+  }
+
+  get isBusy(): boolean {
+    return this.#callsInPool > 0;
+  }
+
+  measureBytes(): number {
+    return Number(checked(`measure ${this.path}`, libc().lseek(this.fd, 0n, SEEK_END)));
+  }
+
+  /** Fills `target` as a `ByteSource` does: at once from the page cache, else in the thread pool. */
+  read(target: Uint8Array, position: number): void | Promise<void> {
+    if (!this.#canReadWithoutWaiting) return this.readSync(target, position);
+    this.#assertOpen();
+    this.#vector[0] = Deno.UnsafePointer.value(Deno.UnsafePointer.of(target as Uint8Array<ArrayBuffer>));
+    this.#vector[1] = BigInt(target.length);
+    const count = libc().preadv2(this.fd, this.#vector, 1, BigInt(position), RWF_NOWAIT);
+    if (count === target.length) return;
+    if (count >= 0 || errno() !== EOPNOTSUPP) return this.readInPool(target, position);
+    this.#canReadWithoutWaiting = false;
+    this.readSync(target, position);
+  }
+
+  readSync(target: Uint8Array, position: number): void {
+    this.#assertOpen();
+    const count = libc().pread(this.fd, target as Uint8Array<ArrayBuffer>, BigInt(target.length), BigInt(position));
+    if (count < 0) throw new SystemError(`read ${this.path}`, errno());
+    if (count < target.length) throw this.#unreadable(target, position);
+  }
+
+  async readInPool(target: Uint8Array, position: number): Promise<void> {
+    const count = await this.#inPool(() =>
+      libc().preadInPool(this.fd, target as Uint8Array<ArrayBuffer>, BigInt(target.length), BigInt(position))
+    );
+    if (count < target.length) throw this.#unreadable(target, position);
+  }
+
+  write(data: Uint8Array, position: number): void {
+    this.#assertOpen();
+    const count = libc().pwrite(this.fd, data as Uint8Array<ArrayBuffer>, BigInt(data.length), BigInt(position));
+    if (count < 0) throw new SystemError(`write ${this.path}`, errno());
+    if (count < data.length) this.write(data.subarray(count), position + count);
+  }
+
+  truncate(sizeBytes: number): void {
+    checked(`resize ${this.path}`, libc().ftruncate(this.fd, BigInt(sizeBytes)));
+  }
+
+  /** Gives a range's space back, where the filesystem can. What the range reads as afterwards is undefined. */
+  freeSpace(position: number, length: number): void {
+    libc().fallocate(this.fd, PUNCH_HOLE_KEEP_SIZE, BigInt(position), BigInt(length));
+  }
+
+  /** Waits for the previous write-back and starts the next. False means that the disk has lost data. */
+  async writeBack(): Promise<boolean> {
+    if (this.#isClosed) return true;
+    return await this.#inPool(() => libc().sync_file_range(this.fd, 0n, 0n, WAIT_BEFORE_AND_WRITE)) === 0;
+  }
+
+  /** The ranges that are not holes. */
+  *dataExtents(): Generator<Extent> {
+    for (let end = 0n;;) {
+      const start = libc().lseek(this.fd, end, SEEK_DATA);
+      if (start < 0n && errno() === ENXIO) return;
+      end = checked(`seek in ${this.path}`, libc().lseek(this.fd, start, SEEK_HOLE));
+      yield { offset: Number(start), length: Number(end - start) };
+    }
+  }
+
+  /** Calls in progress still finish. */
+  close(): void {
+    if (this.#isClosed) return;
+    this.#isClosed = true;
+    if (!this.isBusy) libc().close(this.fd);
+  }
+
+  /** For a large deleted file, whose last close frees every block of it. */
+  async closeInPool(): Promise<void> {
+    if (this.#isClosed) return;
+    this.#isClosed = true;
+    if (!this.isBusy) await libc().closeInPool(this.fd);
+  }
+
+  [Symbol.dispose](): void {
+    this.close();
+  }
+
+  async #inPool(call: () => Promise<number>): Promise<number> {
+    this.#assertOpen();
+    this.#callsInPool++;
+    try {
+      return await call();
+    } finally {
+      if (--this.#callsInPool === 0 && this.#isClosed) await libc().closeInPool(this.fd);
+    }
+  }
+
+  /** The descriptor's number may by now stand for another guest's file. */
+  #assertOpen(): void {
+    if (this.#isClosed) throw new Error(`${this.path} is closed`);
+  }
+
+  #unreadable(target: Uint8Array, position: number): Error {
+    return new Error(`Cannot read ${target.length} bytes at ${position} of ${this.path}: it is too short or damaged`);
+  }
+}

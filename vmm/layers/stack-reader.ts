@@ -1,0 +1,50 @@
+import type { ByteSource } from "./byte-source.ts";
+import { type LayerIndex, readLayerIndex } from "./lsmt.ts";
+import { Mappings, ZEROED } from "./mappings.ts";
+
+/** Reads sealed layers as one image. What no layer holds reads as zeros, whatever the layers' own sizes. */
+export class StackReader {
+  /** `index` is that of the whole stack, and `sources` are its layers, lowest first. The caller closes them. */
+  constructor(readonly index: LayerIndex, private readonly sources: readonly ByteSource[]) {}
+
+  static async open(sources: readonly ByteSource[]): Promise<StackReader> {
+    const indexes = await Promise.all(sources.map((source, layer) => readLayerIndex(source, `number ${layer + 1}`)));
+    return new StackReader(indexes.reduce(stackIndexes, { sizeBytes: 0, mappings: new Mappings() }), sources);
+  }
+
+  /** Fills `target` as a `ByteSource` does. */
+  read(target: Uint8Array, offset: number): void | Promise<void> {
+    const { mappings } = this.index;
+    const end = offset + target.length;
+    let pending: Promise<void>[] | undefined;
+    let filled = 0;
+    try {
+      for (let row = mappings.seek(offset); row < mappings.count && mappings.offsets[row] < end; row++) {
+        if (mappings.positions[row] === ZEROED) continue;
+        const from = Math.max(mappings.offsets[row] - offset, 0);
+        if (filled < from) target.fill(0, filled, from);
+        filled = Math.min(mappings.ends[row], end) - offset;
+        const part = filled - from === target.length ? target : target.subarray(from, filled);
+        const reading = this.sources[mappings.layers[row]].read(part, mappings.positionAt(row, offset + from));
+        if (reading) (pending ??= []).push(reading);
+      }
+    } catch (error) {
+      (pending ??= []).push(Promise.reject(error));
+    }
+    if (filled < target.length) target.fill(0, filled);
+    return pending && allFinished(pending);
+  }
+}
+
+/** The index of a stack after `upper` is added to it as layer number `layer`. */
+export function stackIndexes(lower: LayerIndex, upper: LayerIndex, layer: number): LayerIndex {
+  return {
+    sizeBytes: Math.max(lower.sizeBytes, upper.sizeBytes),
+    mappings: layer === 0 ? upper.mappings : lower.mappings.overlaidWith(upper.mappings, layer),
+  };
+}
+
+/** Unlike `Promise.all` it fails only once all have ended, so that no read lands in a buffer that is in use again. */
+export async function allFinished(pending: Promise<void>[]): Promise<void> {
+  for (const result of await Promise.allSettled(pending)) if (result.status === "rejected") throw result.reason;
+}
