@@ -1,0 +1,2116 @@
+// Generated from openapi/openapi.yaml by `npm run generate`. Do not edit.
+import { atMostEntries, checkUrl, checkUrlAndJson, commaSeparated } from '../request-checks.ts'
+import { createRoute, z } from '@hono/zod-openapi'
+
+export const ErrorSchema = z
+  .object({
+    code: z.int(),
+    message: z.string(),
+    error_code: z.string().exactOptional(),
+    requestID: z.string().exactOptional(),
+  })
+  .openapi({ required: ['code', 'message'] })
+  .openapi('Error')
+
+export const TimeoutSchema = z.int().min(0).max(315360000).openapi('Timeout')
+
+export const CpuCountSchema = z.int().min(1).max(32).openapi('CpuCount')
+
+export const MemoryMBSchema = z.int().min(128).max(1048576).openapi('MemoryMB')
+
+export const SandboxStateSchema = z.enum(['running', 'paused']).openapi('SandboxState')
+
+export const SandboxStateListSchema = commaSeparated(z.array(SandboxStateSchema).max(8).openapi('SandboxStateList'))
+
+export const SandboxIdListSchema = commaSeparated(z.array(z.string().min(1).max(512)).max(100).openapi('SandboxIdList'))
+
+export const LogLevelSchema = z.enum(['debug', 'info', 'warn', 'error']).openapi('LogLevel')
+
+export const SandboxMetadataSchema = z
+  .record(z.string(), z.string().max(16384))
+  .refine((o) => Object.keys(o).every((k) => new RegExp('^[\\s\\S]{0,256}$').test(k)), {
+    error: 'A key may have at most 256 characters',
+  })
+  .refine(...atMostEntries(256)).openapi('SandboxMetadata')
+
+export const EnvVarsSchema = z
+  .record(z.string(), z.string().max(130000))
+  .refine((o) => Object.keys(o).every((k) => new RegExp('^[^=]{1,1024}$').test(k)), {
+    error: 'A name must have 1 to 1024 characters and no "="',
+  })
+  .refine(...atMostEntries(1024)).openapi('EnvVars')
+
+export const SandboxNetworkConfigSchema = z
+  .strictObject({
+    allowOut: z.array(z.string().min(1).max(255)).max(1024).exactOptional(),
+    denyOut: z.array(z.string().min(1).max(255)).max(1024).exactOptional(),
+    dnsServers: z.array(z.string().min(1).max(255)).max(1024).exactOptional(),
+    egressProxy: z.looseObject({}).nullable().exactOptional(),
+    rules: z.looseObject({}).nullable().exactOptional(),
+    allowPublicTraffic: z.boolean().nullable().exactOptional(),
+    maskRequestHost: z.string().max(255).exactOptional(),
+    httpsPorts: z.array(z.int().min(1).max(65535)).max(128).exactOptional(),
+  })
+  .openapi('SandboxNetworkConfig')
+
+export const SandboxNetworkUpdateConfigSchema = z
+  .strictObject({
+    allowOut: z.array(z.string().min(1).max(255)).max(1024).exactOptional(),
+    denyOut: z.array(z.string().min(1).max(255)).max(1024).exactOptional(),
+    dnsServers: z.array(z.string().min(1).max(255)).max(1024).exactOptional(),
+    egressProxy: z.looseObject({}).nullable().exactOptional(),
+    rules: z.looseObject({}).nullable().exactOptional(),
+    allow_internet_access: z.boolean().exactOptional(),
+  })
+  .openapi('SandboxNetworkUpdateConfig')
+
+export const SandboxAutoResumeConfigSchema = z
+  .strictObject({ enabled: z.boolean() })
+  .openapi({ required: ['enabled'] })
+  .openapi('SandboxAutoResumeConfig')
+
+export const SandboxVolumeMountSchema = z
+  .object({ name: z.string(), path: z.string() })
+  .openapi({ required: ['name', 'path'] })
+  .openapi('SandboxVolumeMount')
+
+export const NewSandboxV2Schema = z
+  .strictObject({
+    templateID: z.string().min(1).max(512),
+    timeout: z.int().min(0).max(315360000).default(300),
+    metadata: SandboxMetadataSchema.exactOptional(),
+    envVars: EnvVarsSchema.exactOptional(),
+    autoPause: z.boolean().exactOptional(),
+    autoPauseMemory: z.boolean().exactOptional(),
+    autoResume: SandboxAutoResumeConfigSchema.exactOptional(),
+    allow_internet_access: z.boolean().exactOptional(),
+    network: SandboxNetworkConfigSchema.exactOptional(),
+    mcp: z.looseObject({}).nullable().exactOptional(),
+    iam: z.looseObject({}).nullable().exactOptional(),
+    volumeMounts: z.array(SandboxVolumeMountSchema).max(128).exactOptional(),
+  })
+  .openapi({ required: ['templateID'] })
+  .openapi('NewSandboxV2')
+
+export const NewSandboxSchema = z
+  .strictObject({
+    templateID: z.string().min(1).max(512),
+    timeout: z.int().min(0).max(315360000).default(15),
+    secure: z.boolean().exactOptional(),
+    metadata: SandboxMetadataSchema.exactOptional(),
+    envVars: EnvVarsSchema.exactOptional(),
+    autoPause: z.boolean().exactOptional(),
+    autoPauseMemory: z.boolean().exactOptional(),
+    autoResume: SandboxAutoResumeConfigSchema.exactOptional(),
+    allow_internet_access: z.boolean().exactOptional(),
+    network: SandboxNetworkConfigSchema.exactOptional(),
+    mcp: z.looseObject({}).nullable().exactOptional(),
+    iam: z.looseObject({}).nullable().exactOptional(),
+    volumeMounts: z.array(SandboxVolumeMountSchema).max(128).exactOptional(),
+  })
+  .openapi({ required: ['templateID'] })
+  .openapi('NewSandbox')
+
+export const NewColdSandboxSchema = z
+  .strictObject({
+    image: z.string().min(1).max(512),
+    cpuCount: CpuCountSchema.exactOptional(),
+    memoryMB: MemoryMBSchema.exactOptional(),
+    diskSizeMB: z.int().min(64).max(4194304).exactOptional(),
+    timeout: z.int().min(0).max(315360000).default(300),
+    metadata: SandboxMetadataSchema.exactOptional(),
+    envVars: EnvVarsSchema.exactOptional(),
+    autoPause: z.boolean().exactOptional(),
+    autoPauseMemory: z.boolean().exactOptional(),
+    autoResume: SandboxAutoResumeConfigSchema.exactOptional(),
+    allow_internet_access: z.boolean().exactOptional(),
+    network: SandboxNetworkConfigSchema.exactOptional(),
+    mcp: z.looseObject({}).nullable().exactOptional(),
+    iam: z.looseObject({}).nullable().exactOptional(),
+    volumeMounts: z.array(SandboxVolumeMountSchema).max(128).exactOptional(),
+  })
+  .openapi({ required: ['image'] })
+  .openapi('NewColdSandbox')
+
+export const ConnectSandboxV2Schema = z
+  .strictObject({
+    timeout: z.int().min(0).max(315360000).default(300),
+    memory: z.boolean().exactOptional(),
+  })
+  .openapi('ConnectSandboxV2')
+
+export const ConnectSandboxSchema = z
+  .strictObject({ timeout: TimeoutSchema, memory: z.boolean().exactOptional() })
+  .openapi({ required: ['timeout'] })
+  .openapi('ConnectSandbox')
+
+export const ResumedSandboxSchema = z
+  .strictObject({
+    timeout: z.int().min(0).max(315360000).default(15),
+    memory: z.boolean().exactOptional(),
+    autoPause: z.boolean().exactOptional(),
+  })
+  .openapi('ResumedSandbox')
+
+export const SandboxTimeoutRequestSchema = z
+  .strictObject({ timeout: TimeoutSchema })
+  .openapi({ required: ['timeout'] })
+  .openapi('SandboxTimeoutRequest')
+
+export const SandboxRefreshRequestSchema = z
+  .strictObject({ duration: z.int().min(0).max(3600).default(15) })
+  .openapi('SandboxRefreshRequest')
+
+export const SandboxPauseRequestSchema = z
+  .strictObject({ memory: z.boolean().default(true) })
+  .openapi('SandboxPauseRequest')
+
+export const SandboxSnapshotRequestSchema = z
+  .strictObject({
+    name: z.string().min(1).max(512).exactOptional(),
+    memory: z.boolean().default(true),
+  })
+  .openapi('SandboxSnapshotRequest')
+
+export const SandboxForkRequestSchema = z
+  .strictObject({
+    count: z.int().min(1).max(100).default(1),
+    timeout: z.int().min(0).max(315360000).default(300),
+  })
+  .openapi('SandboxForkRequest')
+
+export const SandboxRollbackRequestSchema = z
+  .strictObject({ snapshotID: z.string().min(1).max(512) })
+  .openapi({ required: ['snapshotID'] })
+  .openapi('SandboxRollbackRequest')
+
+export const SandboxSchema = z
+  .object({
+    sandboxID: z.string(),
+    templateID: z.string(),
+    alias: z.string().exactOptional(),
+    clientID: z.string(),
+    envdVersion: z.string(),
+    domain: z.string(),
+    envdAccessToken: z.string().exactOptional(),
+    trafficAccessToken: z.string().nullable().exactOptional(),
+  })
+  .openapi({ required: ['sandboxID', 'templateID', 'clientID', 'envdVersion', 'domain'] })
+  .openapi('Sandbox')
+
+export const ListedSandboxSchema = z
+  .object({
+    sandboxID: z.string(),
+    templateID: z.string(),
+    alias: z.string().exactOptional(),
+    clientID: z.string(),
+    envdVersion: z.string(),
+    state: SandboxStateSchema,
+    startedAt: z.iso.datetime({ offset: true }),
+    endAt: z.iso.datetime({ offset: true }),
+    cpuCount: z.int(),
+    memoryMB: z.int(),
+    diskSizeMB: z.int(),
+    metadata: SandboxMetadataSchema.exactOptional(),
+    pausedRetentionSeconds: z.int().nullable(),
+    expiresAt: z.iso.datetime({ offset: true }).nullable(),
+    parentSandboxID: z.string().exactOptional().openapi({ 'x-brood': true }),
+    nodeID: z.string().exactOptional().openapi({ 'x-brood': true }),
+    uploaded: z.boolean().exactOptional().openapi({ 'x-brood': true }),
+  })
+  .openapi({
+    required: [
+      'sandboxID',
+      'templateID',
+      'clientID',
+      'envdVersion',
+      'state',
+      'startedAt',
+      'endAt',
+      'cpuCount',
+      'memoryMB',
+      'diskSizeMB',
+      'pausedRetentionSeconds',
+      'expiresAt',
+    ],
+  })
+  .openapi('ListedSandbox')
+
+export const SandboxLifecycleSchema = z
+  .object({ onTimeout: z.enum(['kill', 'pause']), autoResume: z.boolean() })
+  .openapi({ required: ['onTimeout', 'autoResume'] })
+  .openapi('SandboxLifecycle')
+
+export const SandboxDetailSchema = z
+  .object({
+    sandboxID: z.string(),
+    templateID: z.string(),
+    alias: z.string().exactOptional(),
+    clientID: z.string(),
+    envdVersion: z.string(),
+    state: SandboxStateSchema,
+    startedAt: z.iso.datetime({ offset: true }),
+    endAt: z.iso.datetime({ offset: true }),
+    cpuCount: z.int(),
+    memoryMB: z.int(),
+    diskSizeMB: z.int(),
+    metadata: SandboxMetadataSchema.exactOptional(),
+    pausedRetentionSeconds: z.int().nullable(),
+    expiresAt: z.iso.datetime({ offset: true }).nullable(),
+    parentSandboxID: z.string().exactOptional().openapi({ 'x-brood': true }),
+    nodeID: z.string().exactOptional().openapi({ 'x-brood': true }),
+    uploaded: z.boolean().exactOptional().openapi({ 'x-brood': true }),
+    domain: z.string().exactOptional(),
+    envdAccessToken: z.string().exactOptional(),
+    allowInternetAccess: z.boolean().nullable().exactOptional(),
+    network: SandboxNetworkConfigSchema.exactOptional(),
+    lifecycle: SandboxLifecycleSchema.exactOptional(),
+    pauseMode: z.enum(['full', 'filesystem']).exactOptional(),
+  })
+  .openapi({
+    required: [
+      'sandboxID',
+      'templateID',
+      'clientID',
+      'envdVersion',
+      'state',
+      'startedAt',
+      'endAt',
+      'cpuCount',
+      'memoryMB',
+      'diskSizeMB',
+      'pausedRetentionSeconds',
+      'expiresAt',
+    ],
+  })
+  .openapi('SandboxDetail')
+
+export const SandboxForkResultSchema = z
+  .object({ sandbox: SandboxSchema.exactOptional(), error: ErrorSchema.exactOptional() })
+  .openapi('SandboxForkResult')
+
+export const SandboxTerminationSchema = z
+  .object({
+    sandboxID: z.string(),
+    reason: z.enum([
+      'killed',
+      'timed_out',
+      'out_of_memory',
+      'guest_panic',
+      'guest_shutdown',
+      'host_fault',
+    ]),
+    detail: z.string().exactOptional(),
+    endedAt: z.iso.datetime({ offset: true }),
+  })
+  .openapi({ required: ['sandboxID', 'reason', 'endedAt'] })
+  .openapi('SandboxTermination')
+
+export const SnapshotInfoSchema = z
+  .object({
+    snapshotID: z.string(),
+    names: z.array(z.string()),
+    sandboxID: z.string().exactOptional().openapi({ 'x-brood': true }),
+    createdAt: z.iso.datetime({ offset: true }).exactOptional().openapi({ 'x-brood': true }),
+    uploaded: z.boolean().exactOptional().openapi({ 'x-brood': true }),
+  })
+  .openapi({ required: ['snapshotID', 'names'] })
+  .openapi('SnapshotInfo')
+
+export const SandboxMetricSchema = z
+  .object({
+    timestamp: z.iso.datetime({ offset: true }),
+    timestampUnix: z.int(),
+    cpuCount: z.int(),
+    cpuUsedPct: z.number(),
+    memUsed: z.int(),
+    memTotal: z.int(),
+    memCache: z.int(),
+    diskUsed: z.int(),
+    diskTotal: z.int(),
+  })
+  .openapi({
+    required: [
+      'timestamp',
+      'timestampUnix',
+      'cpuCount',
+      'cpuUsedPct',
+      'memUsed',
+      'memTotal',
+      'memCache',
+      'diskUsed',
+      'diskTotal',
+    ],
+  })
+  .openapi('SandboxMetric')
+
+export const SandboxesWithMetricsSchema = z
+  .object({ sandboxes: z.record(z.string(), SandboxMetricSchema) })
+  .openapi({ required: ['sandboxes'] })
+  .openapi('SandboxesWithMetrics')
+
+export const SandboxLogEntrySchema = z
+  .object({
+    timestamp: z.iso.datetime({ offset: true }),
+    level: LogLevelSchema,
+    message: z.string(),
+    fields: z.record(z.string(), z.string()),
+  })
+  .openapi({ required: ['timestamp', 'level', 'message', 'fields'] })
+  .openapi('SandboxLogEntry')
+
+export const SandboxLogSchema = z
+  .object({ timestamp: z.iso.datetime({ offset: true }), line: z.string() })
+  .openapi({ required: ['timestamp', 'line'] })
+  .openapi('SandboxLog')
+
+export const SandboxLogsSchema = z
+  .object({ logs: z.array(SandboxLogSchema), logEntries: z.array(SandboxLogEntrySchema) })
+  .openapi({ required: ['logs', 'logEntries'] })
+  .openapi('SandboxLogs')
+
+export const SandboxLogsV2ResponseSchema = z
+  .object({ logs: z.array(SandboxLogEntrySchema) })
+  .openapi({ required: ['logs'] })
+  .openapi('SandboxLogsV2Response')
+
+export const TemplateBuildStatusSchema = z
+  .enum(['waiting', 'building', 'ready', 'error'])
+  .openapi('TemplateBuildStatus')
+
+export const TagListSchema = z.array(z.string().min(1).max(128)).max(100).openapi('TagList')
+
+export const TemplateSchema = z
+  .object({
+    templateID: z.string(),
+    buildID: z.string(),
+    buildStatus: TemplateBuildStatusSchema,
+    names: z.array(z.string()),
+    aliases: z.array(z.string()),
+    public: z.boolean(),
+    cpuCount: z.int(),
+    memoryMB: z.int(),
+    diskSizeMB: z.int(),
+    envdVersion: z.string(),
+    createdAt: z.iso.datetime({ offset: true }),
+    updatedAt: z.iso.datetime({ offset: true }),
+    createdBy: z.null().nullable(),
+    lastSpawnedAt: z.iso.datetime({ offset: true }).nullable(),
+    spawnCount: z.int(),
+    buildCount: z.int(),
+  })
+  .openapi({
+    required: [
+      'templateID',
+      'buildID',
+      'buildStatus',
+      'names',
+      'aliases',
+      'public',
+      'cpuCount',
+      'memoryMB',
+      'diskSizeMB',
+      'envdVersion',
+      'createdAt',
+      'updatedAt',
+      'createdBy',
+      'lastSpawnedAt',
+      'spawnCount',
+      'buildCount',
+    ],
+  })
+  .openapi('Template')
+
+export const TemplateBuildSchema = z
+  .object({
+    buildID: z.uuid(),
+    status: TemplateBuildStatusSchema,
+    createdAt: z.iso.datetime({ offset: true }),
+    updatedAt: z.iso.datetime({ offset: true }),
+    finishedAt: z.iso.datetime({ offset: true }).exactOptional(),
+    cpuCount: z.int(),
+    memoryMB: z.int(),
+    diskSizeMB: z.int().exactOptional(),
+    envdVersion: z.string().exactOptional(),
+  })
+  .openapi({ required: ['buildID', 'status', 'createdAt', 'updatedAt', 'cpuCount', 'memoryMB'] })
+  .openapi('TemplateBuild')
+
+export const TemplateWithBuildsSchema = z
+  .object({
+    templateID: z.string(),
+    buildID: z.string(),
+    buildStatus: TemplateBuildStatusSchema,
+    names: z.array(z.string()),
+    aliases: z.array(z.string()),
+    public: z.boolean(),
+    cpuCount: z.int(),
+    memoryMB: z.int(),
+    diskSizeMB: z.int(),
+    envdVersion: z.string(),
+    createdAt: z.iso.datetime({ offset: true }),
+    updatedAt: z.iso.datetime({ offset: true }),
+    createdBy: z.null().nullable(),
+    lastSpawnedAt: z.iso.datetime({ offset: true }).nullable(),
+    spawnCount: z.int(),
+    buildCount: z.int(),
+    builds: z.array(TemplateBuildSchema),
+  })
+  .openapi({
+    required: [
+      'templateID',
+      'buildID',
+      'buildStatus',
+      'names',
+      'aliases',
+      'public',
+      'cpuCount',
+      'memoryMB',
+      'diskSizeMB',
+      'envdVersion',
+      'createdAt',
+      'updatedAt',
+      'createdBy',
+      'lastSpawnedAt',
+      'spawnCount',
+      'buildCount',
+      'builds',
+    ],
+  })
+  .openapi('TemplateWithBuilds')
+
+export const TemplateAliasResponseSchema = z
+  .object({ templateID: z.string(), public: z.boolean() })
+  .openapi({ required: ['templateID', 'public'] })
+  .openapi('TemplateAliasResponse')
+
+export const TemplateUpdateRequestSchema = z
+  .strictObject({ public: z.boolean().exactOptional() })
+  .openapi('TemplateUpdateRequest')
+
+export const TemplateUpdateResponseSchema = z
+  .object({ names: z.array(z.string()) })
+  .openapi({ required: ['names'] })
+  .openapi('TemplateUpdateResponse')
+
+export const TemplateTagSchema = z
+  .object({ tag: z.string(), buildID: z.uuid(), createdAt: z.iso.datetime({ offset: true }) })
+  .openapi({ required: ['tag', 'buildID', 'createdAt'] })
+  .openapi('TemplateTag')
+
+export const AssignTemplateTagsRequestSchema = z
+  .strictObject({ target: z.string().min(1).max(512), tags: TagListSchema })
+  .openapi({ required: ['target', 'tags'] })
+  .openapi('AssignTemplateTagsRequest')
+
+export const AssignedTemplateTagsSchema = z
+  .object({ buildID: z.uuid(), tags: z.array(z.string()) })
+  .openapi({ required: ['buildID', 'tags'] })
+  .openapi('AssignedTemplateTags')
+
+export const DeleteTemplateTagsRequestSchema = z
+  .strictObject({ name: z.string().min(1).max(512), tags: TagListSchema })
+  .openapi({ required: ['name', 'tags'] })
+  .openapi('DeleteTemplateTagsRequest')
+
+export const TemplatePushRequestSchema = z
+  .strictObject({
+    image: z.string().min(1).max(512),
+    username: z.string().max(16384).exactOptional(),
+    password: z.string().max(16384).exactOptional(),
+  })
+  .openapi({ required: ['image'] })
+  .openapi('TemplatePushRequest')
+
+export const PushedTemplateSchema = z
+  .object({ image: z.string(), digest: z.string() })
+  .openapi({ required: ['image', 'digest'] })
+  .openapi('PushedTemplate')
+
+export const TemplateBuildRequestV3Schema = z
+  .strictObject({
+    name: z.string().min(1).max(512).exactOptional(),
+    alias: z.string().min(1).max(512).exactOptional(),
+    tags: TagListSchema.exactOptional(),
+    cpuCount: CpuCountSchema.exactOptional(),
+    memoryMB: MemoryMBSchema.exactOptional(),
+    minFreeDiskMb: z.int().min(0).max(4194304).exactOptional(),
+    teamID: z.string().max(128).exactOptional(),
+  })
+  .openapi('TemplateBuildRequestV3')
+
+export const TemplateRequestResponseV3Schema = z
+  .object({
+    templateID: z.string(),
+    buildID: z.string(),
+    names: z.array(z.string()),
+    aliases: z.array(z.string()),
+    tags: z.array(z.string()),
+    public: z.boolean(),
+  })
+  .openapi({ required: ['templateID', 'buildID', 'names', 'aliases', 'tags', 'public'] })
+  .openapi('TemplateRequestResponseV3')
+
+export const TemplateBuildFileUploadSchema = z
+  .object({
+    present: z.boolean(),
+    url: z.string(),
+    headers: z.record(z.string(), z.string()).exactOptional(),
+  })
+  .openapi({ required: ['present', 'url'] })
+  .openapi('TemplateBuildFileUpload')
+
+export const TemplateStepSchema = z
+  .object({
+    type: z.string().max(32),
+    args: z.array(z.string().max(130000)).max(2048).exactOptional(),
+    filesHash: z
+      .string()
+      .regex(/^[A-Za-z0-9_-]{1,128}$/)
+      .exactOptional(),
+    force: z.boolean().nullable().exactOptional(),
+  })
+  .openapi({ required: ['type'] })
+  .openapi('TemplateStep')
+
+export const GeneralRegistrySchema = z
+  .strictObject({
+    type: z.literal('registry'),
+    username: z.string().max(16384),
+    password: z.string().max(16384),
+  })
+  .openapi({ required: ['type', 'username', 'password'] })
+  .openapi('GeneralRegistry')
+
+export const GCPRegistrySchema = z
+  .strictObject({ type: z.literal('gcp'), serviceAccountJson: z.string().max(16384) })
+  .openapi({ required: ['type', 'serviceAccountJson'] })
+  .openapi('GCPRegistry')
+
+export const AWSRegistrySchema = z
+  .strictObject({
+    type: z.literal('aws'),
+    awsAccessKeyId: z.string().max(16384),
+    awsSecretAccessKey: z.string().max(16384),
+    awsRegion: z.string().max(16384),
+  })
+  .openapi({ required: ['type', 'awsAccessKeyId', 'awsSecretAccessKey', 'awsRegion'] })
+  .openapi('AWSRegistry')
+
+export const FromImageRegistrySchema = z
+  .xor([GeneralRegistrySchema, GCPRegistrySchema, AWSRegistrySchema])
+  .openapi('FromImageRegistry')
+
+export const TemplateBuildStartV2Schema = z
+  .strictObject({
+    fromImage: z.string().min(1).max(512).exactOptional(),
+    fromImageRegistry: FromImageRegistrySchema.exactOptional(),
+    fromTemplate: z.string().min(1).max(512).exactOptional(),
+    steps: z.array(TemplateStepSchema).max(1000).exactOptional(),
+    startCmd: z.string().max(130000).exactOptional(),
+    readyCmd: z.string().max(130000).exactOptional(),
+    force: z.boolean().exactOptional(),
+  })
+  .openapi('TemplateBuildStartV2')
+
+export const BuildLogEntrySchema = z
+  .object({
+    timestamp: z.iso.datetime({ offset: true }),
+    level: LogLevelSchema,
+    message: z.string(),
+    step: z.string().exactOptional(),
+  })
+  .openapi({ required: ['timestamp', 'level', 'message'] })
+  .openapi('BuildLogEntry')
+
+export const BuildStatusReasonSchema = z
+  .object({
+    message: z.string(),
+    step: z.string().exactOptional(),
+    logEntries: z.array(BuildLogEntrySchema).exactOptional(),
+  })
+  .openapi({ required: ['message'] })
+  .openapi('BuildStatusReason')
+
+export const TemplateBuildInfoSchema = z
+  .object({
+    templateID: z.string(),
+    buildID: z.string(),
+    status: TemplateBuildStatusSchema,
+    reason: BuildStatusReasonSchema.exactOptional(),
+    logEntries: z.array(BuildLogEntrySchema),
+    logs: z.array(z.string()),
+  })
+  .openapi({ required: ['templateID', 'buildID', 'status', 'logEntries', 'logs'] })
+  .openapi('TemplateBuildInfo')
+
+export const TemplateBuildLogsResponseSchema = z
+  .object({ logs: z.array(BuildLogEntrySchema) })
+  .openapi({ required: ['logs'] })
+  .openapi('TemplateBuildLogsResponse')
+
+export const NodeMetricsSchema = z
+  .object({
+    cpuCount: z.int(),
+    memoryTotalBytes: z.int(),
+    allocatedCPU: z.int(),
+    allocatedMemoryBytes: z.int(),
+    memoryUsedBytes: z.int().exactOptional(),
+  })
+  .openapi({ required: ['cpuCount', 'memoryTotalBytes', 'allocatedCPU', 'allocatedMemoryBytes'] })
+  .openapi('NodeMetrics')
+
+export const NodeSchema = z
+  .object({
+    id: z.string(),
+    status: z.enum(['ready', 'draining', 'unhealthy']),
+    version: z.string(),
+    hypervisor: z.string(),
+    sandboxCount: z.int(),
+    address: z.string().exactOptional(),
+    lastSeenAt: z.iso.datetime({ offset: true }).exactOptional(),
+    metrics: NodeMetricsSchema,
+  })
+  .openapi({ required: ['id', 'status', 'version', 'hypervisor', 'sandboxCount', 'metrics'] })
+  .openapi('Node')
+
+export const DrainResultSchema = z
+  .object({ moved: z.int(), paused: z.int() })
+  .openapi({ required: ['moved', 'paused'] })
+  .openapi('DrainResult')
+
+export const NewApiKeySchema = z
+  .strictObject({
+    name: z.string().min(1).max(128),
+    team: z
+      .string()
+      .regex(/^[a-z0-9_-]{1,64}$/)
+      .exactOptional(),
+    admin: z.boolean().default(false),
+  })
+  .openapi({ required: ['name'] })
+  .openapi('NewApiKey')
+
+export const ApiKeySchema = z
+  .object({
+    id: z.string(),
+    name: z.string(),
+    team: z.string(),
+    admin: z.boolean(),
+    createdAt: z.iso.datetime({ offset: true }),
+  })
+  .openapi({ required: ['id', 'name', 'team', 'admin', 'createdAt'] })
+  .openapi('ApiKey')
+
+export const CreatedApiKeySchema = z
+  .object({
+    id: z.string(),
+    name: z.string(),
+    team: z.string(),
+    admin: z.boolean(),
+    createdAt: z.iso.datetime({ offset: true }),
+    key: z.string(),
+  })
+  .openapi({ required: ['id', 'name', 'team', 'admin', 'createdAt', 'key'] })
+  .openapi('CreatedApiKey')
+
+export const GarbageCollectionSchema = z
+  .object({ layersRemoved: z.int(), bytesFreed: z.int() })
+  .openapi({ required: ['layersRemoved', 'bytesFreed'] })
+  .openapi('GarbageCollection')
+
+const FailureResponse = {
+  description: '',
+  content: { 'application/json': { schema: ErrorSchema } },
+}
+
+const NotFoundResponse = {
+  description: '',
+  content: { 'application/json': { schema: ErrorSchema } },
+}
+
+const ConflictResponse = {
+  description: '',
+  content: { 'application/json': { schema: ErrorSchema } },
+}
+
+const UnsupportedResponse = {
+  description: '',
+  content: { 'application/json': { schema: ErrorSchema } },
+}
+
+const BusyResponse = {
+  description: '',
+  headers: z.object({ 'Retry-After': { schema: z.int().exactOptional() } }),
+  content: { 'application/json': { schema: ErrorSchema } },
+}
+
+export const SandboxIDParamsSchema = z
+  .string()
+  .min(1)
+  .max(512)
+  .openapi({
+    param: {
+      name: 'sandboxID',
+      in: 'path',
+      required: true,
+      schema: { type: 'string', minLength: 1, maxLength: 512 },
+    },
+  })
+
+export const TemplateIDParamsSchema = z
+  .string()
+  .min(1)
+  .max(512)
+  .openapi({
+    param: {
+      name: 'templateID',
+      in: 'path',
+      required: true,
+      schema: { type: 'string', minLength: 1, maxLength: 512 },
+    },
+  })
+
+export const BuildIDParamsSchema = z
+  .uuid()
+  .openapi({
+    param: {
+      name: 'buildID',
+      in: 'path',
+      required: true,
+      schema: { type: 'string', format: 'uuid' },
+    },
+  })
+
+export const NodeIDParamsSchema = z
+  .string()
+  .min(1)
+  .max(512)
+  .openapi({
+    param: {
+      name: 'nodeID',
+      in: 'path',
+      required: true,
+      schema: { type: 'string', minLength: 1, maxLength: 512 },
+    },
+  })
+
+export const LimitParamsSchema = z.coerce
+  .number()
+  .pipe(z.int().min(1).max(100))
+  .default(100)
+  .openapi({
+    param: {
+      name: 'limit',
+      in: 'query',
+      schema: { type: 'integer', minimum: 1, maximum: 100, default: 100 },
+    },
+  })
+
+export const NextTokenParamsSchema = z
+  .string()
+  .max(512)
+  .exactOptional()
+  .openapi({
+    param: { name: 'nextToken', in: 'query', schema: { type: 'string', maxLength: 512 } },
+  })
+
+export const MetadataFilterParamsSchema = z
+  .string()
+  .max(16384)
+  .exactOptional()
+  .openapi({
+    param: { name: 'metadata', in: 'query', schema: { type: 'string', maxLength: 16384 } },
+  })
+
+export const IdempotencyKeyParamsSchema = z
+  .string()
+  .regex(/^[A-Za-z0-9_-]{1,255}$/)
+  .exactOptional()
+  .openapi({
+    param: {
+      name: 'Idempotency-Key',
+      in: 'header',
+      schema: { type: 'string', pattern: '^[A-Za-z0-9_-]{1,255}$' },
+    },
+  })
+
+export const NextTokenHeaderSchema = z.string().exactOptional()
+
+const ApiKeySecurityScheme = { type: 'apiKey', in: 'header', name: 'X-API-Key' }
+
+const AdminKeySecurityScheme = { type: 'apiKey', in: 'header', name: 'X-API-Key' }
+
+export const getHealthRoute = createRoute({
+  method: 'get',
+  path: '/health',
+  tags: ['operations'],
+  summary: 'Check readiness',
+  operationId: 'getHealth',
+  responses: { 204: { description: '' } },
+  middleware: checkUrl,
+})
+
+export const listSandboxesV2Route = createRoute({
+  method: 'get',
+  path: '/v2/sandboxes',
+  tags: ['sandboxes'],
+  summary: 'List running and paused sandboxes',
+  operationId: 'listSandboxesV2',
+  request: {
+    query: z.object({
+      metadata: MetadataFilterParamsSchema,
+      state: SandboxStateListSchema.exactOptional().openapi({
+        param: {
+          name: 'state',
+          in: 'query',
+          explode: false,
+          schema: { $ref: '#/components/schemas/SandboxStateList' },
+        },
+      }),
+      order: z
+        .enum(['asc', 'desc'])
+        .default('desc')
+        .openapi({
+          param: {
+            name: 'order',
+            in: 'query',
+            schema: { type: 'string', enum: ['asc', 'desc'], default: 'desc' },
+          },
+        }),
+      startedAfter: z.iso.datetime({ offset: true })
+        .exactOptional()
+        .openapi({
+          param: {
+            name: 'startedAfter',
+            in: 'query',
+            schema: { type: 'string', format: 'date-time' },
+          },
+        }),
+      template: z
+        .string()
+        .min(1)
+        .max(512)
+        .exactOptional()
+        .openapi({
+          param: {
+            name: 'template',
+            in: 'query',
+            schema: { type: 'string', minLength: 1, maxLength: 512 },
+          },
+        }),
+      nextToken: NextTokenParamsSchema,
+      limit: LimitParamsSchema,
+    }),
+  },
+  responses: {
+    200: {
+      description: '',
+      headers: z.object({ 'X-Next-Token': NextTokenHeaderSchema }),
+      content: { 'application/json': { schema: z.array(ListedSandboxSchema) } },
+    },
+  },
+  middleware: checkUrl,
+})
+
+export const createSandboxV2Route = createRoute({
+  method: 'post',
+  path: '/v2/sandboxes',
+  tags: ['sandboxes'],
+  summary: 'Create a sandbox',
+  operationId: 'createSandboxV2',
+  request: {
+    headers: z.object({ 'Idempotency-Key': IdempotencyKeyParamsSchema }),
+    body: { content: { 'application/json': { schema: NewSandboxV2Schema } }, required: true },
+  },
+  responses: {
+    201: { description: '', content: { 'application/json': { schema: SandboxSchema } } },
+  },
+  middleware: checkUrlAndJson,
+})
+
+export const listSandboxesRoute = createRoute({
+  method: 'get',
+  path: '/sandboxes',
+  tags: ['sandboxes'],
+  summary: 'List running sandboxes (older clients)',
+  operationId: 'listSandboxes',
+  request: { query: z.object({ metadata: MetadataFilterParamsSchema }) },
+  responses: {
+    200: {
+      description: '',
+      content: { 'application/json': { schema: z.array(ListedSandboxSchema) } },
+    },
+  },
+  middleware: checkUrl,
+})
+
+export const createSandboxRoute = createRoute({
+  method: 'post',
+  path: '/sandboxes',
+  tags: ['sandboxes'],
+  summary: 'Create a sandbox (older clients)',
+  operationId: 'createSandbox',
+  request: {
+    headers: z.object({ 'Idempotency-Key': IdempotencyKeyParamsSchema }),
+    body: { content: { 'application/json': { schema: NewSandboxSchema } }, required: true },
+  },
+  responses: {
+    201: { description: '', content: { 'application/json': { schema: SandboxSchema } } },
+  },
+  middleware: checkUrlAndJson,
+})
+
+export const createColdSandboxRoute = createRoute({
+  method: 'post',
+  path: '/sandboxes-cold',
+  tags: ['sandboxes'],
+  summary: 'Create a sandbox from an OCI image',
+  operationId: 'createColdSandbox',
+  request: {
+    headers: z.object({ 'Idempotency-Key': IdempotencyKeyParamsSchema }),
+    body: { content: { 'application/json': { schema: NewColdSandboxSchema } }, required: true },
+  },
+  responses: {
+    201: { description: '', content: { 'application/json': { schema: SandboxSchema } } },
+  },
+  middleware: checkUrlAndJson,
+})
+
+export const listSandboxMetricsRoute = createRoute({
+  method: 'get',
+  path: '/sandboxes/metrics',
+  tags: ['sandboxes'],
+  summary: 'Read the latest usage of several sandboxes',
+  operationId: 'listSandboxMetrics',
+  request: {
+    query: z.object({
+      sandbox_ids: SandboxIdListSchema.openapi({
+        param: {
+          name: 'sandbox_ids',
+          in: 'query',
+          required: true,
+          explode: false,
+          schema: { $ref: '#/components/schemas/SandboxIdList' },
+        },
+      }),
+    }),
+  },
+  responses: {
+    200: {
+      description: '',
+      content: { 'application/json': { schema: SandboxesWithMetricsSchema } },
+    },
+  },
+  middleware: checkUrl,
+})
+
+export const getSandboxRoute = createRoute({
+  method: 'get',
+  path: '/sandboxes/{sandboxID}',
+  tags: ['sandboxes'],
+  summary: 'Describe a sandbox',
+  operationId: 'getSandbox',
+  request: { params: z.object({ sandboxID: SandboxIDParamsSchema }) },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: SandboxDetailSchema } } },
+  },
+  middleware: checkUrl,
+})
+
+export const killSandboxRoute = createRoute({
+  method: 'delete',
+  path: '/sandboxes/{sandboxID}',
+  tags: ['sandboxes'],
+  summary: 'Kill a sandbox, running or paused',
+  operationId: 'killSandbox',
+  request: { params: z.object({ sandboxID: SandboxIDParamsSchema }) },
+  responses: { 204: { description: '' } },
+  middleware: checkUrl,
+})
+
+export const connectSandboxV2Route = createRoute({
+  method: 'post',
+  path: '/v2/sandboxes/{sandboxID}/connect',
+  tags: ['sandboxes'],
+  summary: "Get a sandbox's tokens, resuming it if it is paused",
+  operationId: 'connectSandboxV2',
+  request: {
+    params: z.object({ sandboxID: SandboxIDParamsSchema }),
+    body: { content: { 'application/json': { schema: ConnectSandboxV2Schema } }, required: true },
+  },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: SandboxSchema } } },
+    201: { description: '', content: { 'application/json': { schema: SandboxSchema } } },
+  },
+  middleware: checkUrlAndJson,
+})
+
+export const connectSandboxRoute = createRoute({
+  method: 'post',
+  path: '/sandboxes/{sandboxID}/connect',
+  tags: ['sandboxes'],
+  summary: 'Connect to a sandbox (older clients)',
+  operationId: 'connectSandbox',
+  request: {
+    params: z.object({ sandboxID: SandboxIDParamsSchema }),
+    body: { content: { 'application/json': { schema: ConnectSandboxSchema } }, required: true },
+  },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: SandboxSchema } } },
+    201: { description: '', content: { 'application/json': { schema: SandboxSchema } } },
+  },
+  middleware: checkUrlAndJson,
+})
+
+export const setSandboxTimeoutRoute = createRoute({
+  method: 'post',
+  path: '/sandboxes/{sandboxID}/timeout',
+  tags: ['sandboxes'],
+  summary: 'Set the deadline, earlier or later',
+  operationId: 'setSandboxTimeout',
+  request: {
+    params: z.object({ sandboxID: SandboxIDParamsSchema }),
+    body: {
+      content: { 'application/json': { schema: SandboxTimeoutRequestSchema } },
+      required: true,
+    },
+  },
+  responses: { 204: { description: '' } },
+  middleware: checkUrlAndJson,
+})
+
+export const refreshSandboxRoute = createRoute({
+  method: 'post',
+  path: '/sandboxes/{sandboxID}/refreshes',
+  tags: ['sandboxes'],
+  summary: 'Keep a sandbox alive a little longer',
+  operationId: 'refreshSandbox',
+  request: {
+    params: z.object({ sandboxID: SandboxIDParamsSchema }),
+    body: {
+      content: { 'application/json': { schema: SandboxRefreshRequestSchema } },
+      required: true,
+    },
+  },
+  responses: { 204: { description: '' } },
+  middleware: checkUrlAndJson,
+})
+
+export const updateSandboxNetworkRoute = createRoute({
+  method: 'put',
+  path: '/sandboxes/{sandboxID}/network',
+  tags: ['sandboxes'],
+  summary: 'Replace the outbound network policy',
+  operationId: 'updateSandboxNetwork',
+  request: {
+    params: z.object({ sandboxID: SandboxIDParamsSchema }),
+    body: {
+      content: { 'application/json': { schema: SandboxNetworkUpdateConfigSchema } },
+      required: true,
+    },
+  },
+  responses: { 204: { description: '' } },
+  middleware: checkUrlAndJson,
+})
+
+export const getSandboxMetricsRoute = createRoute({
+  method: 'get',
+  path: '/sandboxes/{sandboxID}/metrics',
+  tags: ['sandboxes'],
+  summary: "Read a sandbox's usage over time",
+  operationId: 'getSandboxMetrics',
+  request: {
+    params: z.object({ sandboxID: SandboxIDParamsSchema }),
+    query: z.object({
+      start: z.coerce
+        .number()
+        .pipe(z.int().min(0))
+        .exactOptional()
+        .openapi({
+          param: { name: 'start', in: 'query', schema: { type: 'integer', minimum: 0 } },
+        }),
+      end: z.coerce
+        .number()
+        .pipe(z.int().min(0))
+        .exactOptional()
+        .openapi({ param: { name: 'end', in: 'query', schema: { type: 'integer', minimum: 0 } } }),
+    }),
+  },
+  responses: {
+    200: {
+      description: '',
+      content: { 'application/json': { schema: z.array(SandboxMetricSchema) } },
+    },
+  },
+  middleware: checkUrl,
+})
+
+export const getSandboxLogsV2Route = createRoute({
+  method: 'get',
+  path: '/v2/sandboxes/{sandboxID}/logs',
+  tags: ['sandboxes'],
+  summary: "Read a sandbox's log",
+  operationId: 'getSandboxLogsV2',
+  request: {
+    params: z.object({ sandboxID: SandboxIDParamsSchema }),
+    query: z.object({
+      cursor: z.coerce
+        .number()
+        .pipe(z.int().min(0))
+        .exactOptional()
+        .openapi({
+          param: { name: 'cursor', in: 'query', schema: { type: 'integer', minimum: 0 } },
+        }),
+      limit: z.coerce
+        .number()
+        .pipe(z.int().min(0).max(1000))
+        .default(1000)
+        .openapi({
+          param: {
+            name: 'limit',
+            in: 'query',
+            schema: { type: 'integer', minimum: 0, maximum: 1000, default: 1000 },
+          },
+        }),
+      direction: z
+        .enum(['forward', 'backward'])
+        .exactOptional()
+        .openapi({
+          param: {
+            name: 'direction',
+            in: 'query',
+            schema: { type: 'string', enum: ['forward', 'backward'] },
+          },
+        }),
+      level: LogLevelSchema.exactOptional().openapi({
+        param: { name: 'level', in: 'query', schema: { $ref: '#/components/schemas/LogLevel' } },
+      }),
+      search: z
+        .string()
+        .max(256)
+        .exactOptional()
+        .openapi({
+          param: { name: 'search', in: 'query', schema: { type: 'string', maxLength: 256 } },
+        }),
+    }),
+  },
+  responses: {
+    200: {
+      description: '',
+      content: { 'application/json': { schema: SandboxLogsV2ResponseSchema } },
+    },
+  },
+  middleware: checkUrl,
+})
+
+export const getSandboxLogsRoute = createRoute({
+  method: 'get',
+  path: '/sandboxes/{sandboxID}/logs',
+  tags: ['sandboxes'],
+  summary: "Read a sandbox's log (older clients)",
+  operationId: 'getSandboxLogs',
+  request: {
+    params: z.object({ sandboxID: SandboxIDParamsSchema }),
+    query: z.object({
+      start: z.coerce
+        .number()
+        .pipe(z.int().min(0))
+        .exactOptional()
+        .openapi({
+          param: { name: 'start', in: 'query', schema: { type: 'integer', minimum: 0 } },
+        }),
+      limit: z.coerce
+        .number()
+        .pipe(z.int().min(0).max(1000))
+        .default(1000)
+        .openapi({
+          param: {
+            name: 'limit',
+            in: 'query',
+            schema: { type: 'integer', minimum: 0, maximum: 1000, default: 1000 },
+          },
+        }),
+    }),
+  },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: SandboxLogsSchema } } },
+  },
+  middleware: checkUrl,
+})
+
+export const getSandboxTerminationRoute = createRoute({
+  method: 'get',
+  path: '/sandboxes/{sandboxID}/termination',
+  tags: ['sandboxes'],
+  summary: 'Learn why a sandbox ended',
+  operationId: 'getSandboxTermination',
+  request: { params: z.object({ sandboxID: SandboxIDParamsSchema }) },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: SandboxTerminationSchema } } },
+  },
+  middleware: checkUrl,
+})
+
+export const pauseSandboxRoute = createRoute({
+  method: 'post',
+  path: '/sandboxes/{sandboxID}/pause',
+  tags: ['snapshots'],
+  summary: 'Pause a sandbox',
+  operationId: 'pauseSandbox',
+  request: {
+    params: z.object({ sandboxID: SandboxIDParamsSchema }),
+    body: {
+      content: { 'application/json': { schema: SandboxPauseRequestSchema } },
+      required: true,
+    },
+  },
+  responses: { 204: { description: '' } },
+  middleware: checkUrlAndJson,
+})
+
+export const resumeSandboxRoute = createRoute({
+  method: 'post',
+  path: '/sandboxes/{sandboxID}/resume',
+  tags: ['snapshots'],
+  summary: 'Resume a paused sandbox',
+  operationId: 'resumeSandbox',
+  request: {
+    params: z.object({ sandboxID: SandboxIDParamsSchema }),
+    body: { content: { 'application/json': { schema: ResumedSandboxSchema } }, required: true },
+  },
+  responses: {
+    201: { description: '', content: { 'application/json': { schema: SandboxSchema } } },
+  },
+  middleware: checkUrlAndJson,
+})
+
+export const forkSandboxRoute = createRoute({
+  method: 'post',
+  path: '/sandboxes/{sandboxID}/fork',
+  tags: ['snapshots'],
+  summary: 'Fork a sandbox',
+  operationId: 'forkSandbox',
+  request: {
+    params: z.object({ sandboxID: SandboxIDParamsSchema }),
+    body: { content: { 'application/json': { schema: SandboxForkRequestSchema } }, required: true },
+  },
+  responses: {
+    201: {
+      description: '',
+      content: { 'application/json': { schema: z.array(SandboxForkResultSchema) } },
+    },
+  },
+  middleware: checkUrlAndJson,
+})
+
+export const createSnapshotRoute = createRoute({
+  method: 'post',
+  path: '/sandboxes/{sandboxID}/snapshots',
+  tags: ['snapshots'],
+  summary: 'Snapshot a sandbox',
+  operationId: 'createSnapshot',
+  request: {
+    params: z.object({ sandboxID: SandboxIDParamsSchema }),
+    body: {
+      content: { 'application/json': { schema: SandboxSnapshotRequestSchema } },
+      required: true,
+    },
+  },
+  responses: {
+    201: { description: '', content: { 'application/json': { schema: SnapshotInfoSchema } } },
+  },
+  middleware: checkUrlAndJson,
+})
+
+export const rollbackSandboxRoute = createRoute({
+  method: 'post',
+  path: '/sandboxes/{sandboxID}/rollback',
+  tags: ['snapshots'],
+  summary: 'Return a sandbox to one of its snapshots',
+  operationId: 'rollbackSandbox',
+  request: {
+    params: z.object({ sandboxID: SandboxIDParamsSchema }),
+    body: {
+      content: { 'application/json': { schema: SandboxRollbackRequestSchema } },
+      required: true,
+    },
+  },
+  responses: { 204: { description: '' } },
+  middleware: checkUrlAndJson,
+})
+
+export const listSnapshotsRoute = createRoute({
+  method: 'get',
+  path: '/snapshots',
+  tags: ['snapshots'],
+  summary: 'List snapshots',
+  operationId: 'listSnapshots',
+  request: {
+    query: z.object({
+      sandboxID: z
+        .string()
+        .min(1)
+        .max(512)
+        .exactOptional()
+        .openapi({
+          param: {
+            name: 'sandboxID',
+            in: 'query',
+            schema: { type: 'string', minLength: 1, maxLength: 512 },
+          },
+        }),
+      name: z
+        .string()
+        .min(1)
+        .max(512)
+        .exactOptional()
+        .openapi({
+          param: {
+            name: 'name',
+            in: 'query',
+            schema: { type: 'string', minLength: 1, maxLength: 512 },
+          },
+        }),
+      nextToken: NextTokenParamsSchema,
+      limit: LimitParamsSchema,
+    }),
+  },
+  responses: {
+    200: {
+      description: '',
+      headers: z.object({ 'X-Next-Token': NextTokenHeaderSchema }),
+      content: { 'application/json': { schema: z.array(SnapshotInfoSchema) } },
+    },
+  },
+  middleware: checkUrl,
+})
+
+export const listTemplatesV2Route = createRoute({
+  method: 'get',
+  path: '/v2/templates',
+  tags: ['templates'],
+  summary: 'List templates',
+  operationId: 'listTemplatesV2',
+  request: {
+    query: z.object({
+      teamID: z
+        .string()
+        .max(128)
+        .exactOptional()
+        .openapi({
+          param: { name: 'teamID', in: 'query', schema: { type: 'string', maxLength: 128 } },
+        }),
+      nextToken: NextTokenParamsSchema,
+      limit: LimitParamsSchema,
+    }),
+  },
+  responses: {
+    200: {
+      description: '',
+      headers: z.object({ 'X-Next-Token': NextTokenHeaderSchema }),
+      content: { 'application/json': { schema: z.array(TemplateSchema) } },
+    },
+  },
+  middleware: checkUrl,
+})
+
+export const listTemplatesRoute = createRoute({
+  method: 'get',
+  path: '/templates',
+  tags: ['templates'],
+  summary: 'List templates (older clients)',
+  operationId: 'listTemplates',
+  request: {
+    query: z.object({
+      teamID: z
+        .string()
+        .max(128)
+        .exactOptional()
+        .openapi({
+          param: { name: 'teamID', in: 'query', schema: { type: 'string', maxLength: 128 } },
+        }),
+    }),
+  },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: z.array(TemplateSchema) } } },
+  },
+  middleware: checkUrl,
+})
+
+export const getTemplateAliasRoute = createRoute({
+  method: 'get',
+  path: '/templates/aliases/{alias}',
+  tags: ['templates'],
+  summary: 'Find a template by name',
+  operationId: 'getTemplateAlias',
+  request: {
+    params: z.object({
+      alias: z
+        .string()
+        .min(1)
+        .max(512)
+        .openapi({
+          param: {
+            name: 'alias',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 512 },
+          },
+        }),
+    }),
+  },
+  responses: {
+    200: {
+      description: '',
+      content: { 'application/json': { schema: TemplateAliasResponseSchema } },
+    },
+  },
+  middleware: checkUrl,
+})
+
+export const assignTemplateTagsRoute = createRoute({
+  method: 'post',
+  path: '/templates/tags',
+  tags: ['templates'],
+  summary: 'Point tags at a build',
+  operationId: 'assignTemplateTags',
+  request: {
+    body: {
+      content: { 'application/json': { schema: AssignTemplateTagsRequestSchema } },
+      required: true,
+    },
+  },
+  responses: {
+    201: {
+      description: '',
+      content: { 'application/json': { schema: AssignedTemplateTagsSchema } },
+    },
+  },
+  middleware: checkUrlAndJson,
+})
+
+export const deleteTemplateTagsRoute = createRoute({
+  method: 'delete',
+  path: '/templates/tags',
+  tags: ['templates'],
+  summary: 'Remove tags',
+  operationId: 'deleteTemplateTags',
+  request: {
+    body: {
+      content: { 'application/json': { schema: DeleteTemplateTagsRequestSchema } },
+      required: true,
+    },
+  },
+  responses: { 204: { description: '' } },
+  middleware: checkUrlAndJson,
+})
+
+export const getTemplateRoute = createRoute({
+  method: 'get',
+  path: '/templates/{templateID}',
+  tags: ['templates'],
+  summary: 'Describe a template and its builds',
+  operationId: 'getTemplate',
+  request: {
+    params: z.object({ templateID: TemplateIDParamsSchema }),
+    query: z.object({ nextToken: NextTokenParamsSchema, limit: LimitParamsSchema }),
+  },
+  responses: {
+    200: {
+      description: '',
+      headers: z.object({ 'X-Next-Token': NextTokenHeaderSchema }),
+      content: { 'application/json': { schema: TemplateWithBuildsSchema } },
+    },
+  },
+  middleware: checkUrl,
+})
+
+export const deleteTemplateRoute = createRoute({
+  method: 'delete',
+  path: '/templates/{templateID}',
+  tags: ['templates'],
+  summary: 'Delete a template or a snapshot',
+  operationId: 'deleteTemplate',
+  request: { params: z.object({ templateID: TemplateIDParamsSchema }) },
+  responses: { 204: { description: '' } },
+  middleware: checkUrl,
+})
+
+export const updateTemplateRoute = createRoute({
+  method: 'patch',
+  path: '/templates/{templateID}',
+  tags: ['templates'],
+  summary: 'Share a template or make it private (older clients)',
+  operationId: 'updateTemplate',
+  request: {
+    params: z.object({ templateID: TemplateIDParamsSchema }),
+    body: {
+      content: { 'application/json': { schema: TemplateUpdateRequestSchema } },
+      required: true,
+    },
+  },
+  responses: { 200: { description: '' } },
+  middleware: checkUrlAndJson,
+})
+
+export const updateTemplateV2Route = createRoute({
+  method: 'patch',
+  path: '/v2/templates/{templateID}',
+  tags: ['templates'],
+  summary: 'Share a template or make it private',
+  operationId: 'updateTemplateV2',
+  request: {
+    params: z.object({ templateID: TemplateIDParamsSchema }),
+    body: {
+      content: { 'application/json': { schema: TemplateUpdateRequestSchema } },
+      required: true,
+    },
+  },
+  responses: {
+    200: {
+      description: '',
+      content: { 'application/json': { schema: TemplateUpdateResponseSchema } },
+    },
+  },
+  middleware: checkUrlAndJson,
+})
+
+export const listTemplateTagsRoute = createRoute({
+  method: 'get',
+  path: '/templates/{templateID}/tags',
+  tags: ['templates'],
+  summary: "List a template's tags",
+  operationId: 'listTemplateTags',
+  request: { params: z.object({ templateID: TemplateIDParamsSchema }) },
+  responses: {
+    200: {
+      description: '',
+      content: { 'application/json': { schema: z.array(TemplateTagSchema) } },
+    },
+  },
+  middleware: checkUrl,
+})
+
+export const pushTemplateRoute = createRoute({
+  method: 'post',
+  path: '/templates/{templateID}/push',
+  tags: ['templates'],
+  summary: "Publish a template's disk as an overlaybd image",
+  operationId: 'pushTemplate',
+  request: {
+    params: z.object({ templateID: TemplateIDParamsSchema }),
+    body: {
+      content: { 'application/json': { schema: TemplatePushRequestSchema } },
+      required: true,
+    },
+  },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: PushedTemplateSchema } } },
+  },
+  middleware: checkUrlAndJson,
+})
+
+export const requestTemplateBuildRoute = createRoute({
+  method: 'post',
+  path: '/v3/templates',
+  tags: ['builds'],
+  summary: 'Request a build',
+  operationId: 'requestTemplateBuild',
+  request: {
+    body: {
+      content: { 'application/json': { schema: TemplateBuildRequestV3Schema } },
+      required: true,
+    },
+  },
+  responses: {
+    202: {
+      description: '',
+      content: { 'application/json': { schema: TemplateRequestResponseV3Schema } },
+    },
+  },
+  middleware: checkUrlAndJson,
+})
+
+export const getTemplateFileUploadRoute = createRoute({
+  method: 'get',
+  path: '/templates/{templateID}/files/{hash}',
+  tags: ['builds'],
+  summary: 'Ask where to upload the files of a COPY step',
+  operationId: 'getTemplateFileUpload',
+  request: {
+    params: z.object({
+      templateID: TemplateIDParamsSchema,
+      hash: z
+        .string()
+        .regex(/^[A-Za-z0-9_-]{1,128}$/)
+        .openapi({
+          param: {
+            name: 'hash',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', pattern: '^[A-Za-z0-9_-]{1,128}$' },
+          },
+        }),
+    }),
+  },
+  responses: {
+    201: {
+      description: '',
+      content: { 'application/json': { schema: TemplateBuildFileUploadSchema } },
+    },
+  },
+  middleware: checkUrl,
+})
+
+export const uploadTemplateFilesRoute = createRoute({
+  method: 'put',
+  path: '/templates/{templateID}/files/{hash}',
+  tags: ['builds'],
+  summary: 'Upload the files of a COPY step',
+  operationId: 'uploadTemplateFiles',
+  request: {
+    params: z.object({
+      templateID: TemplateIDParamsSchema,
+      hash: z
+        .string()
+        .regex(/^[A-Za-z0-9_-]{1,128}$/)
+        .openapi({
+          param: {
+            name: 'hash',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', pattern: '^[A-Za-z0-9_-]{1,128}$' },
+          },
+        }),
+    }),
+    query: z.object({
+      token: z
+        .string()
+        .max(1024)
+        .openapi({
+          param: {
+            name: 'token',
+            in: 'query',
+            required: true,
+            schema: { type: 'string', maxLength: 1024 },
+          },
+        }),
+    }),
+    body: { content: { 'application/octet-stream': { schema: z.file() } }, required: true },
+  },
+  responses: { 204: { description: '' } },
+  middleware: checkUrl,
+})
+
+export const startTemplateBuildRoute = createRoute({
+  method: 'post',
+  path: '/v2/templates/{templateID}/builds/{buildID}',
+  tags: ['builds'],
+  summary: 'Start a build',
+  operationId: 'startTemplateBuild',
+  request: {
+    params: z.object({ templateID: TemplateIDParamsSchema, buildID: BuildIDParamsSchema }),
+    body: {
+      content: { 'application/json': { schema: TemplateBuildStartV2Schema } },
+      required: true,
+    },
+  },
+  responses: { 202: { description: '' } },
+  middleware: checkUrlAndJson,
+})
+
+export const getTemplateBuildStatusRoute = createRoute({
+  method: 'get',
+  path: '/templates/{templateID}/builds/{buildID}/status',
+  tags: ['builds'],
+  summary: 'Poll a build',
+  operationId: 'getTemplateBuildStatus',
+  request: {
+    params: z.object({ templateID: TemplateIDParamsSchema, buildID: BuildIDParamsSchema }),
+    query: z.object({
+      logsOffset: z.coerce
+        .number()
+        .pipe(z.int().min(0).max(2147483647))
+        .default(0)
+        .openapi({
+          param: {
+            name: 'logsOffset',
+            in: 'query',
+            schema: { type: 'integer', minimum: 0, maximum: 2147483647, default: 0 },
+          },
+        }),
+      limit: z.coerce
+        .number()
+        .pipe(z.int().min(0).max(100))
+        .default(100)
+        .openapi({
+          param: {
+            name: 'limit',
+            in: 'query',
+            schema: { type: 'integer', minimum: 0, maximum: 100, default: 100 },
+          },
+        }),
+      level: LogLevelSchema.exactOptional().openapi({
+        param: { name: 'level', in: 'query', schema: { $ref: '#/components/schemas/LogLevel' } },
+      }),
+    }),
+  },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: TemplateBuildInfoSchema } } },
+  },
+  middleware: checkUrl,
+})
+
+export const getTemplateBuildLogsRoute = createRoute({
+  method: 'get',
+  path: '/templates/{templateID}/builds/{buildID}/logs',
+  tags: ['builds'],
+  summary: "Read a build's log",
+  operationId: 'getTemplateBuildLogs',
+  request: {
+    params: z.object({ templateID: TemplateIDParamsSchema, buildID: BuildIDParamsSchema }),
+    query: z.object({
+      cursor: z.coerce
+        .number()
+        .pipe(z.int().min(0))
+        .exactOptional()
+        .openapi({
+          param: { name: 'cursor', in: 'query', schema: { type: 'integer', minimum: 0 } },
+        }),
+      limit: z.coerce
+        .number()
+        .pipe(z.int().min(0).max(100))
+        .default(100)
+        .openapi({
+          param: {
+            name: 'limit',
+            in: 'query',
+            schema: { type: 'integer', minimum: 0, maximum: 100, default: 100 },
+          },
+        }),
+      direction: z
+        .enum(['forward', 'backward'])
+        .exactOptional()
+        .openapi({
+          param: {
+            name: 'direction',
+            in: 'query',
+            schema: { type: 'string', enum: ['forward', 'backward'] },
+          },
+        }),
+      level: LogLevelSchema.exactOptional().openapi({
+        param: { name: 'level', in: 'query', schema: { $ref: '#/components/schemas/LogLevel' } },
+      }),
+      source: z
+        .enum(['temporary', 'persistent'])
+        .exactOptional()
+        .openapi({
+          param: {
+            name: 'source',
+            in: 'query',
+            schema: { type: 'string', enum: ['temporary', 'persistent'] },
+          },
+        }),
+    }),
+  },
+  responses: {
+    200: {
+      description: '',
+      content: { 'application/json': { schema: TemplateBuildLogsResponseSchema } },
+    },
+  },
+  middleware: checkUrl,
+})
+
+export const listNodesRoute = createRoute({
+  method: 'get',
+  path: '/nodes',
+  tags: ['operations'],
+  summary: "List the cluster's nodes",
+  operationId: 'listNodes',
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: z.array(NodeSchema) } } },
+  },
+  middleware: checkUrl,
+})
+
+export const getNodeRoute = createRoute({
+  method: 'get',
+  path: '/nodes/{nodeID}',
+  tags: ['operations'],
+  summary: 'Describe a node',
+  operationId: 'getNode',
+  request: { params: z.object({ nodeID: NodeIDParamsSchema }) },
+  responses: { 200: { description: '', content: { 'application/json': { schema: NodeSchema } } } },
+  middleware: checkUrl,
+})
+
+export const drainNodeRoute = createRoute({
+  method: 'post',
+  path: '/nodes/{nodeID}/drain',
+  tags: ['operations'],
+  summary: 'Move every sandbox off a node',
+  operationId: 'drainNode',
+  request: { params: z.object({ nodeID: NodeIDParamsSchema }) },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: DrainResultSchema } } },
+  },
+  middleware: checkUrl,
+})
+
+export const undrainNodeRoute = createRoute({
+  method: 'delete',
+  path: '/nodes/{nodeID}/drain',
+  tags: ['operations'],
+  summary: 'Let a drained node take sandboxes again',
+  operationId: 'undrainNode',
+  request: { params: z.object({ nodeID: NodeIDParamsSchema }) },
+  responses: { 204: { description: '' } },
+  middleware: checkUrl,
+})
+
+export const listApiKeysRoute = createRoute({
+  method: 'get',
+  path: '/api-keys',
+  tags: ['operations'],
+  summary: 'List API keys',
+  operationId: 'listApiKeys',
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: z.array(ApiKeySchema) } } },
+  },
+  middleware: checkUrl,
+})
+
+export const createApiKeyRoute = createRoute({
+  method: 'post',
+  path: '/api-keys',
+  tags: ['operations'],
+  summary: 'Create an API key',
+  operationId: 'createApiKey',
+  request: {
+    body: { content: { 'application/json': { schema: NewApiKeySchema } }, required: true },
+  },
+  responses: {
+    201: { description: '', content: { 'application/json': { schema: CreatedApiKeySchema } } },
+  },
+  middleware: checkUrlAndJson,
+})
+
+export const deleteApiKeyRoute = createRoute({
+  method: 'delete',
+  path: '/api-keys/{apiKeyID}',
+  tags: ['operations'],
+  summary: 'Revoke an API key',
+  operationId: 'deleteApiKey',
+  request: {
+    params: z.object({
+      apiKeyID: z
+        .string()
+        .min(1)
+        .max(512)
+        .openapi({
+          param: {
+            name: 'apiKeyID',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 512 },
+          },
+        }),
+    }),
+  },
+  responses: { 204: { description: '' } },
+  middleware: checkUrl,
+})
+
+export const collectGarbageRoute = createRoute({
+  method: 'post',
+  path: '/gc',
+  tags: ['operations'],
+  summary: 'Remove the layers that nothing refers to',
+  operationId: 'collectGarbage',
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: GarbageCollectionSchema } } },
+  },
+  middleware: checkUrl,
+})
+
+export const getMetricsRoute = createRoute({
+  method: 'get',
+  path: '/metrics',
+  tags: ['operations'],
+  summary: "Read this node's Prometheus metrics",
+  operationId: 'getMetrics',
+  responses: { 200: { description: '', content: { 'text/plain': { schema: z.string() } } } },
+  middleware: checkUrl,
+})
+
+export const listVolumesRoute = createRoute({
+  method: 'get',
+  path: '/volumes',
+  tags: ['unsupported'],
+  summary: 'List volumes',
+  operationId: 'listVolumes',
+  responses: { 501: UnsupportedResponse, default: FailureResponse },
+  middleware: checkUrl,
+})
+
+export const createVolumeRoute = createRoute({
+  method: 'post',
+  path: '/volumes',
+  tags: ['unsupported'],
+  summary: 'Create a volume',
+  operationId: 'createVolume',
+  responses: { 501: UnsupportedResponse, default: FailureResponse },
+  middleware: checkUrl,
+})
+
+export const getVolumeRoute = createRoute({
+  method: 'get',
+  path: '/volumes/{volumeID}',
+  tags: ['unsupported'],
+  summary: 'Describe a volume',
+  operationId: 'getVolume',
+  request: {
+    params: z.object({
+      volumeID: z
+        .string()
+        .min(1)
+        .max(512)
+        .openapi({
+          param: {
+            name: 'volumeID',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 512 },
+          },
+        }),
+    }),
+  },
+  responses: { 501: UnsupportedResponse, default: FailureResponse },
+  middleware: checkUrl,
+})
+
+export const deleteVolumeRoute = createRoute({
+  method: 'delete',
+  path: '/volumes/{volumeID}',
+  tags: ['unsupported'],
+  summary: 'Delete a volume',
+  operationId: 'deleteVolume',
+  request: {
+    params: z.object({
+      volumeID: z
+        .string()
+        .min(1)
+        .max(512)
+        .openapi({
+          param: {
+            name: 'volumeID',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 512 },
+          },
+        }),
+    }),
+  },
+  responses: { 501: UnsupportedResponse, default: FailureResponse },
+  middleware: checkUrl,
+})
+
+export const listSecretsRoute = createRoute({
+  method: 'get',
+  path: '/secrets',
+  tags: ['unsupported'],
+  summary: 'List secrets',
+  operationId: 'listSecrets',
+  responses: { 501: UnsupportedResponse, default: FailureResponse },
+  middleware: checkUrl,
+})
+
+export const createSecretRoute = createRoute({
+  method: 'post',
+  path: '/secrets',
+  tags: ['unsupported'],
+  summary: 'Create a secret',
+  operationId: 'createSecret',
+  responses: { 501: UnsupportedResponse, default: FailureResponse },
+  middleware: checkUrl,
+})
+
+export const getSecretRoute = createRoute({
+  method: 'get',
+  path: '/secrets/{secretID}',
+  tags: ['unsupported'],
+  summary: 'Describe a secret',
+  operationId: 'getSecret',
+  request: {
+    params: z.object({
+      secretID: z
+        .string()
+        .min(1)
+        .max(512)
+        .openapi({
+          param: {
+            name: 'secretID',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 512 },
+          },
+        }),
+    }),
+  },
+  responses: { 501: UnsupportedResponse, default: FailureResponse },
+  middleware: checkUrl,
+})
+
+export const updateSecretRoute = createRoute({
+  method: 'post',
+  path: '/secrets/{secretID}',
+  tags: ['unsupported'],
+  summary: 'Update a secret',
+  operationId: 'updateSecret',
+  request: {
+    params: z.object({
+      secretID: z
+        .string()
+        .min(1)
+        .max(512)
+        .openapi({
+          param: {
+            name: 'secretID',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 512 },
+          },
+        }),
+    }),
+  },
+  responses: { 501: UnsupportedResponse, default: FailureResponse },
+  middleware: checkUrl,
+})
+
+export const deleteSecretRoute = createRoute({
+  method: 'delete',
+  path: '/secrets/{secretID}',
+  tags: ['unsupported'],
+  summary: 'Delete a secret',
+  operationId: 'deleteSecret',
+  request: {
+    params: z.object({
+      secretID: z
+        .string()
+        .min(1)
+        .max(512)
+        .openapi({
+          param: {
+            name: 'secretID',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 512 },
+          },
+        }),
+    }),
+  },
+  responses: { 501: UnsupportedResponse, default: FailureResponse },
+  middleware: checkUrl,
+})

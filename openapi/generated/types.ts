@@ -1,0 +1,3122 @@
+// Generated from openapi/openapi.yaml by `npm run generate`. Do not edit.
+export interface paths {
+    "/health": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Check readiness */
+        get: operations["getHealth"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v2/sandboxes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List running and paused sandboxes */
+        get: operations["listSandboxesV2"];
+        put?: never;
+        /**
+         * Create a sandbox
+         * @description Restores the snapshot of a template. The sandbox is ready for commands when the answer arrives.
+         */
+        post: operations["createSandboxV2"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sandboxes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List running sandboxes (older clients) */
+        get: operations["listSandboxes"];
+        put?: never;
+        /** Create a sandbox (older clients) */
+        post: operations["createSandbox"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sandboxes-cold": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Create a sandbox from an OCI image
+         * @description The first use of an image and size pulls and boots it. Later uses restore that snapshot.
+         */
+        post: operations["createColdSandbox"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sandboxes/metrics": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read the latest usage of several sandboxes */
+        get: operations["listSandboxMetrics"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sandboxes/{sandboxID}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Describe a sandbox */
+        get: operations["getSandbox"];
+        put?: never;
+        post?: never;
+        /**
+         * Kill a sandbox, running or paused
+         * @description Its forks and snapshots live on.
+         */
+        delete: operations["killSandbox"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v2/sandboxes/{sandboxID}/connect": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Get a sandbox's tokens, resuming it if it is paused
+         * @description May move the deadline later, never earlier.
+         */
+        post: operations["connectSandboxV2"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sandboxes/{sandboxID}/connect": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Connect to a sandbox (older clients) */
+        post: operations["connectSandbox"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sandboxes/{sandboxID}/timeout": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Set the deadline, earlier or later */
+        post: operations["setSandboxTimeout"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sandboxes/{sandboxID}/refreshes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Keep a sandbox alive a little longer
+         * @description May move the deadline later, never earlier.
+         */
+        post: operations["refreshSandbox"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sandboxes/{sandboxID}/network": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Replace the outbound network policy
+         * @description Rules that the request leaves out are cleared.
+         */
+        put: operations["updateSandboxNetwork"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sandboxes/{sandboxID}/metrics": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read a sandbox's usage over time */
+        get: operations["getSandboxMetrics"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v2/sandboxes/{sandboxID}/logs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read a sandbox's log */
+        get: operations["getSandboxLogsV2"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sandboxes/{sandboxID}/logs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read a sandbox's log (older clients) */
+        get: operations["getSandboxLogs"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sandboxes/{sandboxID}/termination": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Learn why a sandbox ended
+         * @description The reason is kept for a day. While the sandbox is running or paused, the answer is 409.
+         */
+        get: operations["getSandboxTermination"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sandboxes/{sandboxID}/pause": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Pause a sandbox
+         * @description A paused sandbox uses no CPU or memory and does not expire. If the pause fails, the sandbox runs on. The answer is 409 if it is already paused.
+         */
+        post: operations["pauseSandbox"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sandboxes/{sandboxID}/resume": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Resume a paused sandbox
+         * @description Unlike connect, this answers 409 if the sandbox is running.
+         */
+        post: operations["resumeSandbox"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sandboxes/{sandboxID}/fork": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Fork a sandbox
+         * @description Captures it once and restores each child from that instant. The source runs on, unchanged.
+         */
+        post: operations["forkSandbox"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sandboxes/{sandboxID}/snapshots": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Snapshot a sandbox
+         * @description The source runs on. Use the snapshot's id wherever a template's is asked for, to delete it too.
+         */
+        post: operations["createSnapshot"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sandboxes/{sandboxID}/rollback": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Return a sandbox to one of its snapshots
+         * @description Memory and disk go back. The id and the tokens stay.
+         */
+        post: operations["rollbackSandbox"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/snapshots": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List snapshots */
+        get: operations["listSnapshots"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v2/templates": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List templates */
+        get: operations["listTemplatesV2"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/templates": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List templates (older clients) */
+        get: operations["listTemplates"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/templates/aliases/{alias}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Find a template by name */
+        get: operations["getTemplateAlias"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/templates/tags": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Point tags at a build */
+        post: operations["assignTemplateTags"];
+        /** Remove tags */
+        delete: operations["deleteTemplateTags"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/templates/{templateID}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Describe a template and its builds */
+        get: operations["getTemplate"];
+        put?: never;
+        post?: never;
+        /**
+         * Delete a template or a snapshot
+         * @description Sandboxes that were created from it live on.
+         */
+        delete: operations["deleteTemplate"];
+        options?: never;
+        head?: never;
+        /** Share a template or make it private (older clients) */
+        patch: operations["updateTemplate"];
+        trace?: never;
+    };
+    "/v2/templates/{templateID}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /** Share a template or make it private */
+        patch: operations["updateTemplateV2"];
+        trace?: never;
+    };
+    "/templates/{templateID}/tags": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List a template's tags */
+        get: operations["listTemplateTags"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/templates/{templateID}/push": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Publish a template's disk as an overlaybd image */
+        post: operations["pushTemplate"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v3/templates": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Request a build
+         * @description Creates the template if its name is new. The build waits until it is started.
+         */
+        post: operations["requestTemplateBuild"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/templates/{templateID}/files/{hash}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Ask where to upload the files of a COPY step */
+        get: operations["getTemplateFileUpload"];
+        /**
+         * Upload the files of a COPY step
+         * @description Use the URL that the GET returned. It authorises itself, so no key is needed.
+         */
+        put: operations["uploadTemplateFiles"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v2/templates/{templateID}/builds/{buildID}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Start a build
+         * @description If it fails, the template's previous build stays in service.
+         */
+        post: operations["startTemplateBuild"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/templates/{templateID}/builds/{buildID}/status": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Poll a build */
+        get: operations["getTemplateBuildStatus"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/templates/{templateID}/builds/{buildID}/logs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read a build's log */
+        get: operations["getTemplateBuildLogs"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/nodes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the cluster's nodes */
+        get: operations["listNodes"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/nodes/{nodeID}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Describe a node */
+        get: operations["getNode"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/nodes/{nodeID}/drain": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Move every sandbox off a node
+         * @description The node takes no new sandbox. Its own are paused, uploaded and resumed elsewhere.
+         */
+        post: operations["drainNode"];
+        /** Let a drained node take sandboxes again */
+        delete: operations["undrainNode"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api-keys": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List API keys */
+        get: operations["listApiKeys"];
+        put?: never;
+        /** Create an API key */
+        post: operations["createApiKey"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api-keys/{apiKeyID}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Revoke an API key */
+        delete: operations["deleteApiKey"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/gc": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Remove the layers that nothing refers to */
+        post: operations["collectGarbage"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/metrics": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read this node's Prometheus metrics */
+        get: operations["getMetrics"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/volumes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List volumes */
+        get: operations["listVolumes"];
+        put?: never;
+        /** Create a volume */
+        post: operations["createVolume"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/volumes/{volumeID}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Describe a volume */
+        get: operations["getVolume"];
+        put?: never;
+        post?: never;
+        /** Delete a volume */
+        delete: operations["deleteVolume"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/secrets": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List secrets */
+        get: operations["listSecrets"];
+        put?: never;
+        /** Create a secret */
+        post: operations["createSecret"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/secrets/{secretID}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Describe a secret */
+        get: operations["getSecret"];
+        put?: never;
+        /** Update a secret */
+        post: operations["updateSecret"];
+        /** Delete a secret */
+        delete: operations["deleteSecret"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+}
+export type webhooks = Record<string, never>;
+export interface components {
+    schemas: {
+        Error: {
+            /** @description The HTTP status. */
+            code: number;
+            message: string;
+            /** @description A stable name for the cause, for programs. */
+            error_code?: string;
+            /** @description Finds the request in the server's log. */
+            requestID?: string;
+        };
+        /** @description Seconds from now until the sandbox is killed or paused. */
+        Timeout: number;
+        /** @description Virtual CPUs. */
+        CpuCount: number;
+        /** @description Memory in MiB. */
+        MemoryMB: number;
+        /** @enum {string} */
+        SandboxState: "running" | "paused";
+        SandboxStateList: components["schemas"]["SandboxState"][];
+        SandboxIdList: string[];
+        /** @enum {string} */
+        LogLevel: "debug" | "info" | "warn" | "error";
+        /** @description Labels of your own, which the list can filter by. */
+        SandboxMetadata: {
+            [key: string]: string;
+        };
+        /** @description Environment variables for every command. */
+        EnvVars: {
+            [key: string]: string;
+        };
+        SandboxNetworkConfig: {
+            /** @description Addresses, CIDR ranges and domain patterns that may be reached. These win over `denyOut`. */
+            allowOut?: string[];
+            /** @description Addresses and CIDR ranges that may not be reached. */
+            denyOut?: string[];
+            /** @description Not offered; refused by name. */
+            dnsServers?: string[];
+            /** @description Not offered; refused by name. */
+            egressProxy?: {
+                [key: string]: unknown;
+            } | null;
+            /** @description Not offered; refused by name. */
+            rules?: {
+                [key: string]: unknown;
+            } | null;
+            /** @description If false, requests to the sandbox's ports need its `e2b-traffic-access-token` header. */
+            allowPublicTraffic?: boolean | null;
+            /** @description The `Host` header that servers in the sandbox see. `${PORT}` stands for the port. */
+            maskRequestHost?: string;
+            /** @description Not offered; refused by name. */
+            httpsPorts?: number[];
+        };
+        SandboxNetworkUpdateConfig: {
+            /** @description Addresses, CIDR ranges and domain patterns that may be reached. These win over `denyOut`. */
+            allowOut?: string[];
+            /** @description Addresses and CIDR ranges that may not be reached. */
+            denyOut?: string[];
+            /** @description Not offered; refused by name. */
+            dnsServers?: string[];
+            /** @description Not offered; refused by name. */
+            egressProxy?: {
+                [key: string]: unknown;
+            } | null;
+            /** @description Not offered; refused by name. */
+            rules?: {
+                [key: string]: unknown;
+            } | null;
+            /** @description False denies every destination that `allowOut` does not list. */
+            allow_internet_access?: boolean;
+        };
+        SandboxAutoResumeConfig: {
+            /** @description Whether traffic to the paused sandbox resumes it. */
+            enabled: boolean;
+        };
+        SandboxVolumeMount: {
+            name: string;
+            path: string;
+        };
+        NewSandboxV2: {
+            /** @description A template's id, `name` or `name:tag`, a snapshot's id, or an image with its registry's host. */
+            templateID: string;
+            /**
+             * @description Seconds from now until it is killed or paused.
+             * @default 300
+             */
+            timeout?: number;
+            metadata?: components["schemas"]["SandboxMetadata"];
+            envVars?: components["schemas"]["EnvVars"];
+            /** @description Pause at the deadline instead of killing. */
+            autoPause?: boolean;
+            /** @description False makes that pause keep only the disk. */
+            autoPauseMemory?: boolean;
+            autoResume?: components["schemas"]["SandboxAutoResumeConfig"];
+            /** @description False denies every destination that `allowOut` does not list. */
+            allow_internet_access?: boolean;
+            network?: components["schemas"]["SandboxNetworkConfig"];
+            /** @description For the SDK, which starts the MCP gateway in the sandbox itself. */
+            mcp?: {
+                [key: string]: unknown;
+            } | null;
+            /** @description Not offered; refused by name. */
+            iam?: {
+                [key: string]: unknown;
+            } | null;
+            /** @description Not offered; refused by name. */
+            volumeMounts?: components["schemas"]["SandboxVolumeMount"][];
+        };
+        NewSandbox: {
+            /** @description A template's id, `name` or `name:tag`, a snapshot's id, or an image with its registry's host. */
+            templateID: string;
+            /**
+             * @description Seconds from now until it is killed or paused.
+             * @default 15
+             */
+            timeout?: number;
+            /** @description Whether the sandbox's daemon demands `envdAccessToken`. */
+            secure?: boolean;
+            metadata?: components["schemas"]["SandboxMetadata"];
+            envVars?: components["schemas"]["EnvVars"];
+            /** @description Pause at the deadline instead of killing. */
+            autoPause?: boolean;
+            /** @description False makes that pause keep only the disk. */
+            autoPauseMemory?: boolean;
+            autoResume?: components["schemas"]["SandboxAutoResumeConfig"];
+            /** @description False denies every destination that `allowOut` does not list. */
+            allow_internet_access?: boolean;
+            network?: components["schemas"]["SandboxNetworkConfig"];
+            /** @description For the SDK, which starts the MCP gateway in the sandbox itself. */
+            mcp?: {
+                [key: string]: unknown;
+            } | null;
+            /** @description Not offered; refused by name. */
+            iam?: {
+                [key: string]: unknown;
+            } | null;
+            /** @description Not offered; refused by name. */
+            volumeMounts?: components["schemas"]["SandboxVolumeMount"][];
+        };
+        NewColdSandbox: {
+            /** @description An OCI image, such as `registry.example/name:tag`. */
+            image: string;
+            cpuCount?: components["schemas"]["CpuCount"];
+            memoryMB?: components["schemas"]["MemoryMB"];
+            /** @description The size of the disk in MiB. */
+            diskSizeMB?: number;
+            /**
+             * @description Seconds from now until it is killed or paused.
+             * @default 300
+             */
+            timeout?: number;
+            metadata?: components["schemas"]["SandboxMetadata"];
+            envVars?: components["schemas"]["EnvVars"];
+            /** @description Pause at the deadline instead of killing. */
+            autoPause?: boolean;
+            /** @description False makes that pause keep only the disk. */
+            autoPauseMemory?: boolean;
+            autoResume?: components["schemas"]["SandboxAutoResumeConfig"];
+            /** @description False denies every destination that `allowOut` does not list. */
+            allow_internet_access?: boolean;
+            network?: components["schemas"]["SandboxNetworkConfig"];
+            /** @description For the SDK, which starts the MCP gateway in the sandbox itself. */
+            mcp?: {
+                [key: string]: unknown;
+            } | null;
+            /** @description Not offered; refused by name. */
+            iam?: {
+                [key: string]: unknown;
+            } | null;
+            /** @description Not offered; refused by name. */
+            volumeMounts?: components["schemas"]["SandboxVolumeMount"][];
+        };
+        ConnectSandboxV2: {
+            /**
+             * @description Seconds from now until it is killed or paused.
+             * @default 300
+             */
+            timeout?: number;
+            /** @description False boots a paused sandbox afresh from its disk. */
+            memory?: boolean;
+        };
+        ConnectSandbox: {
+            timeout: components["schemas"]["Timeout"];
+            /** @description False boots a paused sandbox afresh from its disk. */
+            memory?: boolean;
+        };
+        ResumedSandbox: {
+            /**
+             * @description Seconds from now until it is killed or paused.
+             * @default 15
+             */
+            timeout?: number;
+            /** @description False boots a paused sandbox afresh from its disk. */
+            memory?: boolean;
+            /** @description Replaces the choice made at creation. */
+            autoPause?: boolean;
+        };
+        SandboxTimeoutRequest: {
+            timeout: components["schemas"]["Timeout"];
+        };
+        SandboxRefreshRequest: {
+            /**
+             * @description Seconds from now.
+             * @default 15
+             */
+            duration?: number;
+        };
+        SandboxPauseRequest: {
+            /**
+             * @description False keeps only the disk, so the next start is a boot.
+             * @default true
+             */
+            memory?: boolean;
+        };
+        SandboxSnapshotRequest: {
+            /** @description `name` or `name:tag`. A name in use moves to the new snapshot. */
+            name?: string;
+            /**
+             * @description False keeps only the disk, so the next start is a boot.
+             * @default true
+             */
+            memory?: boolean;
+        };
+        SandboxForkRequest: {
+            /**
+             * @description How many children.
+             * @default 1
+             */
+            count?: number;
+            /**
+             * @description Seconds from now until each child is killed or paused.
+             * @default 300
+             */
+            timeout?: number;
+        };
+        SandboxRollbackRequest: {
+            /** @description The id or name of a snapshot taken of this sandbox. */
+            snapshotID: string;
+        };
+        /** @description What a client needs to reach a running sandbox. */
+        Sandbox: {
+            sandboxID: string;
+            templateID: string;
+            /** @description The template's name. */
+            alias?: string;
+            /** @description Means nothing, but E2B's clients require it. */
+            clientID: string;
+            /** @description The protocol version of the daemon in the sandbox. */
+            envdVersion: string;
+            /** @description The sandbox's ports are at `<port>-<sandboxID>.<domain>`. */
+            domain: string;
+            /** @description Goes to the sandbox's daemon as `X-Access-Token`. */
+            envdAccessToken?: string;
+            /** @description Present if `allowPublicTraffic` is false. */
+            trafficAccessToken?: string | null;
+        };
+        ListedSandbox: {
+            sandboxID: string;
+            templateID: string;
+            /** @description The template's name. */
+            alias?: string;
+            /** @description Means nothing, but E2B's clients require it. */
+            clientID: string;
+            /** @description The protocol version of the daemon in the sandbox. */
+            envdVersion: string;
+            state: components["schemas"]["SandboxState"];
+            /** Format: date-time */
+            startedAt: string;
+            /**
+             * Format: date-time
+             * @description The deadline of a running sandbox.
+             */
+            endAt: string;
+            cpuCount: number;
+            memoryMB: number;
+            diskSizeMB: number;
+            metadata?: components["schemas"]["SandboxMetadata"];
+            /** @description Always null: a paused sandbox is kept until it is killed. */
+            pausedRetentionSeconds: number | null;
+            /**
+             * Format: date-time
+             * @description Always null, for the same reason.
+             */
+            expiresAt: string | null;
+            /** @description The sandbox that this one was forked from. */
+            parentSandboxID?: string;
+            /** @description The node that runs or holds it. */
+            nodeID?: string;
+            /** @description Whether a paused sandbox has reached the object store, and so outlives its node. */
+            uploaded?: boolean;
+        };
+        SandboxDetail: {
+            sandboxID: string;
+            templateID: string;
+            /** @description The template's name. */
+            alias?: string;
+            /** @description Means nothing, but E2B's clients require it. */
+            clientID: string;
+            /** @description The protocol version of the daemon in the sandbox. */
+            envdVersion: string;
+            state: components["schemas"]["SandboxState"];
+            /** Format: date-time */
+            startedAt: string;
+            /**
+             * Format: date-time
+             * @description The deadline of a running sandbox.
+             */
+            endAt: string;
+            cpuCount: number;
+            memoryMB: number;
+            diskSizeMB: number;
+            metadata?: components["schemas"]["SandboxMetadata"];
+            /** @description Always null: a paused sandbox is kept until it is killed. */
+            pausedRetentionSeconds: number | null;
+            /**
+             * Format: date-time
+             * @description Always null, for the same reason.
+             */
+            expiresAt: string | null;
+            /** @description The sandbox that this one was forked from. */
+            parentSandboxID?: string;
+            /** @description The node that runs or holds it. */
+            nodeID?: string;
+            /** @description Whether a paused sandbox has reached the object store, and so outlives its node. */
+            uploaded?: boolean;
+            /** @description The sandbox's ports are at `<port>-<sandboxID>.<domain>`. */
+            domain?: string;
+            /** @description Goes to the sandbox's daemon as `X-Access-Token`. */
+            envdAccessToken?: string;
+            allowInternetAccess?: boolean | null;
+            network?: components["schemas"]["SandboxNetworkConfig"];
+            lifecycle?: components["schemas"]["SandboxLifecycle"];
+            /**
+             * @description What a paused sandbox kept.
+             * @enum {string}
+             */
+            pauseMode?: "full" | "filesystem";
+        };
+        SandboxLifecycle: {
+            /** @enum {string} */
+            onTimeout: "kill" | "pause";
+            autoResume: boolean;
+        };
+        /** @description Exactly one of the two is present. */
+        SandboxForkResult: {
+            sandbox?: components["schemas"]["Sandbox"];
+            error?: components["schemas"]["Error"];
+        };
+        SandboxTermination: {
+            sandboxID: string;
+            /**
+             * @description Only `host_fault` is the infrastructure's doing.
+             * @enum {string}
+             */
+            reason: "killed" | "timed_out" | "out_of_memory" | "guest_panic" | "guest_shutdown" | "host_fault";
+            detail?: string;
+            /** Format: date-time */
+            endedAt: string;
+        };
+        SnapshotInfo: {
+            snapshotID: string;
+            names: string[];
+            /** @description The sandbox that it was taken of. */
+            sandboxID?: string;
+            /** Format: date-time */
+            createdAt?: string;
+            /** @description Whether it has reached the object store. */
+            uploaded?: boolean;
+        };
+        /** @description One sample. Sizes are in bytes. */
+        SandboxMetric: {
+            /** Format: date-time */
+            timestamp: string;
+            /** @description The same time in Unix seconds. */
+            timestampUnix: number;
+            cpuCount: number;
+            cpuUsedPct: number;
+            memUsed: number;
+            memTotal: number;
+            memCache: number;
+            diskUsed: number;
+            diskTotal: number;
+        };
+        SandboxesWithMetrics: {
+            /** @description By sandbox id. */
+            sandboxes: {
+                [key: string]: components["schemas"]["SandboxMetric"];
+            };
+        };
+        SandboxLogEntry: {
+            /** Format: date-time */
+            timestamp: string;
+            level: components["schemas"]["LogLevel"];
+            message: string;
+            fields: {
+                [key: string]: string;
+            };
+        };
+        SandboxLog: {
+            /** Format: date-time */
+            timestamp: string;
+            /** @description The entry as JSON text, with a `level`. */
+            line: string;
+        };
+        SandboxLogs: {
+            logs: components["schemas"]["SandboxLog"][];
+            logEntries: components["schemas"]["SandboxLogEntry"][];
+        };
+        SandboxLogsV2Response: {
+            logs: components["schemas"]["SandboxLogEntry"][];
+        };
+        /** @enum {string} */
+        TemplateBuildStatus: "waiting" | "building" | "ready" | "error";
+        /** @description A tag has letters, digits, `.`, `_` and `-`. */
+        TagList: string[];
+        Template: {
+            templateID: string;
+            /** @description The build in service, or else the latest. */
+            buildID: string;
+            buildStatus: components["schemas"]["TemplateBuildStatus"];
+            names: string[];
+            /** @description The names again, for older clients. */
+            aliases: string[];
+            /** @description Whether other teams can create sandboxes from it. */
+            public: boolean;
+            cpuCount: number;
+            memoryMB: number;
+            diskSizeMB: number;
+            envdVersion: string;
+            /** Format: date-time */
+            createdAt: string;
+            /** Format: date-time */
+            updatedAt: string;
+            /** @description Brood knows teams, not people. */
+            createdBy: null;
+            /** Format: date-time */
+            lastSpawnedAt: string | null;
+            /** @description How many sandboxes were created from it. */
+            spawnCount: number;
+            buildCount: number;
+        };
+        TemplateWithBuilds: {
+            templateID: string;
+            /** @description The build in service, or else the latest. */
+            buildID: string;
+            buildStatus: components["schemas"]["TemplateBuildStatus"];
+            names: string[];
+            /** @description The names again, for older clients. */
+            aliases: string[];
+            /** @description Whether other teams can create sandboxes from it. */
+            public: boolean;
+            cpuCount: number;
+            memoryMB: number;
+            diskSizeMB: number;
+            envdVersion: string;
+            /** Format: date-time */
+            createdAt: string;
+            /** Format: date-time */
+            updatedAt: string;
+            /** @description Brood knows teams, not people. */
+            createdBy: null;
+            /** Format: date-time */
+            lastSpawnedAt: string | null;
+            /** @description How many sandboxes were created from it. */
+            spawnCount: number;
+            buildCount: number;
+            builds: components["schemas"]["TemplateBuild"][];
+        };
+        TemplateBuild: {
+            /** Format: uuid */
+            buildID: string;
+            status: components["schemas"]["TemplateBuildStatus"];
+            /** Format: date-time */
+            createdAt: string;
+            /** Format: date-time */
+            updatedAt: string;
+            /** Format: date-time */
+            finishedAt?: string;
+            cpuCount: number;
+            memoryMB: number;
+            diskSizeMB?: number;
+            envdVersion?: string;
+        };
+        TemplateAliasResponse: {
+            templateID: string;
+            /** @description Whether other teams can create sandboxes from it. */
+            public: boolean;
+        };
+        TemplateUpdateRequest: {
+            /** @description Whether other teams can create sandboxes from it. */
+            public?: boolean;
+        };
+        TemplateUpdateResponse: {
+            names: string[];
+        };
+        TemplateTag: {
+            tag: string;
+            /** Format: uuid */
+            buildID: string;
+            /** Format: date-time */
+            createdAt: string;
+        };
+        AssignTemplateTagsRequest: {
+            /** @description The build, as `name` or `name:tag`. */
+            target: string;
+            tags: components["schemas"]["TagList"];
+        };
+        AssignedTemplateTags: {
+            /** Format: uuid */
+            buildID: string;
+            tags: string[];
+        };
+        DeleteTemplateTagsRequest: {
+            /** @description The template's name. */
+            name: string;
+            tags: components["schemas"]["TagList"];
+        };
+        TemplatePushRequest: {
+            /** @description An OCI image, such as `registry.example/name:tag`. */
+            image: string;
+            username?: string;
+            password?: string;
+        };
+        PushedTemplate: {
+            image: string;
+            /** @description The digest of the image's manifest. */
+            digest: string;
+        };
+        TemplateBuildRequestV3: {
+            /** @description `name` or `name:tag`. A name has letters, digits, `_` and `-`. */
+            name?: string;
+            /** @description What older clients send in place of `name`. */
+            alias?: string;
+            tags?: components["schemas"]["TagList"];
+            cpuCount?: components["schemas"]["CpuCount"];
+            memoryMB?: components["schemas"]["MemoryMB"];
+            /** @description Free disk space to leave in MiB. */
+            minFreeDiskMb?: number;
+            /** @description Has no effect: the key names the team. */
+            teamID?: string;
+        };
+        TemplateRequestResponseV3: {
+            templateID: string;
+            buildID: string;
+            names: string[];
+            aliases: string[];
+            tags: string[];
+            /** @description Whether other teams can create sandboxes from it. */
+            public: boolean;
+        };
+        TemplateBuildFileUpload: {
+            present: boolean;
+            url: string;
+            /** @description Send these with the upload. */
+            headers?: {
+                [key: string]: string;
+            };
+        };
+        /** @description The SDKs add keys of their own to a step, so unknown keys are allowed here. */
+        TemplateStep: {
+            /** @description RUN, COPY, ENV, WORKDIR or USER. */
+            type: string;
+            args?: string[];
+            /** @description Names the upload that a COPY step reads. */
+            filesHash?: string;
+            /** @description Ignore the cache from this step on. */
+            force?: boolean | null;
+        };
+        GeneralRegistry: {
+            /** @enum {string} */
+            type: "registry";
+            username: string;
+            password: string;
+        };
+        GCPRegistry: {
+            /** @enum {string} */
+            type: "gcp";
+            serviceAccountJson: string;
+        };
+        AWSRegistry: {
+            /** @enum {string} */
+            type: "aws";
+            awsAccessKeyId: string;
+            awsSecretAccessKey: string;
+            awsRegion: string;
+        };
+        /** @description Credentials for pulling `fromImage`. */
+        FromImageRegistry: components["schemas"]["GeneralRegistry"] | components["schemas"]["GCPRegistry"] | components["schemas"]["AWSRegistry"];
+        /** @description Give either `fromImage` or `fromTemplate`. */
+        TemplateBuildStartV2: {
+            /** @description An OCI image, such as `registry.example/name:tag`. */
+            fromImage?: string;
+            fromImageRegistry?: components["schemas"]["FromImageRegistry"];
+            fromTemplate?: string;
+            steps?: components["schemas"]["TemplateStep"][];
+            /** @description Started once, at build time, and still running in each sandbox. */
+            startCmd?: string;
+            /** @description Repeated until it succeeds, before the snapshot is taken. */
+            readyCmd?: string;
+            /** @description Ignore the cache. */
+            force?: boolean;
+        };
+        BuildLogEntry: {
+            /** Format: date-time */
+            timestamp: string;
+            level: components["schemas"]["LogLevel"];
+            message: string;
+            /** @description `base`, a step's number from 1, or `finalize`. */
+            step?: string;
+        };
+        /** @description Why a build failed. */
+        BuildStatusReason: {
+            message: string;
+            /** @description `base`, a step's number from 1, or `finalize`. */
+            step?: string;
+            logEntries?: components["schemas"]["BuildLogEntry"][];
+        };
+        TemplateBuildInfo: {
+            templateID: string;
+            buildID: string;
+            status: components["schemas"]["TemplateBuildStatus"];
+            reason?: components["schemas"]["BuildStatusReason"];
+            logEntries: components["schemas"]["BuildLogEntry"][];
+            /** @description The same entries as text, for older clients. */
+            logs: string[];
+        };
+        TemplateBuildLogsResponse: {
+            logs: components["schemas"]["BuildLogEntry"][];
+        };
+        Node: {
+            id: string;
+            /**
+             * @description A node is unhealthy once its lease has lapsed.
+             * @enum {string}
+             */
+            status: "ready" | "draining" | "unhealthy";
+            /** @description Brood's. */
+            version: string;
+            hypervisor: string;
+            /** @description Running sandboxes. */
+            sandboxCount: number;
+            /** @description Where the other nodes reach it. */
+            address?: string;
+            /** Format: date-time */
+            lastSeenAt?: string;
+            metrics: components["schemas"]["NodeMetrics"];
+        };
+        NodeMetrics: {
+            cpuCount: number;
+            memoryTotalBytes: number;
+            /** @description The virtual CPUs of its running sandboxes. */
+            allocatedCPU: number;
+            /** @description The nominal memory of its running sandboxes. */
+            allocatedMemoryBytes: number;
+            memoryUsedBytes?: number;
+        };
+        DrainResult: {
+            /** @description Sandboxes that now run on other nodes. */
+            moved: number;
+            /** @description Sandboxes left paused, since no other node could take them. */
+            paused: number;
+        };
+        NewApiKey: {
+            /** @description What the key is for. */
+            name: string;
+            /** @description Created if new. Without it, the caller's team. */
+            team?: string;
+            /**
+             * @description Whether the key may use the operator's routes.
+             * @default false
+             */
+            admin?: boolean;
+        };
+        ApiKey: {
+            id: string;
+            name: string;
+            team: string;
+            admin: boolean;
+            /** Format: date-time */
+            createdAt: string;
+        };
+        CreatedApiKey: {
+            id: string;
+            name: string;
+            team: string;
+            admin: boolean;
+            /** Format: date-time */
+            createdAt: string;
+            key: string;
+        };
+        GarbageCollection: {
+            layersRemoved: number;
+            bytesFreed: number;
+        };
+    };
+    responses: {
+        /** @description The request failed, and the message says why. */
+        Failure: {
+            headers: {
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["Error"];
+            };
+        };
+        /** @description It does not exist, or belongs to another team. */
+        NotFound: {
+            headers: {
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["Error"];
+            };
+        };
+        /** @description Its present state does not allow this. */
+        Conflict: {
+            headers: {
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["Error"];
+            };
+        };
+        /** @description Brood does not offer this. */
+        Unsupported: {
+            headers: {
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["Error"];
+            };
+        };
+        /** @description The host is full and so is its queue. Nothing was started. */
+        Busy: {
+            headers: {
+                /** @description Seconds to wait. */
+                "Retry-After"?: number;
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["Error"];
+            };
+        };
+    };
+    parameters: {
+        /** @description A sandbox's id. */
+        sandboxID: string;
+        /** @description A template's or snapshot's id or name. */
+        templateID: string;
+        /** @description A build's id. */
+        buildID: string;
+        /** @description A node's id. */
+        nodeID: string;
+        /** @description The size of a page. */
+        limit: number;
+        /** @description The previous page's `X-Next-Token`. */
+        nextToken: string;
+        /** @description Keep sandboxes whose metadata has all these pairs: `key=value&key=value`, with each key and value percent-encoded, and the whole encoded again. */
+        metadataFilter: string;
+        /** @description Makes the call safe to repeat. A repeat with the same key and body gets the first answer. */
+        idempotencyKey: string;
+    };
+    requestBodies: never;
+    headers: {
+        /** @description Pass it as `nextToken` for the next page. The last page has none. */
+        NextToken: string;
+    };
+    pathItems: never;
+}
+export type $defs = Record<string, never>;
+export interface operations {
+    getHealth: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A sandbox of `base` can be created. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    listSandboxesV2: {
+        parameters: {
+            query?: {
+                /** @description Keep sandboxes whose metadata has all these pairs: `key=value&key=value`, with each key and value percent-encoded, and the whole encoded again. */
+                metadata?: components["parameters"]["metadataFilter"];
+                /** @description Keep sandboxes in these states, separated by commas. */
+                state?: components["schemas"]["SandboxStateList"];
+                /** @description By start time. */
+                order?: "asc" | "desc";
+                /** @description Keep sandboxes that started at this time or later. */
+                startedAfter?: string;
+                /** @description Keep sandboxes of the template with this id or name. */
+                template?: string;
+                /** @description The previous page's `X-Next-Token`. */
+                nextToken?: components["parameters"]["nextToken"];
+                /** @description The size of a page. */
+                limit?: components["parameters"]["limit"];
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description One page. */
+            200: {
+                headers: {
+                    "X-Next-Token": components["headers"]["NextToken"];
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ListedSandbox"][];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    createSandboxV2: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description Makes the call safe to repeat. A repeat with the same key and body gets the first answer. */
+                "Idempotency-Key"?: components["parameters"]["idempotencyKey"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewSandboxV2"];
+            };
+        };
+        responses: {
+            /** @description The new sandbox. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Sandbox"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            409: components["responses"]["Conflict"];
+            429: components["responses"]["Busy"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    listSandboxes: {
+        parameters: {
+            query?: {
+                /** @description Keep sandboxes whose metadata has all these pairs: `key=value&key=value`, with each key and value percent-encoded, and the whole encoded again. */
+                metadata?: components["parameters"]["metadataFilter"];
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description All of them, unpaged. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ListedSandbox"][];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    createSandbox: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description Makes the call safe to repeat. A repeat with the same key and body gets the first answer. */
+                "Idempotency-Key"?: components["parameters"]["idempotencyKey"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewSandbox"];
+            };
+        };
+        responses: {
+            /** @description The new sandbox. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Sandbox"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            409: components["responses"]["Conflict"];
+            429: components["responses"]["Busy"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    createColdSandbox: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description Makes the call safe to repeat. A repeat with the same key and body gets the first answer. */
+                "Idempotency-Key"?: components["parameters"]["idempotencyKey"];
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewColdSandbox"];
+            };
+        };
+        responses: {
+            /** @description The new sandbox. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Sandbox"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            409: components["responses"]["Conflict"];
+            429: components["responses"]["Busy"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    listSandboxMetrics: {
+        parameters: {
+            query: {
+                /** @description Sandbox ids, separated by commas. */
+                sandbox_ids: components["schemas"]["SandboxIdList"];
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description One sample for each of them that is running. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SandboxesWithMetrics"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    getSandbox: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A sandbox's id. */
+                sandboxID: components["parameters"]["sandboxID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The sandbox. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SandboxDetail"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    killSandbox: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A sandbox's id. */
+                sandboxID: components["parameters"]["sandboxID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description It is gone. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    connectSandboxV2: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A sandbox's id. */
+                sandboxID: components["parameters"]["sandboxID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["ConnectSandboxV2"];
+            };
+        };
+        responses: {
+            /** @description It was already running. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Sandbox"];
+                };
+            };
+            /** @description It was resumed. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Sandbox"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            429: components["responses"]["Busy"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    connectSandbox: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A sandbox's id. */
+                sandboxID: components["parameters"]["sandboxID"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ConnectSandbox"];
+            };
+        };
+        responses: {
+            /** @description It was already running. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Sandbox"];
+                };
+            };
+            /** @description It was resumed. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Sandbox"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            429: components["responses"]["Busy"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    setSandboxTimeout: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A sandbox's id. */
+                sandboxID: components["parameters"]["sandboxID"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SandboxTimeoutRequest"];
+            };
+        };
+        responses: {
+            /** @description The deadline is set. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    refreshSandbox: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A sandbox's id. */
+                sandboxID: components["parameters"]["sandboxID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["SandboxRefreshRequest"];
+            };
+        };
+        responses: {
+            /** @description It lives at least that long. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    updateSandboxNetwork: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A sandbox's id. */
+                sandboxID: components["parameters"]["sandboxID"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SandboxNetworkUpdateConfig"];
+            };
+        };
+        responses: {
+            /** @description The new policy is in force. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            404: components["responses"]["NotFound"];
+            409: components["responses"]["Conflict"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    getSandboxMetrics: {
+        parameters: {
+            query?: {
+                /** @description From this time, in Unix seconds. */
+                start?: number;
+                /** @description Up to this time, in Unix seconds. */
+                end?: number;
+            };
+            header?: never;
+            path: {
+                /** @description A sandbox's id. */
+                sandboxID: components["parameters"]["sandboxID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Samples, oldest first. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SandboxMetric"][];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    getSandboxLogsV2: {
+        parameters: {
+            query?: {
+                /** @description Read from this time, in Unix milliseconds. */
+                cursor?: number;
+                /** @description The most entries to return. */
+                limit?: number;
+                /** @description Whether to read later or earlier entries than the cursor. */
+                direction?: "forward" | "backward";
+                /** @description Keep entries at least this severe. */
+                level?: components["schemas"]["LogLevel"];
+                /** @description Keep entries whose message holds this text. */
+                search?: string;
+            };
+            header?: never;
+            path: {
+                /** @description A sandbox's id. */
+                sandboxID: components["parameters"]["sandboxID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The entries. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SandboxLogsV2Response"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    getSandboxLogs: {
+        parameters: {
+            query?: {
+                /** @description Read from this time, in Unix milliseconds. */
+                start?: number;
+                /** @description The most entries to return. */
+                limit?: number;
+            };
+            header?: never;
+            path: {
+                /** @description A sandbox's id. */
+                sandboxID: components["parameters"]["sandboxID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The entries, in two forms. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SandboxLogs"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    getSandboxTermination: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A sandbox's id. */
+                sandboxID: components["parameters"]["sandboxID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description How it ended. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SandboxTermination"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            409: components["responses"]["Conflict"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    pauseSandbox: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A sandbox's id. */
+                sandboxID: components["parameters"]["sandboxID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["SandboxPauseRequest"];
+            };
+        };
+        responses: {
+            /** @description Its state is on stable storage. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            404: components["responses"]["NotFound"];
+            409: components["responses"]["Conflict"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    resumeSandbox: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A sandbox's id. */
+                sandboxID: components["parameters"]["sandboxID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["ResumedSandbox"];
+            };
+        };
+        responses: {
+            /** @description It runs again. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Sandbox"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            409: components["responses"]["Conflict"];
+            429: components["responses"]["Busy"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    forkSandbox: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A sandbox's id. */
+                sandboxID: components["parameters"]["sandboxID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["SandboxForkRequest"];
+            };
+        };
+        responses: {
+            /** @description One result for each child asked for. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SandboxForkResult"][];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            409: components["responses"]["Conflict"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    createSnapshot: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A sandbox's id. */
+                sandboxID: components["parameters"]["sandboxID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["SandboxSnapshotRequest"];
+            };
+        };
+        responses: {
+            /** @description The snapshot is on stable storage. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SnapshotInfo"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    rollbackSandbox: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A sandbox's id. */
+                sandboxID: components["parameters"]["sandboxID"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SandboxRollbackRequest"];
+            };
+        };
+        responses: {
+            /** @description It continues from the snapshot. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            404: components["responses"]["NotFound"];
+            409: components["responses"]["Conflict"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    listSnapshots: {
+        parameters: {
+            query?: {
+                /** @description Keep those taken of this sandbox. */
+                sandboxID?: string;
+                /** @description Keep those with this name or id. */
+                name?: string;
+                /** @description The previous page's `X-Next-Token`. */
+                nextToken?: components["parameters"]["nextToken"];
+                /** @description The size of a page. */
+                limit?: components["parameters"]["limit"];
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description One page. */
+            200: {
+                headers: {
+                    "X-Next-Token": components["headers"]["NextToken"];
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SnapshotInfo"][];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    listTemplatesV2: {
+        parameters: {
+            query?: {
+                /** @description Has no effect: the key names the team. */
+                teamID?: string;
+                /** @description The previous page's `X-Next-Token`. */
+                nextToken?: components["parameters"]["nextToken"];
+                /** @description The size of a page. */
+                limit?: components["parameters"]["limit"];
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description One page. */
+            200: {
+                headers: {
+                    "X-Next-Token": components["headers"]["NextToken"];
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Template"][];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    listTemplates: {
+        parameters: {
+            query?: {
+                /** @description Has no effect: the key names the team. */
+                teamID?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description All of them, unpaged. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Template"][];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    getTemplateAlias: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A template's name. */
+                alias: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The template that has the name. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TemplateAliasResponse"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    assignTemplateTags: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["AssignTemplateTagsRequest"];
+            };
+        };
+        responses: {
+            /** @description The tags and their build. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AssignedTemplateTags"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    deleteTemplateTags: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["DeleteTemplateTagsRequest"];
+            };
+        };
+        responses: {
+            /** @description They are removed. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    getTemplate: {
+        parameters: {
+            query?: {
+                /** @description The previous page's `X-Next-Token`. */
+                nextToken?: components["parameters"]["nextToken"];
+                /** @description The size of a page. */
+                limit?: components["parameters"]["limit"];
+            };
+            header?: never;
+            path: {
+                /** @description A template's or snapshot's id or name. */
+                templateID: components["parameters"]["templateID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The template, with one page of builds. */
+            200: {
+                headers: {
+                    "X-Next-Token": components["headers"]["NextToken"];
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TemplateWithBuilds"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    deleteTemplate: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A template's or snapshot's id or name. */
+                templateID: components["parameters"]["templateID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description It is gone. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    updateTemplate: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A template's or snapshot's id or name. */
+                templateID: components["parameters"]["templateID"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["TemplateUpdateRequest"];
+            };
+        };
+        responses: {
+            /** @description It is updated. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    updateTemplateV2: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A template's or snapshot's id or name. */
+                templateID: components["parameters"]["templateID"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["TemplateUpdateRequest"];
+            };
+        };
+        responses: {
+            /** @description It is updated. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TemplateUpdateResponse"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    listTemplateTags: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A template's or snapshot's id or name. */
+                templateID: components["parameters"]["templateID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Each tag and its build. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TemplateTag"][];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    pushTemplate: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A template's or snapshot's id or name. */
+                templateID: components["parameters"]["templateID"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["TemplatePushRequest"];
+            };
+        };
+        responses: {
+            /** @description The registry has the image. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PushedTemplate"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    requestTemplateBuild: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["TemplateBuildRequestV3"];
+            };
+        };
+        responses: {
+            /** @description The ids to use in the next steps. */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TemplateRequestResponseV3"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    getTemplateFileUpload: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A template's or snapshot's id or name. */
+                templateID: components["parameters"]["templateID"];
+                /** @description The step's `filesHash`. */
+                hash: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Whether the server has them, and the URL to PUT them to. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TemplateBuildFileUpload"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    uploadTemplateFiles: {
+        parameters: {
+            query: {
+                /** @description Part of the URL that the GET returned. */
+                token: string;
+            };
+            header?: never;
+            path: {
+                /** @description A template's or snapshot's id or name. */
+                templateID: components["parameters"]["templateID"];
+                /** @description The step's `filesHash`. */
+                hash: string;
+            };
+            cookie?: never;
+        };
+        /** @description A tar archive, plain or gzipped, with paths relative to the build context. */
+        requestBody: {
+            content: {
+                "application/octet-stream": string;
+            };
+        };
+        responses: {
+            /** @description They are stored. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    startTemplateBuild: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A template's or snapshot's id or name. */
+                templateID: components["parameters"]["templateID"];
+                /** @description A build's id. */
+                buildID: components["parameters"]["buildID"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["TemplateBuildStartV2"];
+            };
+        };
+        responses: {
+            /** @description It has started. */
+            202: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            404: components["responses"]["NotFound"];
+            409: components["responses"]["Conflict"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    getTemplateBuildStatus: {
+        parameters: {
+            query?: {
+                /** @description How many log entries the caller already has. */
+                logsOffset?: number;
+                /** @description The most entries to return. */
+                limit?: number;
+                /** @description Keep entries at least this severe. */
+                level?: components["schemas"]["LogLevel"];
+            };
+            header?: never;
+            path: {
+                /** @description A template's or snapshot's id or name. */
+                templateID: components["parameters"]["templateID"];
+                /** @description A build's id. */
+                buildID: components["parameters"]["buildID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Its status and its next log entries. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TemplateBuildInfo"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    getTemplateBuildLogs: {
+        parameters: {
+            query?: {
+                /** @description Read from this time, in Unix milliseconds. */
+                cursor?: number;
+                /** @description The most entries to return. */
+                limit?: number;
+                /** @description Whether to read later or earlier entries than the cursor. */
+                direction?: "forward" | "backward";
+                /** @description Keep entries at least this severe. */
+                level?: components["schemas"]["LogLevel"];
+                /** @description Brood keeps one log, and both values name it. */
+                source?: "temporary" | "persistent";
+            };
+            header?: never;
+            path: {
+                /** @description A template's or snapshot's id or name. */
+                templateID: components["parameters"]["templateID"];
+                /** @description A build's id. */
+                buildID: components["parameters"]["buildID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The entries. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TemplateBuildLogsResponse"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    listNodes: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description All of them. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Node"][];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    getNode: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A node's id. */
+                nodeID: components["parameters"]["nodeID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The node. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Node"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    drainNode: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A node's id. */
+                nodeID: components["parameters"]["nodeID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The drain is over. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DrainResult"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            409: components["responses"]["Conflict"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    undrainNode: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A node's id. */
+                nodeID: components["parameters"]["nodeID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description It takes them. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    listApiKeys: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description All of them, without their secrets. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ApiKey"][];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    createApiKey: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewApiKey"];
+            };
+        };
+        responses: {
+            /** @description The key. Only its hash is stored, so it is never shown again. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["CreatedApiKey"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    deleteApiKey: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The key's id, not the key. */
+                apiKeyID: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description It no longer works. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            404: components["responses"]["NotFound"];
+            409: components["responses"]["Conflict"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    collectGarbage: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description What was removed. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GarbageCollection"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    getMetrics: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Prometheus's text format. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/plain": string;
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    listVolumes: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            501: components["responses"]["Unsupported"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    createVolume: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            501: components["responses"]["Unsupported"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    getVolume: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                volumeID: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            501: components["responses"]["Unsupported"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    deleteVolume: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                volumeID: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            501: components["responses"]["Unsupported"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    listSecrets: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            501: components["responses"]["Unsupported"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    createSecret: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            501: components["responses"]["Unsupported"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    getSecret: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                secretID: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            501: components["responses"]["Unsupported"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    updateSecret: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                secretID: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            501: components["responses"]["Unsupported"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    deleteSecret: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                secretID: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            501: components["responses"]["Unsupported"];
+            default: components["responses"]["Failure"];
+        };
+    };
+}

@@ -1,0 +1,1459 @@
+# The source of truth for Brood's HTTP API. After a change, run `npm run generate`.
+# Paths, field names and statuses follow E2B's API, so that its clients work unchanged; `x-brood` marks our additions.
+openapi: 3.1.0
+info:
+  title: Brood
+  version: 0.1.0
+  description: >-
+    The control plane of Brood, a sandbox server for AI agents. It speaks the protocol that E2B (e2b.dev) designed, and
+    adds rollback, cold starts from images, termination reasons and operator routes. Send an API key in `X-API-Key`.
+    A request body with a field that is not listed here is refused, with the field's name.
+  license: { name: MIT, identifier: MIT }
+servers:
+  - url: /
+security:
+  - apiKey: []
+tags:
+  - { name: sandboxes, description: "Create sandboxes, look at them and end them." }
+  - { name: snapshots, description: "Pause, resume, snapshot, fork and roll back." }
+  - { name: templates, description: "The catalogue of what sandboxes start from." }
+  - { name: builds, description: "Build a template: request, upload, start, then poll." }
+  - { name: operations, description: "Health, and the routes that need an admin key." }
+  - { name: unsupported, description: "Parts of E2B's API that Brood does not offer. Each answers 501." }
+
+paths:
+  /health:
+    get:
+      operationId: getHealth
+      tags: [operations]
+      summary: Check readiness
+      security: []
+      responses:
+        "204": { description: A sandbox of `base` can be created. }
+        default: &failure { $ref: "#/components/responses/Failure" }
+
+  /v2/sandboxes:
+    post:
+      operationId: createSandboxV2
+      tags: [sandboxes]
+      summary: Create a sandbox
+      description: Restores the snapshot of a template. The sandbox is ready for commands when the answer arrives.
+      parameters:
+        - &idempotencyKey { $ref: "#/components/parameters/idempotencyKey" }
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/NewSandboxV2" } } }
+      responses: &createResponses
+        "201":
+          description: The new sandbox.
+          content: &sandbox { application/json: { schema: { $ref: "#/components/schemas/Sandbox" } } }
+        "404": &notFound { $ref: "#/components/responses/NotFound" }
+        "409": &conflict { $ref: "#/components/responses/Conflict" }
+        "429": &busy { $ref: "#/components/responses/Busy" }
+        default: *failure
+    get:
+      operationId: listSandboxesV2
+      tags: [sandboxes]
+      summary: List running and paused sandboxes
+      parameters:
+        - &metadataFilter { $ref: "#/components/parameters/metadataFilter" }
+        - name: state
+          in: query
+          description: Keep sandboxes in these states, separated by commas.
+          explode: false
+          schema: { $ref: "#/components/schemas/SandboxStateList" }
+        - name: order
+          in: query
+          description: By start time.
+          schema: { type: string, enum: [asc, desc], default: desc }
+        - name: startedAfter
+          in: query
+          description: Keep sandboxes that started at this time or later.
+          schema: &time { type: string, format: date-time }
+        - name: template
+          in: query
+          description: Keep sandboxes of the template with this id or name.
+          schema: &reference { type: string, minLength: 1, maxLength: 512 }
+        - &nextToken { $ref: "#/components/parameters/nextToken" }
+        - &limit { $ref: "#/components/parameters/limit" }
+      responses:
+        "200":
+          description: One page.
+          headers: &pageHeaders { X-Next-Token: { $ref: "#/components/headers/NextToken" } }
+          content: &listedSandboxes
+            application/json: { schema: { type: array, items: { $ref: "#/components/schemas/ListedSandbox" } } }
+        default: *failure
+
+  /sandboxes:
+    post:
+      operationId: createSandbox
+      tags: [sandboxes]
+      summary: Create a sandbox (older clients)
+      parameters: [*idempotencyKey]
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/NewSandbox" } } }
+      responses: *createResponses
+    get:
+      operationId: listSandboxes
+      tags: [sandboxes]
+      summary: List running sandboxes (older clients)
+      parameters: [*metadataFilter]
+      responses:
+        "200": { description: "All of them, unpaged.", content: *listedSandboxes }
+        default: *failure
+
+  /sandboxes-cold:
+    post:
+      operationId: createColdSandbox
+      x-brood: true
+      tags: [sandboxes]
+      summary: Create a sandbox from an OCI image
+      description: The first use of an image and size pulls and boots it. Later uses restore that snapshot.
+      parameters: [*idempotencyKey]
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/NewColdSandbox" } } }
+      responses: *createResponses
+
+  /sandboxes/metrics:
+    get:
+      operationId: listSandboxMetrics
+      tags: [sandboxes]
+      summary: Read the latest usage of several sandboxes
+      parameters:
+        - name: sandbox_ids
+          in: query
+          required: true
+          description: Sandbox ids, separated by commas.
+          explode: false
+          schema: { $ref: "#/components/schemas/SandboxIdList" }
+      responses:
+        "200":
+          description: One sample for each of them that is running.
+          content: { application/json: { schema: { $ref: "#/components/schemas/SandboxesWithMetrics" } } }
+        default: *failure
+
+  /sandboxes/{sandboxID}:
+    get:
+      operationId: getSandbox
+      tags: [sandboxes]
+      summary: Describe a sandbox
+      parameters:
+        - &sandboxID { $ref: "#/components/parameters/sandboxID" }
+      responses:
+        "200":
+          description: The sandbox.
+          content: { application/json: { schema: { $ref: "#/components/schemas/SandboxDetail" } } }
+        "404": *notFound
+        default: *failure
+    delete:
+      operationId: killSandbox
+      tags: [sandboxes]
+      summary: Kill a sandbox, running or paused
+      description: Its forks and snapshots live on.
+      parameters: [*sandboxID]
+      responses:
+        "204": { description: It is gone. }
+        "404": *notFound
+        default: *failure
+
+  /v2/sandboxes/{sandboxID}/connect:
+    post:
+      operationId: connectSandboxV2
+      tags: [sandboxes]
+      summary: Get a sandbox's tokens, resuming it if it is paused
+      description: May move the deadline later, never earlier.
+      parameters: [*sandboxID]
+      requestBody:
+        content: { application/json: { schema: { $ref: "#/components/schemas/ConnectSandboxV2" } } }
+      responses: &connectResponses
+        "200": { description: It was already running., content: *sandbox }
+        "201": { description: It was resumed., content: *sandbox }
+        "404": *notFound
+        "429": *busy
+        default: *failure
+
+  /sandboxes/{sandboxID}/connect:
+    post:
+      operationId: connectSandbox
+      tags: [sandboxes]
+      summary: Connect to a sandbox (older clients)
+      parameters: [*sandboxID]
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/ConnectSandbox" } } }
+      responses: *connectResponses
+
+  /sandboxes/{sandboxID}/timeout:
+    post:
+      operationId: setSandboxTimeout
+      tags: [sandboxes]
+      summary: Set the deadline, earlier or later
+      parameters: [*sandboxID]
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/SandboxTimeoutRequest" } } }
+      responses:
+        "204": { description: The deadline is set. }
+        "404": *notFound
+        default: *failure
+
+  /sandboxes/{sandboxID}/refreshes:
+    post:
+      operationId: refreshSandbox
+      tags: [sandboxes]
+      summary: Keep a sandbox alive a little longer
+      description: May move the deadline later, never earlier.
+      parameters: [*sandboxID]
+      requestBody:
+        content: { application/json: { schema: { $ref: "#/components/schemas/SandboxRefreshRequest" } } }
+      responses:
+        "204": { description: It lives at least that long. }
+        "404": *notFound
+        default: *failure
+
+  /sandboxes/{sandboxID}/network:
+    put:
+      operationId: updateSandboxNetwork
+      tags: [sandboxes]
+      summary: Replace the outbound network policy
+      description: Rules that the request leaves out are cleared.
+      parameters: [*sandboxID]
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/SandboxNetworkUpdateConfig" } } }
+      responses:
+        "204": { description: The new policy is in force. }
+        "404": *notFound
+        "409": *conflict
+        default: *failure
+
+  /sandboxes/{sandboxID}/metrics:
+    get:
+      operationId: getSandboxMetrics
+      tags: [sandboxes]
+      summary: Read a sandbox's usage over time
+      parameters:
+        - *sandboxID
+        - { name: start, in: query, description: "From this time, in Unix seconds.", schema: &whole { type: integer, minimum: 0 } }
+        - { name: end, in: query, description: "Up to this time, in Unix seconds.", schema: *whole }
+      responses:
+        "200":
+          description: Samples, oldest first.
+          content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/SandboxMetric" } } } }
+        "404": *notFound
+        default: *failure
+
+  /v2/sandboxes/{sandboxID}/logs:
+    get:
+      operationId: getSandboxLogsV2
+      tags: [sandboxes]
+      summary: Read a sandbox's log
+      parameters:
+        - *sandboxID
+        - &cursor { name: cursor, in: query, description: "Read from this time, in Unix milliseconds.", schema: *whole }
+        - &logLimit
+          name: limit
+          in: query
+          description: The most entries to return.
+          schema: { type: integer, minimum: 0, maximum: 1000, default: 1000 }
+        - &direction
+          name: direction
+          in: query
+          description: Whether to read later or earlier entries than the cursor.
+          schema: { type: string, enum: [forward, backward] }
+        - &level
+          name: level
+          in: query
+          description: Keep entries at least this severe.
+          schema: { $ref: "#/components/schemas/LogLevel" }
+        - name: search
+          in: query
+          description: Keep entries whose message holds this text.
+          schema: { type: string, maxLength: 256 }
+      responses:
+        "200":
+          description: The entries.
+          content: { application/json: { schema: { $ref: "#/components/schemas/SandboxLogsV2Response" } } }
+        "404": *notFound
+        default: *failure
+
+  /sandboxes/{sandboxID}/logs:
+    get:
+      operationId: getSandboxLogs
+      tags: [sandboxes]
+      summary: Read a sandbox's log (older clients)
+      parameters:
+        - *sandboxID
+        - { name: start, in: query, description: "Read from this time, in Unix milliseconds.", schema: *whole }
+        - *logLimit
+      responses:
+        "200":
+          description: The entries, in two forms.
+          content: { application/json: { schema: { $ref: "#/components/schemas/SandboxLogs" } } }
+        "404": *notFound
+        default: *failure
+
+  /sandboxes/{sandboxID}/termination:
+    get:
+      operationId: getSandboxTermination
+      x-brood: true
+      tags: [sandboxes]
+      summary: Learn why a sandbox ended
+      description: The reason is kept for a day. While the sandbox is running or paused, the answer is 409.
+      parameters: [*sandboxID]
+      responses:
+        "200":
+          description: How it ended.
+          content: { application/json: { schema: { $ref: "#/components/schemas/SandboxTermination" } } }
+        "404": *notFound
+        "409": *conflict
+        default: *failure
+
+  /sandboxes/{sandboxID}/pause:
+    post:
+      operationId: pauseSandbox
+      tags: [snapshots]
+      summary: Pause a sandbox
+      description: >-
+        A paused sandbox uses no CPU or memory and does not expire. If the pause fails, the sandbox runs on.
+        The answer is 409 if it is already paused.
+      parameters: [*sandboxID]
+      requestBody:
+        content: { application/json: { schema: { $ref: "#/components/schemas/SandboxPauseRequest" } } }
+      responses:
+        "204": { description: Its state is on stable storage. }
+        "404": *notFound
+        "409": *conflict
+        default: *failure
+
+  /sandboxes/{sandboxID}/resume:
+    post:
+      operationId: resumeSandbox
+      tags: [snapshots]
+      summary: Resume a paused sandbox
+      description: Unlike connect, this answers 409 if the sandbox is running.
+      parameters: [*sandboxID]
+      requestBody:
+        content: { application/json: { schema: { $ref: "#/components/schemas/ResumedSandbox" } } }
+      responses:
+        "201": { description: It runs again., content: *sandbox }
+        "404": *notFound
+        "409": *conflict
+        "429": *busy
+        default: *failure
+
+  /sandboxes/{sandboxID}/fork:
+    post:
+      operationId: forkSandbox
+      tags: [snapshots]
+      summary: Fork a sandbox
+      description: Captures it once and restores each child from that instant. The source runs on, unchanged.
+      parameters: [*sandboxID]
+      requestBody:
+        content: { application/json: { schema: { $ref: "#/components/schemas/SandboxForkRequest" } } }
+      responses:
+        "201":
+          description: One result for each child asked for.
+          content:
+            application/json: { schema: { type: array, items: { $ref: "#/components/schemas/SandboxForkResult" } } }
+        "404": *notFound
+        "409": *conflict
+        default: *failure
+
+  /sandboxes/{sandboxID}/snapshots:
+    post:
+      operationId: createSnapshot
+      tags: [snapshots]
+      summary: Snapshot a sandbox
+      description: The source runs on. Use the snapshot's id wherever a template's is asked for, to delete it too.
+      parameters: [*sandboxID]
+      requestBody:
+        content: { application/json: { schema: { $ref: "#/components/schemas/SandboxSnapshotRequest" } } }
+      responses:
+        "201":
+          description: The snapshot is on stable storage.
+          content: { application/json: { schema: { $ref: "#/components/schemas/SnapshotInfo" } } }
+        "404": *notFound
+        default: *failure
+
+  /sandboxes/{sandboxID}/rollback:
+    post:
+      operationId: rollbackSandbox
+      x-brood: true
+      tags: [snapshots]
+      summary: Return a sandbox to one of its snapshots
+      description: Memory and disk go back. The id and the tokens stay.
+      parameters: [*sandboxID]
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/SandboxRollbackRequest" } } }
+      responses:
+        "204": { description: It continues from the snapshot. }
+        "404": *notFound
+        "409": *conflict
+        default: *failure
+
+  /snapshots:
+    get:
+      operationId: listSnapshots
+      tags: [snapshots]
+      summary: List snapshots
+      parameters:
+        - { name: sandboxID, in: query, description: Keep those taken of this sandbox., schema: *reference }
+        - { name: name, in: query, description: Keep those with this name or id., schema: *reference }
+        - *nextToken
+        - *limit
+      responses:
+        "200":
+          description: One page.
+          headers: *pageHeaders
+          content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/SnapshotInfo" } } } }
+        default: *failure
+
+  /v2/templates:
+    get:
+      operationId: listTemplatesV2
+      tags: [templates]
+      summary: List templates
+      parameters:
+        - &teamID { name: teamID, in: query, description: "Has no effect: the key names the team.", schema: { type: string, maxLength: 128 } }
+        - *nextToken
+        - *limit
+      responses:
+        "200":
+          description: One page.
+          headers: *pageHeaders
+          content: &templates
+            application/json: { schema: { type: array, items: { $ref: "#/components/schemas/Template" } } }
+        default: *failure
+
+  /templates:
+    get:
+      operationId: listTemplates
+      tags: [templates]
+      summary: List templates (older clients)
+      parameters: [*teamID]
+      responses:
+        "200": { description: "All of them, unpaged.", content: *templates }
+        default: *failure
+
+  /templates/aliases/{alias}:
+    get:
+      operationId: getTemplateAlias
+      tags: [templates]
+      summary: Find a template by name
+      parameters:
+        - { name: alias, in: path, required: true, description: A template's name., schema: *reference }
+      responses:
+        "200":
+          description: The template that has the name.
+          content: { application/json: { schema: { $ref: "#/components/schemas/TemplateAliasResponse" } } }
+        "404": *notFound
+        default: *failure
+
+  /templates/tags:
+    post:
+      operationId: assignTemplateTags
+      tags: [templates]
+      summary: Point tags at a build
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/AssignTemplateTagsRequest" } } }
+      responses:
+        "201":
+          description: The tags and their build.
+          content: { application/json: { schema: { $ref: "#/components/schemas/AssignedTemplateTags" } } }
+        "404": *notFound
+        default: *failure
+    delete:
+      operationId: deleteTemplateTags
+      tags: [templates]
+      summary: Remove tags
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/DeleteTemplateTagsRequest" } } }
+      responses:
+        "204": { description: They are removed. }
+        "404": *notFound
+        default: *failure
+
+  /templates/{templateID}:
+    get:
+      operationId: getTemplate
+      tags: [templates]
+      summary: Describe a template and its builds
+      parameters:
+        - &templateID { $ref: "#/components/parameters/templateID" }
+        - *nextToken
+        - *limit
+      responses:
+        "200":
+          description: The template, with one page of builds.
+          headers: *pageHeaders
+          content: { application/json: { schema: { $ref: "#/components/schemas/TemplateWithBuilds" } } }
+        "404": *notFound
+        default: *failure
+    patch:
+      operationId: updateTemplate
+      tags: [templates]
+      summary: Share a template or make it private (older clients)
+      parameters: [*templateID]
+      requestBody: &templateUpdate
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/TemplateUpdateRequest" } } }
+      responses:
+        "200": { description: It is updated. }
+        "404": *notFound
+        default: *failure
+    delete:
+      operationId: deleteTemplate
+      tags: [templates]
+      summary: Delete a template or a snapshot
+      description: Sandboxes that were created from it live on.
+      parameters: [*templateID]
+      responses:
+        "204": { description: It is gone. }
+        "404": *notFound
+        default: *failure
+
+  /v2/templates/{templateID}:
+    patch:
+      operationId: updateTemplateV2
+      tags: [templates]
+      summary: Share a template or make it private
+      parameters: [*templateID]
+      requestBody: *templateUpdate
+      responses:
+        "200":
+          description: It is updated.
+          content: { application/json: { schema: { $ref: "#/components/schemas/TemplateUpdateResponse" } } }
+        "404": *notFound
+        default: *failure
+
+  /templates/{templateID}/tags:
+    get:
+      operationId: listTemplateTags
+      tags: [templates]
+      summary: List a template's tags
+      parameters: [*templateID]
+      responses:
+        "200":
+          description: Each tag and its build.
+          content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/TemplateTag" } } } }
+        "404": *notFound
+        default: *failure
+
+  /templates/{templateID}/push:
+    post:
+      operationId: pushTemplate
+      x-brood: true
+      tags: [templates]
+      summary: Publish a template's disk as an overlaybd image
+      parameters: [*templateID]
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/TemplatePushRequest" } } }
+      responses:
+        "200":
+          description: The registry has the image.
+          content: { application/json: { schema: { $ref: "#/components/schemas/PushedTemplate" } } }
+        "404": *notFound
+        default: *failure
+
+  /v3/templates:
+    post:
+      operationId: requestTemplateBuild
+      tags: [builds]
+      summary: Request a build
+      description: Creates the template if its name is new. The build waits until it is started.
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/TemplateBuildRequestV3" } } }
+      responses:
+        "202":
+          description: The ids to use in the next steps.
+          content: { application/json: { schema: { $ref: "#/components/schemas/TemplateRequestResponseV3" } } }
+        default: *failure
+
+  /templates/{templateID}/files/{hash}:
+    get:
+      operationId: getTemplateFileUpload
+      tags: [builds]
+      summary: Ask where to upload the files of a COPY step
+      parameters:
+        - *templateID
+        - &hash
+          name: hash
+          in: path
+          required: true
+          description: The step's `filesHash`.
+          schema: &filesHash { type: string, pattern: "^[A-Za-z0-9_-]{1,128}$" }
+      responses:
+        "201":
+          description: Whether the server has them, and the URL to PUT them to.
+          content: { application/json: { schema: { $ref: "#/components/schemas/TemplateBuildFileUpload" } } }
+        "404": *notFound
+        default: *failure
+    put:
+      operationId: uploadTemplateFiles
+      x-brood: true
+      tags: [builds]
+      summary: Upload the files of a COPY step
+      description: Use the URL that the GET returned. It authorises itself, so no key is needed.
+      security: []
+      parameters:
+        - *templateID
+        - *hash
+        - { name: token, in: query, required: true, description: Part of the URL that the GET returned., schema: { type: string, maxLength: 1024 } }
+      requestBody:
+        required: true
+        description: A tar archive, plain or gzipped, with paths relative to the build context.
+        content: { application/octet-stream: { schema: { type: string, format: binary } } }
+      responses:
+        "204": { description: They are stored. }
+        default: *failure
+
+  /v2/templates/{templateID}/builds/{buildID}:
+    post:
+      operationId: startTemplateBuild
+      tags: [builds]
+      summary: Start a build
+      description: If it fails, the template's previous build stays in service.
+      parameters:
+        - *templateID
+        - &buildID { $ref: "#/components/parameters/buildID" }
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/TemplateBuildStartV2" } } }
+      responses:
+        "202": { description: It has started. }
+        "404": *notFound
+        "409": *conflict
+        default: *failure
+
+  /templates/{templateID}/builds/{buildID}/status:
+    get:
+      operationId: getTemplateBuildStatus
+      tags: [builds]
+      summary: Poll a build
+      parameters:
+        - *templateID
+        - *buildID
+        - name: logsOffset
+          in: query
+          description: How many log entries the caller already has.
+          schema: { type: integer, minimum: 0, maximum: 2147483647, default: 0 }
+        - &buildLogLimit
+          name: limit
+          in: query
+          description: The most entries to return.
+          schema: { type: integer, minimum: 0, maximum: 100, default: 100 }
+        - *level
+      responses:
+        "200":
+          description: Its status and its next log entries.
+          content: { application/json: { schema: { $ref: "#/components/schemas/TemplateBuildInfo" } } }
+        "404": *notFound
+        default: *failure
+
+  /templates/{templateID}/builds/{buildID}/logs:
+    get:
+      operationId: getTemplateBuildLogs
+      tags: [builds]
+      summary: Read a build's log
+      parameters:
+        - *templateID
+        - *buildID
+        - *cursor
+        - *buildLogLimit
+        - *direction
+        - *level
+        - name: source
+          in: query
+          description: Brood keeps one log, and both values name it.
+          schema: { type: string, enum: [temporary, persistent] }
+      responses:
+        "200":
+          description: The entries.
+          content: { application/json: { schema: { $ref: "#/components/schemas/TemplateBuildLogsResponse" } } }
+        "404": *notFound
+        default: *failure
+
+  /nodes:
+    get:
+      operationId: listNodes
+      tags: [operations]
+      summary: List the cluster's nodes
+      security: &admin [{ adminKey: [] }]
+      responses:
+        "200":
+          description: All of them.
+          content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/Node" } } } }
+        default: *failure
+
+  /nodes/{nodeID}:
+    get:
+      operationId: getNode
+      tags: [operations]
+      summary: Describe a node
+      security: *admin
+      parameters:
+        - &nodeID { $ref: "#/components/parameters/nodeID" }
+      responses:
+        "200":
+          description: The node.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Node" } } }
+        "404": *notFound
+        default: *failure
+
+  /nodes/{nodeID}/drain:
+    post:
+      operationId: drainNode
+      x-brood: true
+      tags: [operations]
+      summary: Move every sandbox off a node
+      description: The node takes no new sandbox. Its own are paused, uploaded and resumed elsewhere.
+      security: *admin
+      parameters: [*nodeID]
+      responses:
+        "200":
+          description: The drain is over.
+          content: { application/json: { schema: { $ref: "#/components/schemas/DrainResult" } } }
+        "404": *notFound
+        "409": *conflict
+        default: *failure
+    delete:
+      operationId: undrainNode
+      x-brood: true
+      tags: [operations]
+      summary: Let a drained node take sandboxes again
+      security: *admin
+      parameters: [*nodeID]
+      responses:
+        "204": { description: It takes them. }
+        "404": *notFound
+        default: *failure
+
+  /api-keys:
+    get:
+      operationId: listApiKeys
+      tags: [operations]
+      summary: List API keys
+      security: *admin
+      responses:
+        "200":
+          description: All of them, without their secrets.
+          content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/ApiKey" } } } }
+        default: *failure
+    post:
+      operationId: createApiKey
+      tags: [operations]
+      summary: Create an API key
+      security: *admin
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/NewApiKey" } } }
+      responses:
+        "201":
+          description: The key. Only its hash is stored, so it is never shown again.
+          content: { application/json: { schema: { $ref: "#/components/schemas/CreatedApiKey" } } }
+        default: *failure
+
+  /api-keys/{apiKeyID}:
+    delete:
+      operationId: deleteApiKey
+      tags: [operations]
+      summary: Revoke an API key
+      security: *admin
+      parameters:
+        - { name: apiKeyID, in: path, required: true, description: "The key's id, not the key.", schema: *reference }
+      responses:
+        "204": { description: It no longer works. }
+        "404": *notFound
+        "409": *conflict
+        default: *failure
+
+  /gc:
+    post:
+      operationId: collectGarbage
+      x-brood: true
+      tags: [operations]
+      summary: Remove the layers that nothing refers to
+      security: *admin
+      responses:
+        "200":
+          description: What was removed.
+          content: { application/json: { schema: { $ref: "#/components/schemas/GarbageCollection" } } }
+        default: *failure
+
+  /metrics:
+    get:
+      operationId: getMetrics
+      x-brood: true
+      tags: [operations]
+      summary: Read this node's Prometheus metrics
+      security: *admin
+      responses:
+        "200":
+          description: Prometheus's text format.
+          content: { text/plain: { schema: { type: string } } }
+        default: *failure
+
+  /volumes:
+    get:
+      operationId: listVolumes
+      tags: [unsupported]
+      summary: List volumes
+      responses: &unsupported { "501": { $ref: "#/components/responses/Unsupported" }, default: *failure }
+    post: { operationId: createVolume, tags: [unsupported], summary: Create a volume, responses: *unsupported }
+
+  /volumes/{volumeID}:
+    get:
+      operationId: getVolume
+      tags: [unsupported]
+      summary: Describe a volume
+      parameters:
+        - &volumeID { name: volumeID, in: path, required: true, schema: *reference }
+      responses: *unsupported
+    delete:
+      { operationId: deleteVolume, tags: [unsupported], summary: Delete a volume, parameters: [*volumeID], responses: *unsupported }
+
+  /secrets:
+    get: { operationId: listSecrets, tags: [unsupported], summary: List secrets, responses: *unsupported }
+    post: { operationId: createSecret, tags: [unsupported], summary: Create a secret, responses: *unsupported }
+
+  /secrets/{secretID}:
+    get:
+      operationId: getSecret
+      tags: [unsupported]
+      summary: Describe a secret
+      parameters:
+        - &secretID { name: secretID, in: path, required: true, schema: *reference }
+      responses: *unsupported
+    post:
+      { operationId: updateSecret, tags: [unsupported], summary: Update a secret, parameters: [*secretID], responses: *unsupported }
+    delete:
+      { operationId: deleteSecret, tags: [unsupported], summary: Delete a secret, parameters: [*secretID], responses: *unsupported }
+
+components:
+  securitySchemes:
+    apiKey: { type: apiKey, in: header, name: X-API-Key, description: A team's key. It sees only what that team owns. }
+    adminKey: { type: apiKey, in: header, name: X-API-Key, description: A key created with `admin`. }
+
+  parameters:
+    sandboxID: { name: sandboxID, in: path, required: true, description: A sandbox's id., schema: *reference }
+    templateID:
+      { name: templateID, in: path, required: true, description: A template's or snapshot's id or name., schema: *reference }
+    buildID: { name: buildID, in: path, required: true, description: A build's id., schema: { type: string, format: uuid } }
+    nodeID: { name: nodeID, in: path, required: true, description: A node's id., schema: *reference }
+    limit:
+      name: limit
+      in: query
+      description: The size of a page.
+      schema: { type: integer, minimum: 1, maximum: 100, default: 100 }
+    nextToken:
+      name: nextToken
+      in: query
+      description: The previous page's `X-Next-Token`.
+      schema: { type: string, maxLength: 512 }
+    metadataFilter:
+      name: metadata
+      in: query
+      description: >-
+        Keep sandboxes whose metadata has all these pairs: `key=value&key=value`, with each key and value
+        percent-encoded, and the whole encoded again.
+      schema: { type: string, maxLength: 16384 }
+    idempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: Makes the call safe to repeat. A repeat with the same key and body gets the first answer.
+      schema: { type: string, pattern: "^[A-Za-z0-9_-]{1,255}$" }
+
+  headers:
+    NextToken: { description: Pass it as `nextToken` for the next page. The last page has none., schema: { type: string } }
+
+  responses:
+    Failure:
+      description: The request failed, and the message says why.
+      content: &error { application/json: { schema: { $ref: "#/components/schemas/Error" } } }
+    NotFound: { description: "It does not exist, or belongs to another team.", content: *error }
+    Conflict: { description: Its present state does not allow this., content: *error }
+    Unsupported: { description: Brood does not offer this., content: *error }
+    Busy:
+      description: The host is full and so is its queue. Nothing was started.
+      headers: { Retry-After: { description: Seconds to wait., schema: { type: integer } } }
+      content: *error
+
+  schemas:
+    Error:
+      type: object
+      required: [code, message]
+      properties:
+        code: { type: integer, description: The HTTP status. }
+        message: { type: string }
+        error_code: { type: string, description: "A stable name for the cause, for programs." }
+        requestID: { type: string, description: Finds the request in the server's log. }
+
+    Timeout:
+      <<: &timeout { type: integer, minimum: 0, maximum: 315360000 }
+      description: Seconds from now until the sandbox is killed or paused.
+    CpuCount: { type: integer, minimum: 1, maximum: 32, description: Virtual CPUs. }
+    MemoryMB: { type: integer, minimum: 128, maximum: 1048576, description: Memory in MiB. }
+    SandboxState: { type: string, enum: [running, paused] }
+    SandboxStateList: { type: array, maxItems: 8, items: { $ref: "#/components/schemas/SandboxState" } }
+    SandboxIdList: { type: array, maxItems: 100, items: *reference }
+    LogLevel: { type: string, enum: [debug, info, warn, error] }
+    SandboxMetadata:
+      type: object
+      description: Labels of your own, which the list can filter by.
+      maxProperties: 256
+      propertyNames: { type: string, pattern: "^[\\s\\S]{0,256}$" }
+      x-propertyNames-message: A key may have at most 256 characters
+      additionalProperties: { type: string, maxLength: 16384 }
+    EnvVars:
+      type: object
+      description: Environment variables for every command.
+      maxProperties: 1024
+      propertyNames: { type: string, pattern: "^[^=]{1,1024}$" }
+      x-propertyNames-message: A name must have 1 to 1024 characters and no "="
+      additionalProperties: { type: string, maxLength: 130000 }
+
+    SandboxNetworkConfig:
+      type: object
+      additionalProperties: false
+      properties:
+        <<: &egress
+          allowOut:
+            description: Addresses, CIDR ranges and domain patterns that may be reached. These win over `denyOut`.
+            <<: &destinations { type: array, maxItems: 1024, items: { type: string, minLength: 1, maxLength: 255 } }
+          denyOut: { description: Addresses and CIDR ranges that may not be reached., <<: *destinations }
+          dnsServers: { description: Not offered; refused by name., <<: *destinations }
+          egressProxy: &refusedObject
+            { type: [object, "null"], additionalProperties: true, description: Not offered; refused by name. }
+          rules: *refusedObject
+        allowPublicTraffic:
+          type: [boolean, "null"]
+          description: If false, requests to the sandbox's ports need its `e2b-traffic-access-token` header.
+        maskRequestHost:
+          type: string
+          maxLength: 255
+          description: The `Host` header that servers in the sandbox see. `${PORT}` stands for the port.
+        httpsPorts:
+          type: array
+          maxItems: 128
+          items: { type: integer, minimum: 1, maximum: 65535 }
+          description: Not offered; refused by name.
+    SandboxNetworkUpdateConfig:
+      type: object
+      additionalProperties: false
+      properties:
+        <<: *egress
+        allow_internet_access: &allowInternetAccess
+          { type: boolean, description: False denies every destination that `allowOut` does not list. }
+    SandboxAutoResumeConfig:
+      type: object
+      additionalProperties: false
+      required: [enabled]
+      properties:
+        enabled: { type: boolean, description: Whether traffic to the paused sandbox resumes it. }
+    SandboxVolumeMount:
+      type: object
+      required: [name, path]
+      properties: { name: { type: string }, path: { type: string } }
+
+    NewSandboxV2:
+      type: object
+      additionalProperties: false
+      required: [templateID]
+      properties:
+        templateID: &source
+          <<: *reference
+          description: A template's id, `name` or `name:tag`, a snapshot's id, or an image with its registry's host.
+        timeout: &fiveMinutes { <<: *timeout, default: 300, description: Seconds from now until it is killed or paused. }
+        <<: &createFields
+          metadata: { $ref: "#/components/schemas/SandboxMetadata" }
+          envVars: { $ref: "#/components/schemas/EnvVars" }
+          autoPause: { type: boolean, description: Pause at the deadline instead of killing. }
+          autoPauseMemory: { type: boolean, description: False makes that pause keep only the disk. }
+          autoResume: { $ref: "#/components/schemas/SandboxAutoResumeConfig" }
+          allow_internet_access: *allowInternetAccess
+          network: { $ref: "#/components/schemas/SandboxNetworkConfig" }
+          mcp:
+            type: [object, "null"]
+            additionalProperties: true
+            description: For the SDK, which starts the MCP gateway in the sandbox itself.
+          iam: *refusedObject
+          volumeMounts:
+            type: array
+            maxItems: 128
+            items: { $ref: "#/components/schemas/SandboxVolumeMount" }
+            description: Not offered; refused by name.
+    NewSandbox:
+      type: object
+      additionalProperties: false
+      required: [templateID]
+      properties:
+        templateID: *source
+        timeout: &fifteenSeconds { <<: *timeout, default: 15, description: Seconds from now until it is killed or paused. }
+        secure: { type: boolean, description: Whether the sandbox's daemon demands `envdAccessToken`. }
+        <<: *createFields
+    NewColdSandbox:
+      type: object
+      additionalProperties: false
+      required: [image]
+      properties:
+        image: &image { <<: *reference, description: "An OCI image, such as `registry.example/name:tag`." }
+        cpuCount: { $ref: "#/components/schemas/CpuCount" }
+        memoryMB: { $ref: "#/components/schemas/MemoryMB" }
+        diskSizeMB: { type: integer, minimum: 64, maximum: 4194304, description: The size of the disk in MiB. }
+        timeout: *fiveMinutes
+        <<: *createFields
+    ConnectSandboxV2:
+      type: object
+      additionalProperties: false
+      properties:
+        timeout: *fiveMinutes
+        memory: &resumeMemory { type: boolean, description: False boots a paused sandbox afresh from its disk. }
+    ConnectSandbox:
+      type: object
+      additionalProperties: false
+      required: [timeout]
+      properties:
+        timeout: { $ref: "#/components/schemas/Timeout" }
+        memory: *resumeMemory
+    ResumedSandbox:
+      type: object
+      additionalProperties: false
+      properties:
+        timeout: *fifteenSeconds
+        memory: *resumeMemory
+        autoPause: { type: boolean, description: Replaces the choice made at creation. }
+    SandboxTimeoutRequest:
+      type: object
+      additionalProperties: false
+      required: [timeout]
+      properties:
+        timeout: { $ref: "#/components/schemas/Timeout" }
+    SandboxRefreshRequest:
+      type: object
+      additionalProperties: false
+      properties:
+        duration: { type: integer, minimum: 0, maximum: 3600, default: 15, description: Seconds from now. }
+    SandboxPauseRequest:
+      type: object
+      additionalProperties: false
+      properties:
+        memory: &keepMemory { type: boolean, default: true, description: "False keeps only the disk, so the next start is a boot." }
+    SandboxSnapshotRequest:
+      type: object
+      additionalProperties: false
+      properties:
+        name: { <<: *reference, description: "`name` or `name:tag`. A name in use moves to the new snapshot." }
+        memory: *keepMemory
+    SandboxForkRequest:
+      type: object
+      additionalProperties: false
+      properties:
+        count: { type: integer, minimum: 1, maximum: 100, default: 1, description: How many children. }
+        timeout: { <<: *timeout, default: 300, description: Seconds from now until each child is killed or paused. }
+    SandboxRollbackRequest:
+      type: object
+      additionalProperties: false
+      required: [snapshotID]
+      properties:
+        snapshotID: { <<: *reference, description: The id or name of a snapshot taken of this sandbox. }
+
+    Sandbox:
+      type: object
+      description: What a client needs to reach a running sandbox.
+      required: [sandboxID, templateID, clientID, envdVersion, domain]
+      properties:
+        <<: &identity
+          sandboxID: { type: string }
+          templateID: { type: string }
+          alias: { type: string, description: The template's name. }
+          clientID: { type: string, description: "Means nothing, but E2B's clients require it." }
+          envdVersion: { type: string, description: The protocol version of the daemon in the sandbox. }
+        domain: &domain { type: string, description: The sandbox's ports are at `<port>-<sandboxID>.<domain>`. }
+        envdAccessToken: &envdAccessToken { type: string, description: Goes to the sandbox's daemon as `X-Access-Token`. }
+        trafficAccessToken: { type: [string, "null"], description: Present if `allowPublicTraffic` is false. }
+    ListedSandbox:
+      type: object
+      required: &listedRequired
+        - sandboxID
+        - templateID
+        - clientID
+        - envdVersion
+        - state
+        - startedAt
+        - endAt
+        - cpuCount
+        - memoryMB
+        - diskSizeMB
+        - pausedRetentionSeconds
+        - expiresAt
+      properties: &listed
+        <<: *identity
+        state: { $ref: "#/components/schemas/SandboxState" }
+        startedAt: *time
+        endAt: { <<: *time, description: The deadline of a running sandbox. }
+        cpuCount: { type: integer }
+        memoryMB: { type: integer }
+        diskSizeMB: { type: integer }
+        metadata: { $ref: "#/components/schemas/SandboxMetadata" }
+        pausedRetentionSeconds: { type: [integer, "null"], description: "Always null: a paused sandbox is kept until it is killed." }
+        expiresAt: { type: [string, "null"], format: date-time, description: "Always null, for the same reason." }
+        parentSandboxID: { type: string, x-brood: true, description: The sandbox that this one was forked from. }
+        nodeID: { type: string, x-brood: true, description: The node that runs or holds it. }
+        uploaded:
+          type: boolean
+          x-brood: true
+          description: Whether a paused sandbox has reached the object store, and so outlives its node.
+    SandboxDetail:
+      type: object
+      required: *listedRequired
+      properties:
+        <<: *listed
+        domain: *domain
+        envdAccessToken: *envdAccessToken
+        allowInternetAccess: { type: [boolean, "null"] }
+        network: { $ref: "#/components/schemas/SandboxNetworkConfig" }
+        lifecycle: { $ref: "#/components/schemas/SandboxLifecycle" }
+        pauseMode: { type: string, enum: [full, filesystem], description: What a paused sandbox kept. }
+    SandboxLifecycle:
+      type: object
+      required: [onTimeout, autoResume]
+      properties:
+        onTimeout: { type: string, enum: [kill, pause] }
+        autoResume: { type: boolean }
+    SandboxForkResult:
+      type: object
+      description: Exactly one of the two is present.
+      properties:
+        sandbox: { $ref: "#/components/schemas/Sandbox" }
+        error: { $ref: "#/components/schemas/Error" }
+    SandboxTermination:
+      type: object
+      required: [sandboxID, reason, endedAt]
+      properties:
+        sandboxID: { type: string }
+        reason:
+          type: string
+          enum: [killed, timed_out, out_of_memory, guest_panic, guest_shutdown, host_fault]
+          description: Only `host_fault` is the infrastructure's doing.
+        detail: { type: string }
+        endedAt: *time
+    SnapshotInfo:
+      type: object
+      required: [snapshotID, names]
+      properties:
+        snapshotID: { type: string }
+        names: &strings { type: array, items: { type: string } }
+        sandboxID: { type: string, x-brood: true, description: The sandbox that it was taken of. }
+        createdAt: { <<: *time, x-brood: true }
+        uploaded: { type: boolean, x-brood: true, description: Whether it has reached the object store. }
+
+    SandboxMetric:
+      type: object
+      description: One sample. Sizes are in bytes.
+      required: [timestamp, timestampUnix, cpuCount, cpuUsedPct, memUsed, memTotal, memCache, diskUsed, diskTotal]
+      properties:
+        timestamp: *time
+        timestampUnix: { type: integer, description: The same time in Unix seconds. }
+        cpuCount: { type: integer }
+        cpuUsedPct: { type: number }
+        memUsed: { type: integer }
+        memTotal: { type: integer }
+        memCache: { type: integer }
+        diskUsed: { type: integer }
+        diskTotal: { type: integer }
+    SandboxesWithMetrics:
+      type: object
+      required: [sandboxes]
+      properties:
+        sandboxes:
+          { type: object, description: By sandbox id., additionalProperties: { $ref: "#/components/schemas/SandboxMetric" } }
+    SandboxLogEntry:
+      type: object
+      required: [timestamp, level, message, fields]
+      properties:
+        timestamp: *time
+        level: { $ref: "#/components/schemas/LogLevel" }
+        message: { type: string }
+        fields: { type: object, additionalProperties: { type: string } }
+    SandboxLog:
+      type: object
+      required: [timestamp, line]
+      properties:
+        timestamp: *time
+        line: { type: string, description: "The entry as JSON text, with a `level`." }
+    SandboxLogs:
+      type: object
+      required: [logs, logEntries]
+      properties:
+        logs: { type: array, items: { $ref: "#/components/schemas/SandboxLog" } }
+        logEntries: &sandboxLogEntries { type: array, items: { $ref: "#/components/schemas/SandboxLogEntry" } }
+    SandboxLogsV2Response:
+      type: object
+      required: [logs]
+      properties: { logs: *sandboxLogEntries }
+
+    TemplateBuildStatus: { type: string, enum: [waiting, building, ready, error] }
+    TagList:
+      type: array
+      maxItems: 100
+      items: { type: string, minLength: 1, maxLength: 128 }
+      description: A tag has letters, digits, `.`, `_` and `-`.
+    Template:
+      type: object
+      required:
+        [templateID, buildID, buildStatus, names, aliases, public, cpuCount, memoryMB, diskSizeMB, envdVersion,
+          createdAt, updatedAt, createdBy, lastSpawnedAt, spawnCount, buildCount]
+      properties: &template
+        templateID: { type: string }
+        buildID: { type: string, description: "The build in service, or else the latest." }
+        buildStatus: { $ref: "#/components/schemas/TemplateBuildStatus" }
+        names: *strings
+        aliases: { <<: *strings, description: "The names again, for older clients." }
+        public: &public { type: boolean, description: Whether other teams can create sandboxes from it. }
+        cpuCount: { type: integer }
+        memoryMB: { type: integer }
+        diskSizeMB: { type: integer }
+        envdVersion: { type: string }
+        createdAt: *time
+        updatedAt: *time
+        createdBy: { type: "null", description: "Brood knows teams, not people." }
+        lastSpawnedAt: { type: [string, "null"], format: date-time }
+        spawnCount: { type: integer, description: How many sandboxes were created from it. }
+        buildCount: { type: integer }
+    TemplateWithBuilds:
+      type: object
+      required:
+        [templateID, buildID, buildStatus, names, aliases, public, cpuCount, memoryMB, diskSizeMB, envdVersion,
+          createdAt, updatedAt, createdBy, lastSpawnedAt, spawnCount, buildCount, builds]
+      properties:
+        <<: *template
+        builds: { type: array, items: { $ref: "#/components/schemas/TemplateBuild" } }
+    TemplateBuild:
+      type: object
+      required: [buildID, status, createdAt, updatedAt, cpuCount, memoryMB]
+      properties:
+        buildID: { type: string, format: uuid }
+        status: { $ref: "#/components/schemas/TemplateBuildStatus" }
+        createdAt: *time
+        updatedAt: *time
+        finishedAt: *time
+        cpuCount: { type: integer }
+        memoryMB: { type: integer }
+        diskSizeMB: { type: integer }
+        envdVersion: { type: string }
+    TemplateAliasResponse:
+      type: object
+      required: [templateID, public]
+      properties: { templateID: { type: string }, public: *public }
+    TemplateUpdateRequest:
+      type: object
+      additionalProperties: false
+      properties: { public: *public }
+    TemplateUpdateResponse:
+      type: object
+      required: [names]
+      properties: { names: *strings }
+    TemplateTag:
+      type: object
+      required: [tag, buildID, createdAt]
+      properties: { tag: { type: string }, buildID: { type: string, format: uuid }, createdAt: *time }
+    AssignTemplateTagsRequest:
+      type: object
+      additionalProperties: false
+      required: [target, tags]
+      properties:
+        target: { <<: *reference, description: "The build, as `name` or `name:tag`." }
+        tags: { $ref: "#/components/schemas/TagList" }
+    AssignedTemplateTags:
+      type: object
+      required: [buildID, tags]
+      properties: { buildID: { type: string, format: uuid }, tags: *strings }
+    DeleteTemplateTagsRequest:
+      type: object
+      additionalProperties: false
+      required: [name, tags]
+      properties:
+        name: { <<: *reference, description: The template's name. }
+        tags: { $ref: "#/components/schemas/TagList" }
+    TemplatePushRequest:
+      type: object
+      additionalProperties: false
+      required: [image]
+      properties:
+        image: *image
+        username: &credential { type: string, maxLength: 16384 }
+        password: *credential
+    PushedTemplate:
+      type: object
+      required: [image, digest]
+      properties:
+        image: { type: string }
+        digest: { type: string, description: The digest of the image's manifest. }
+
+    TemplateBuildRequestV3:
+      type: object
+      additionalProperties: false
+      properties:
+        name: { <<: *reference, description: "`name` or `name:tag`. A name has letters, digits, `_` and `-`." }
+        alias: { <<: *reference, description: What older clients send in place of `name`. }
+        tags: { $ref: "#/components/schemas/TagList" }
+        cpuCount: { $ref: "#/components/schemas/CpuCount" }
+        memoryMB: { $ref: "#/components/schemas/MemoryMB" }
+        minFreeDiskMb: { type: integer, minimum: 0, maximum: 4194304, description: Free disk space to leave in MiB. }
+        teamID: { type: string, maxLength: 128, description: "Has no effect: the key names the team." }
+    TemplateRequestResponseV3:
+      type: object
+      required: [templateID, buildID, names, aliases, tags, public]
+      properties:
+        templateID: { type: string }
+        buildID: { type: string }
+        names: *strings
+        aliases: *strings
+        tags: *strings
+        public: *public
+    TemplateBuildFileUpload:
+      type: object
+      required: [present, url]
+      properties:
+        present: { type: boolean }
+        url: { type: string }
+        headers: { type: object, additionalProperties: { type: string }, description: Send these with the upload. }
+    TemplateStep:
+      type: object
+      description: The SDKs add keys of their own to a step, so unknown keys are allowed here.
+      required: [type]
+      properties:
+        type: { type: string, maxLength: 32, description: "RUN, COPY, ENV, WORKDIR or USER." }
+        args: { type: array, maxItems: 2048, items: &script { type: string, maxLength: 130000 } }
+        filesHash: { <<: *filesHash, description: Names the upload that a COPY step reads. }
+        force: { type: [boolean, "null"], description: Ignore the cache from this step on. }
+    GeneralRegistry:
+      type: object
+      additionalProperties: false
+      required: [type, username, password]
+      properties: { type: { type: string, enum: [registry] }, username: *credential, password: *credential }
+    GCPRegistry:
+      type: object
+      additionalProperties: false
+      required: [type, serviceAccountJson]
+      properties: { type: { type: string, enum: [gcp] }, serviceAccountJson: *credential }
+    AWSRegistry:
+      type: object
+      additionalProperties: false
+      required: [type, awsAccessKeyId, awsSecretAccessKey, awsRegion]
+      properties:
+        type: { type: string, enum: [aws] }
+        awsAccessKeyId: *credential
+        awsSecretAccessKey: *credential
+        awsRegion: *credential
+    FromImageRegistry:
+      description: Credentials for pulling `fromImage`.
+      oneOf:
+        - $ref: "#/components/schemas/GeneralRegistry"
+        - $ref: "#/components/schemas/GCPRegistry"
+        - $ref: "#/components/schemas/AWSRegistry"
+    TemplateBuildStartV2:
+      type: object
+      additionalProperties: false
+      description: Give either `fromImage` or `fromTemplate`.
+      properties:
+        fromImage: *image
+        fromImageRegistry: { $ref: "#/components/schemas/FromImageRegistry" }
+        fromTemplate: *reference
+        steps: { type: array, maxItems: 1000, items: { $ref: "#/components/schemas/TemplateStep" } }
+        startCmd: { <<: *script, description: "Started once, at build time, and still running in each sandbox." }
+        readyCmd: { <<: *script, description: "Repeated until it succeeds, before the snapshot is taken." }
+        force: { type: boolean, description: Ignore the cache. }
+    BuildLogEntry:
+      type: object
+      required: [timestamp, level, message]
+      properties:
+        timestamp: *time
+        level: { $ref: "#/components/schemas/LogLevel" }
+        message: { type: string }
+        step: &step { type: string, description: "`base`, a step's number from 1, or `finalize`." }
+    BuildStatusReason:
+      type: object
+      description: Why a build failed.
+      required: [message]
+      properties:
+        message: { type: string }
+        step: *step
+        logEntries: &buildLogEntries { type: array, items: { $ref: "#/components/schemas/BuildLogEntry" } }
+    TemplateBuildInfo:
+      type: object
+      required: [templateID, buildID, status, logEntries, logs]
+      properties:
+        templateID: { type: string }
+        buildID: { type: string }
+        status: { $ref: "#/components/schemas/TemplateBuildStatus" }
+        reason: { $ref: "#/components/schemas/BuildStatusReason" }
+        logEntries: *buildLogEntries
+        logs: { <<: *strings, description: "The same entries as text, for older clients." }
+    TemplateBuildLogsResponse:
+      type: object
+      required: [logs]
+      properties: { logs: *buildLogEntries }
+
+    Node:
+      type: object
+      required: [id, status, version, hypervisor, sandboxCount, metrics]
+      properties:
+        id: { type: string }
+        status: { type: string, enum: [ready, draining, unhealthy], description: A node is unhealthy once its lease has lapsed. }
+        version: { type: string, description: Brood's. }
+        hypervisor: { type: string }
+        sandboxCount: { type: integer, description: Running sandboxes. }
+        address: { type: string, description: Where the other nodes reach it. }
+        lastSeenAt: *time
+        metrics: { $ref: "#/components/schemas/NodeMetrics" }
+    NodeMetrics:
+      type: object
+      required: [cpuCount, memoryTotalBytes, allocatedCPU, allocatedMemoryBytes]
+      properties:
+        cpuCount: { type: integer }
+        memoryTotalBytes: { type: integer }
+        allocatedCPU: { type: integer, description: The virtual CPUs of its running sandboxes. }
+        allocatedMemoryBytes: { type: integer, description: The nominal memory of its running sandboxes. }
+        memoryUsedBytes: { type: integer }
+    DrainResult:
+      type: object
+      required: [moved, paused]
+      properties:
+        moved: { type: integer, description: Sandboxes that now run on other nodes. }
+        paused: { type: integer, description: "Sandboxes left paused, since no other node could take them." }
+    NewApiKey:
+      type: object
+      additionalProperties: false
+      required: [name]
+      properties:
+        name: { type: string, minLength: 1, maxLength: 128, description: What the key is for. }
+        team: { type: string, pattern: "^[a-z0-9_-]{1,64}$", description: "Created if new. Without it, the caller's team." }
+        admin: { type: boolean, default: false, description: Whether the key may use the operator's routes. }
+    ApiKey:
+      type: object
+      required: [id, name, team, admin, createdAt]
+      properties: &apiKey
+        id: { type: string }
+        name: { type: string }
+        team: { type: string }
+        admin: { type: boolean }
+        createdAt: *time
+    CreatedApiKey:
+      type: object
+      required: [id, name, team, admin, createdAt, key]
+      properties:
+        <<: *apiKey
+        key: { type: string }
+    GarbageCollection:
+      type: object
+      required: [layersRemoved, bytesFreed]
+      properties: { layersRemoved: { type: integer }, bytesFreed: { type: integer } }
