@@ -1,0 +1,68 @@
+import { Command } from "commander";
+import { messageOf } from "../../vmm/errors.ts";
+import { whyNoHardwareKvm } from "../../vmm/hypervisor/kvm.ts";
+import { packageFile } from "../../vmm/package-files.ts";
+import { DEFAULT_CACHE_DIR } from "../setup/cache.ts";
+import { runInLab } from "./lab.ts";
+
+interface Flags {
+  root?: string;
+  systemd?: boolean;
+  share?: string[];
+  memory?: number;
+  timeout?: number;
+}
+
+function inLab(command: string[], flags: Flags): Promise<number> {
+  return runInLab({
+    command,
+    cacheDir: Deno.env.get("BROOD_CACHE_DIR") ?? DEFAULT_CACHE_DIR,
+    rootDir: flags.root,
+    systemd: flags.systemd,
+    shares: flags.share,
+    memoryMiB: flags.memory,
+    timeoutMinutes: flags.timeout,
+  });
+}
+
+/** A host that has all that the lab would add needs no lab. */
+async function runLabTests(vitestArguments: string[], flags: Flags): Promise<number> {
+  const vitest = [Deno.execPath(), "run", "--allow-all", packageFile("node_modules/vitest/vitest.mjs"), "run"];
+  const config = ["--config", packageFile("test/lab/vitest.config.ts"), "--configLoader", "native"];
+  const [isolate, ...args] = [packageFile("test/isolate"), ...vitest, ...config, ...vitestArguments];
+  if (await whyNoHardwareKvm() === undefined && await hasUblk()) {
+    return (await new Deno.Command(isolate, { args }).spawn().status).code;
+  }
+  return await inLab([isolate, ...args], flags);
+}
+
+async function hasUblk(): Promise<boolean> {
+  return (await new Deno.Command("modprobe", { args: ["ublk_drv"] }).output()).success;
+}
+
+function withLabFlags(command: Command): Command {
+  return command
+    .option("--root <dir>", "boot from this directory, not from this machine's root")
+    .option("--systemd", "boot with systemd")
+    .option("--share <dir>", "let writes to this directory through", (dir, dirs?: string[]) => [...dirs ?? [], dir])
+    .option("--memory <MiB>", "the lab's memory (default 8192)", Number)
+    .option("--timeout <minutes>", "end the lab after this long (default 30)", Number)
+    .passThroughOptions();
+}
+
+if (import.meta.main) {
+  const program = new Command("lab").enablePositionalOptions();
+  withLabFlags(program.command("run"))
+    .description("Run a command on an emulated host that has KVM, ublk and cgroup v2")
+    .argument("[command...]", "the command", ["bash", "-i"])
+    .action(async (command: string[], flags: Flags) => Deno.exit(await inLab(command, flags)));
+  withLabFlags(program.command("test"))
+    .description("Run the tests that need KVM or ublk: here if this host has both, else in the lab")
+    .argument("[vitest arguments...]")
+    .allowUnknownOption()
+    .action(async (args: string[], flags: Flags) => Deno.exit(await runLabTests(args, flags)));
+  await program.parseAsync().catch((error) => {
+    console.error(messageOf(error));
+    Deno.exit(1);
+  });
+}

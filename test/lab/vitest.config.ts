@@ -1,0 +1,18 @@
+import { defineConfig } from "vitest/config";
+
+// Tests that need KVM or ublk. `npm run test:lab` runs them, on an emulated host if this one lacks either.
+export default defineConfig({
+  test: {
+    root: new URL("../..", import.meta.url).pathname,
+    include: ["test/lab/**/*.test.ts"],
+    pool: "forks",
+    maxWorkers: 1,
+    // Under emulation a process takes long to start, and Deno reads TypeScript faster than Vite rewrites it.
+    isolate: false,
+    reporters: ["verbose"],
+    disableConsoleIntercept: true,
+    testTimeout: 900_000,
+    hookTimeout: 900_000,
+    teardownTimeout: 60_000,
+  },
+});
