@@ -5,6 +5,10 @@ import { run } from "../../vmm/sys/run.ts";
 
 export const DEFAULT_CACHE_DIR = "/var/cache/brood";
 
+export function cacheDirFromEnv(): string {
+  return Deno.env.get("BROOD_CACHE_DIR") || DEFAULT_CACHE_DIR;
+}
+
 /** How long a superseded product stays after its last use. Another checkout or release may still want it. */
 const KEEP_UNUSED_MS = 14 * 24 * 3600 * 1000;
 
@@ -23,6 +27,8 @@ export interface Product {
 export interface Workspace {
   /** Becomes the product. */
   outDir: string;
+  /** What `outDir` will be renamed to. */
+  finalDir: string;
   /** Private, and removed afterwards. */
   scratchDir: string;
   progress: Progress;
@@ -65,7 +71,7 @@ export class Cache {
     try {
       await Deno.mkdir(outDir);
       await Deno.mkdir(scratchDir);
-      await product.build({ outDir, scratchDir, progress: (message) => this.progress(`  ${message}`) });
+      await product.build({ outDir, finalDir: path, scratchDir, progress: (message) => this.progress(`  ${message}`) });
       await seal(outDir);
       await Deno.rename(outDir, path);
     } catch (cause) {

@@ -1,0 +1,43 @@
+import type { BuiltInTemplate, DiskAsset, GuestAssets } from "../../vmm/guest-assets.ts";
+import { Cache, type Progress } from "./cache.ts";
+import { layerIn } from "./disk.ts";
+import { guestInitramfs } from "./initramfs.ts";
+import { debianKernel } from "./kernel.ts";
+import { TEMPLATE_DISK_BYTES, templateDisk, type TemplateRecipe, TEMPLATES } from "./templates.ts";
+import { guestCode, TOOLS_DISK_BYTES, toolsCode, toolsRuntime } from "./tools-drive.ts";
+
+export interface GuestAssetOptions {
+  cacheDir: string;
+  /** Hears of slow steps only: it is not called when everything is cached. */
+  progress?: Progress;
+}
+
+/**
+ * Finds in the cache, or makes, all that a VM boots from. Only the kernel and the templates need the network.
+ * A file may be removed two weeks after a newer one took its place, so link or copy what must last.
+ */
+export async function ensureGuestAssets({ cacheDir, progress }: GuestAssetOptions): Promise<GuestAssets> {
+  const cache = new Cache(cacheDir, progress);
+  const kernelDir = await cache.ensure(debianKernel("cloud-amd64"));
+  const initramfsDir = await cache.ensure(guestInitramfs(kernelDir));
+  const tools = await ensureTools(cache, kernelDir);
+  return {
+    kernelPath: `${kernelDir}/vmlinux`,
+    kernelVersion: await Deno.readTextFile(`${kernelDir}/version`),
+    initramfsPath: `${initramfsDir}/initramfs`,
+    tools,
+    templates: await Array.fromAsync(TEMPLATES, (recipe) => ensureTemplate(cache, recipe)),
+  };
+}
+
+async function ensureTools(cache: Cache, kernelDir: string): Promise<DiskAsset> {
+  const runtimeDir = await cache.ensure(toolsRuntime(kernelDir));
+  const codeDir = await cache.ensure(await toolsCode(runtimeDir, await guestCode()));
+  return { layerPaths: [await layerIn(runtimeDir), await layerIn(codeDir)], sizeBytes: TOOLS_DISK_BYTES };
+}
+
+async function ensureTemplate(cache: Cache, recipe: TemplateRecipe): Promise<BuiltInTemplate> {
+  const { root: _, ...template } = recipe;
+  const layerPath = await layerIn(await cache.ensure(templateDisk(recipe)));
+  return { ...template, disk: { layerPaths: [layerPath], sizeBytes: TEMPLATE_DISK_BYTES } };
+}

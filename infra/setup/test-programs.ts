@@ -1,0 +1,48 @@
+import { run } from "../../vmm/sys/run.ts";
+import type { Cache, Product, Progress } from "./cache.ts";
+import { CONDA_PROGRAMS, PYTHON_ENVIRONMENTS } from "./packages.ts";
+import { isPresent } from "./system-packages.ts";
+
+export type PythonEnvironment = keyof typeof PYTHON_ENVIRONMENTS;
+export type CondaProgram = keyof typeof CONDA_PROGRAMS;
+
+/** Installs what only the tests need from PyPI and conda-forge. */
+export async function ensureTestPrograms(cache: Cache, progress: Progress): Promise<void> {
+  for (const name of Object.keys(PYTHON_ENVIRONMENTS) as PythonEnvironment[]) {
+    await cache.ensure(pythonEnvironment(name));
+  }
+  const programs = Object.keys(CONDA_PROGRAMS) as CondaProgram[];
+  if (isPresent("micromamba")) {
+    for (const name of programs) await cache.ensure(condaEnvironment(name));
+  } else {
+    progress(`Tests that need ${programs.join(", ")} will be skipped. To run them, put micromamba on PATH.`);
+  }
+}
+
+/** Use it as `bin/python -m MODULE`: the scripts in `bin` name the place where it was built. */
+export function pythonEnvironment(name: PythonEnvironment): Product {
+  const requirements = PYTHON_ENVIRONMENTS[name];
+  return {
+    name: `python-${name}`,
+    description: `a Python environment with ${requirements.join(" ")}`,
+    inputs: [requirements, Deno.realPathSync("/usr/bin/python3")],
+    async build({ outDir }) {
+      await run(["/usr/bin/python3", "-m", "venv", outDir]);
+      await run([`${outDir}/bin/python`, "-m", "pip", "install", "--quiet", "--no-cache-dir", ...requirements]);
+    },
+  };
+}
+
+export function condaEnvironment(program: CondaProgram): Product {
+  const spec = CONDA_PROGRAMS[program];
+  return {
+    name: `conda-${program}`,
+    description: `${program} from conda-forge's ${spec}`,
+    inputs: spec,
+    async build({ outDir, scratchDir, finalDir }) {
+      await Deno.remove(outDir);
+      const places = ["--root-prefix", scratchDir, "--prefix", outDir, "--relocate-prefix", finalDir];
+      await run(["micromamba", "create", "--yes", "--override-channels", "--channel=conda-forge", ...places, spec]);
+    },
+  };
+}
