@@ -6,6 +6,7 @@ const libc = libcFunctions({
   lseek: { parameters: ["i32", "i64", "i32"], result: "i64" },
   // The result is an ssize_t that always fits in 32 bits. Declaring it so spares each read a bigint.
   pread: { parameters: ["i32", "buffer", "usize", "i64"], result: "i32" },
+  preadOffLoop: { name: "pread", parameters: ["i32", "buffer", "usize", "i64"], result: "i32", nonblocking: true },
   close: { parameters: ["i32"], result: "i32" },
 });
 
@@ -31,6 +32,14 @@ export class FileSource implements ByteSource {
       target = target.subarray(count);
       offset += count;
     }
+  }
+
+  /** For long reads that may have to wait for the disk. */
+  async readOffLoop(target: Uint8Array, offset: number): Promise<void> {
+    const bytes = target as Uint8Array<ArrayBuffer>;
+    const count = await libc().preadOffLoop(this.#fd, bytes, BigInt(bytes.length), BigInt(offset));
+    // The errno stayed on the other thread: let the plain read meet the fault again, and name it.
+    if (count !== target.length) this.read(target, offset);
   }
 
   close(): void {

@@ -1,19 +1,20 @@
 import { VmmError } from "../errors.ts";
+import type { BlobLocator } from "../images/registry/blob-locator.ts";
 import type { ByteSource } from "../layers/byte-source.ts";
 import { type LayerId, layerPath } from "../layers/layer-id.ts";
 import { SystemError } from "../sys/libc.ts";
+import { CachedSource, type RemoteObject } from "./cached-source.ts";
+import { ChunkCache } from "./chunk-cache.ts";
+import { CorruptLayerError } from "./corrupt-layer.ts";
 import { FileSource } from "./file-source.ts";
+import type { ObjectStore, StoreOptions } from "./object-store.ts";
+import type { StoredBytes } from "./stored-bytes.ts";
+import { findStoredLayer } from "./stored-layers.ts";
+import { isStub, readStub } from "./stub.ts";
+import { headOf, unwrapBlob } from "./unwrap.ts";
+import { openZFile } from "./zfile/reader.ts";
 
-export interface StoreOptions {
-  /** Absent for Amazon S3 itself. */
-  endpoint?: string;
-  region: string;
-  bucket: string;
-  /** Put before every key. Empty, or ending in a slash. */
-  prefix: string;
-  accessKeyId: string;
-  secretAccessKey: string;
-}
+export type { StoreOptions };
 
 /** Plain data, so that it can be handed to the storage daemon. It may hold a secret: keep it off command lines. */
 export interface SourceOptions {
@@ -21,6 +22,8 @@ export interface SourceOptions {
   cacheDir: string;
   cacheBytes: number;
   store?: StoreOptions;
+  /** How long a read waits out an outage before it fails. By default that depends on what is read. */
+  patienceMs?: number;
 }
 
 /** Finds the bytes of a layer, wherever and in whatever wrapping they are kept. */
@@ -30,16 +33,82 @@ export interface LayerSources {
   close(): void;
 }
 
-export function openLayerSources(layersDir: string, _options: SourceOptions): LayerSources {
+/** Whoever starts a sandbox during an outage should soon be told. */
+const OPEN_PATIENCE_MS = 10_000;
+/** A registry only holds disks, and a guest outlives a failed disk read. */
+const REGISTRY_PATIENCE_MS = 60_000;
+/** The store holds memory too, and a page that cannot be read ends its guest. Stalling it is the lesser harm. */
+const STORE_PATIENCE_MS = 3_600_000;
+
+/** A layer is a file in `layersDir`, else an object in the store. Either may be a stub for a blob in a registry. */
+export function openLayerSources(layersDir: string, options: SourceOptions): LayerSources {
+  // Neither costs anything until a remote layer is opened.
+  let cache: ChunkCache | undefined;
+  let store: Promise<ObjectStore> | undefined;
+
+  async function open(id: LayerId): Promise<ByteSource> {
+    const name = `Layer ${id}`;
+    const file = openLocal(id) ?? await openStored(id, name);
+    let blob: BlobLocator;
+    try {
+      if (!isStub(await headOf(file))) return await unwrapBlob(file, name);
+      blob = await readStub(file, name);
+    } catch (error) {
+      file.close();
+      throw error;
+    }
+    file.close();
+    // What a registry sends is never taken for a stub: it must not choose where we connect to.
+    const unwrap = (source: StoredBytes) => unwrapBlob(source, `Layer ${blob.digest}`);
+    return await openRemote(await registryObject(blob), `${id}-blob`, REGISTRY_PATIENCE_MS, unwrap);
+  }
+
+  function openLocal(id: LayerId): FileSource | undefined {
+    try {
+      return new FileSource(layerPath(layersDir, id));
+    } catch (error) {
+      if (!(error instanceof SystemError && error.code === "ENOENT")) throw error;
+    }
+  }
+
+  async function openStored(id: LayerId, name: string): Promise<StoredBytes> {
+    const storeOptions = options.store;
+    if (!storeOptions) throw new VmmError("not_found", `${name} does not exist`);
+    store ??= import("./object-store.ts").then(({ ObjectStore }) => new ObjectStore(storeOptions));
+    const object = await findStoredLayer(await store, id);
+    return await openRemote(object, id, STORE_PATIENCE_MS, (source) => openZFile(source, name));
+  }
+
+  async function openRemote(
+    object: RemoteObject,
+    cacheKey: string,
+    readPatienceMs: number,
+    unwrap: (source: StoredBytes) => Promise<StoredBytes>,
+  ): Promise<StoredBytes> {
+    cache ??= new ChunkCache(options.cacheDir, options.cacheBytes);
+    await cache.load();
+    const source = new CachedSource(object, cache, cacheKey, options.patienceMs ?? OPEN_PATIENCE_MS);
+    try {
+      const plain = await unwrap(source);
+      source.patienceMs = options.patienceMs ?? readPatienceMs;
+      return plain;
+    } catch (error) {
+      if (error instanceof CorruptLayerError) source.forget(0, source.sizeBytes);
+      source.close();
+      throw error;
+    }
+  }
+
+  return { open, close: () => void store?.then((it) => it.close(), () => {}) };
+}
+
+async function registryObject(blob: BlobLocator): Promise<RemoteObject> {
+  const { BlobRangeReader } = await import("../images/registry/blob-locator.ts");
+  const reader = new BlobRangeReader(blob);
   return {
-    open(id) {
-      try {
-        return Promise.resolve(new FileSource(layerPath(layersDir, id)));
-      } catch (error) {
-        const absent = error instanceof SystemError && error.code === "ENOENT";
-        return Promise.reject(absent ? new VmmError("not_found", `Layer ${id} does not exist`) : error);
-      }
-    },
-    close() {},
+    name: `layer ${blob.digest} from ${blob.origin}`,
+    sizeBytes: blob.sizeBytes,
+    fetchRange: (offset, length, signal) => reader.read(offset, length, signal),
+    close: () => reader.close(),
   };
 }

@@ -1,0 +1,134 @@
+import { crc32 } from "node:zlib";
+import { FileSource } from "./file-source.ts";
+
+/** `v1_<key>_<CRC-32 of the content>`. Other files in the directory are left alone. */
+const FILE_NAME = /^v1_([\w.-]+)_(\d+)$/;
+const DISK_BLOCK_BYTES = 4096;
+
+interface Chunk {
+  checksum: number;
+  sizeBytes: number;
+  /** Chunks are not synced, so one from before a restart may be torn. It is checked on first use. */
+  trusted: boolean;
+}
+
+/**
+ * Small immutable pieces of data, a file each, that never take more than `capacityBytes` of disk. The least recently
+ * read go first. Whatever goes wrong in here is a miss: the cache never fails a read.
+ */
+export class ChunkCache {
+  /** Coldest first. */
+  readonly #chunks = new Map<string, Chunk>();
+  readonly #writing = new Set<string>();
+  /** Includes the chunks being written. */
+  #usedBytes = 0;
+  #loading?: Promise<void>;
+
+  constructor(private readonly dir: string, private readonly capacityBytes: number) {}
+
+  /** Takes in what earlier processes left. Await it before any other call; it only runs once. */
+  load(): Promise<void> {
+    return this.#loading ??= this.#load().catch((error) => {
+      this.#loading = undefined;
+      throw error;
+    });
+  }
+
+  has(key: string): boolean {
+    return this.#chunks.has(key);
+  }
+
+  /** Fills `target` from `offset` of a chunk, or returns false. */
+  read(key: string, target: Uint8Array, offset: number): boolean {
+    const chunk = this.#chunks.get(key);
+    if (!chunk) return false;
+    let file: FileSource | undefined;
+    try {
+      file = new FileSource(this.#path(key, chunk));
+      chunk.trusted ||= checksumOf(file) === chunk.checksum;
+      if (chunk.trusted) file.read(target, offset);
+    } catch {
+      chunk.trusted = false;
+    } finally {
+      file?.close();
+    }
+    if (!chunk.trusted) {
+      this.delete(key);
+      return false;
+    }
+    this.#chunks.delete(key);
+    this.#chunks.set(key, chunk);
+    return true;
+  }
+
+  /** Keeps the chunk if it can. `key` is made of letters, digits, dots and dashes. */
+  async write(key: string, bytes: Uint8Array): Promise<void> {
+    const chunk = { checksum: crc32(bytes), sizeBytes: bytes.length, trusted: true };
+    if (this.has(key) || this.#writing.has(key) || !this.#makeRoom(diskBytes(chunk))) return;
+    this.#usedBytes += diskBytes(chunk);
+    this.#writing.add(key);
+    try {
+      await Deno.writeFile(this.#path(key, chunk), bytes, { mode: 0o600 });
+      this.#chunks.set(key, chunk);
+    } catch {
+      this.#remove(key, chunk);
+    } finally {
+      this.#writing.delete(key);
+    }
+  }
+
+  delete(key: string): void {
+    const chunk = this.#chunks.get(key);
+    if (chunk) this.#remove(key, chunk);
+  }
+
+  async #load(): Promise<void> {
+    await Deno.mkdir(this.dir, { recursive: true, mode: 0o700 });
+    const found: { key: string; chunk: Chunk; writtenAt: number }[] = [];
+    for await (const { name } of Deno.readDir(this.dir)) {
+      const [, key, checksum] = FILE_NAME.exec(name) ?? [];
+      if (!key) continue;
+      const { size, mtime } = await Deno.stat(`${this.dir}/${name}`);
+      found.push({ key, chunk: { checksum: Number(checksum), sizeBytes: size, trusted: false }, writtenAt: +mtime! });
+    }
+    for (const { key, chunk } of found.sort((a, b) => a.writtenAt - b.writtenAt)) {
+      this.delete(key);
+      this.#chunks.set(key, chunk);
+      this.#usedBytes += diskBytes(chunk);
+    }
+    this.#makeRoom(0);
+  }
+
+  #remove(key: string, chunk: Chunk): void {
+    this.#chunks.delete(key);
+    this.#usedBytes -= diskBytes(chunk);
+    try {
+      Deno.removeSync(this.#path(key, chunk));
+    } catch {
+      // Never written, or the operator has emptied the directory.
+    }
+  }
+
+  #makeRoom(bytes: number): boolean {
+    const fits = () => this.#usedBytes + bytes <= this.capacityBytes;
+    for (const [key, chunk] of this.#chunks) {
+      if (fits()) break;
+      this.#remove(key, chunk);
+    }
+    return fits();
+  }
+
+  #path(key: string, chunk: Chunk): string {
+    return `${this.dir}/v1_${key}_${chunk.checksum}`;
+  }
+}
+
+function diskBytes({ sizeBytes }: Chunk): number {
+  return Math.ceil(sizeBytes / DISK_BLOCK_BYTES) * DISK_BLOCK_BYTES;
+}
+
+function checksumOf(file: FileSource): number {
+  const bytes = new Uint8Array(file.sizeBytes);
+  file.read(bytes, 0);
+  return crc32(bytes);
+}

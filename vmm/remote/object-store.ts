@@ -1,0 +1,190 @@
+// Importing the S3 client costs time and memory: only import this module, dynamically, once a store is configured.
+import * as s3 from "@aws-sdk/client-s3";
+import { Buffer } from "node:buffer";
+import { messageOf, VmmError } from "../errors.ts";
+import type { RemoteObject } from "./cached-source.ts";
+import { type Patience, withRetries } from "./retry.ts";
+
+export interface StoreOptions {
+  /** Absent for Amazon S3 itself. */
+  endpoint?: string;
+  region: string;
+  bucket: string;
+  /** Put before every key. Empty, or ending in a slash. */
+  prefix: string;
+  accessKeyId: string;
+  secretAccessKey: string;
+}
+
+export interface ListedObject {
+  key: string;
+  sizeBytes: number;
+  modifiedAt: Date;
+}
+
+type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+
+/** Someone is waiting for these calls, and should soon hear of an outage. */
+const QUICK: Patience = { totalMs: 10_000, attemptMs: 5000 };
+const TRANSFER: Patience = { totalMs: 120_000, attemptMs: 60_000 };
+const PART_BYTES = 8 * 1024 * 1024;
+/** S3 allows 10,000 parts. Growing them this often lets an object reach 1.6 TiB. */
+const PARTS_PER_GROWTH = 250;
+
+/** One bucket of an S3-compatible store. Calls are retried, have a time limit, and fail with a `VmmError`. */
+export class ObjectStore {
+  readonly #client: s3.S3Client;
+
+  constructor(private readonly options: StoreOptions) {
+    const { endpoint, region, accessKeyId, secretAccessKey } = options;
+    this.#client = new s3.S3Client({
+      endpoint,
+      region,
+      forcePathStyle: endpoint !== undefined,
+      // With these two the client never asks a metadata service, and the last keeps ~/.aws from redirecting it.
+      credentials: { accessKeyId, secretAccessKey },
+      defaultsMode: "standard",
+      ignoreConfiguredEndpointUrls: true,
+      // Retries are ours, since they must also cover a body that breaks off.
+      maxAttempts: 1,
+      // Not every store knows the newer checksum headers. The signature covers each body anyway.
+      requestChecksumCalculation: "WHEN_REQUIRED",
+      responseChecksumValidation: "WHEN_REQUIRED",
+    });
+  }
+
+  /** Undefined if there is no such object. */
+  async find(key: string): Promise<RemoteObject | undefined> {
+    const head = await this.#call(
+      `look up ${key}`,
+      QUICK,
+      (abortSignal) =>
+        this.#client.send(new s3.HeadObjectCommand(this.#address(key)), { abortSignal }).catch((error) => {
+          if (statusOf(error) !== 404) throw error;
+        }),
+    );
+    return head ? this.#object(key, head.ContentLength!) : undefined;
+  }
+
+  /** The object appears whole or not at all. Returns its size. */
+  async put(key: string, chunks: Chunks, signal?: AbortSignal): Promise<number> {
+    const parts = inParts(chunks);
+    const first = (await parts.next()).value ?? Buffer.alloc(0);
+    if (first.length >= PART_BYTES) return await this.#putInParts(key, first, parts, signal);
+    const command = new s3.PutObjectCommand({ ...this.#address(key), Body: first });
+    await this.#call(
+      `write ${key}`,
+      { ...TRANSFER, signal },
+      (abortSignal) => this.#client.send(command, { abortSignal }),
+    );
+    return first.length;
+  }
+
+  /** Succeeds also if there is no such object. */
+  async delete(key: string): Promise<void> {
+    const command = new s3.DeleteObjectCommand(this.#address(key));
+    await this.#call(`delete ${key}`, QUICK, (abortSignal) => this.#client.send(command, { abortSignal }));
+  }
+
+  async *list(prefix: string, pageSize = 1000): AsyncGenerator<ListedObject> {
+    const { Bucket, Key: Prefix } = this.#address(prefix);
+    let ContinuationToken: string | undefined;
+    do {
+      const command = new s3.ListObjectsV2Command({ Bucket, Prefix, ContinuationToken, MaxKeys: pageSize });
+      const page = await this.#call(
+        `list ${prefix}`,
+        QUICK,
+        (abortSignal) => this.#client.send(command, { abortSignal }),
+      );
+      for (const { Key, Size, LastModified } of page.Contents ?? []) {
+        yield { key: Key!.slice(this.options.prefix.length), sizeBytes: Size!, modifiedAt: LastModified! };
+      }
+      ContinuationToken = page.NextContinuationToken;
+    } while (ContinuationToken);
+  }
+
+  close(): void {
+    this.#client.destroy();
+  }
+
+  #object(key: string, sizeBytes: number): RemoteObject {
+    return {
+      name: `${key} in the object store`,
+      sizeBytes,
+      fetchRange: async (offset, length, abortSignal) => {
+        const range = `${offset}-${offset + length - 1}`;
+        const command = new s3.GetObjectCommand({ ...this.#address(key), Range: `bytes=${range}` });
+        const { Body, ContentRange } = await this.#client.send(command, { abortSignal }).catch(explain(`read ${key}`));
+        const bytes = await Body!.transformToByteArray();
+        if (ContentRange === `bytes ${range}/${sizeBytes}` || length === sizeBytes) return bytes;
+        throw new VmmError("invalid", `The object store did not send bytes ${range}/${sizeBytes} of ${key}`);
+      },
+    };
+  }
+
+  async #putInParts(key: string, first: Buffer, rest: AsyncGenerator<Buffer>, signal?: AbortSignal): Promise<number> {
+    const client = this.#client;
+    const write = <T>(send: (options: { abortSignal: AbortSignal }) => Promise<T>) =>
+      this.#call(`write ${key}`, { ...TRANSFER, signal }, (abortSignal) => send({ abortSignal }));
+    const { UploadId } = await write((it) => client.send(new s3.CreateMultipartUploadCommand(this.#address(key)), it));
+    const upload = { ...this.#address(key), UploadId };
+    const Parts: s3.CompletedPart[] = [];
+    let sizeBytes = 0;
+    try {
+      for (let Body: Buffer | undefined = first; Body;) {
+        const PartNumber = Parts.length + 1;
+        const command = new s3.UploadPartCommand({ ...upload, PartNumber, Body });
+        sizeBytes += Body.length;
+        // The next part is made while this one travels.
+        const [{ ETag }, next] = await Promise.all([write((it) => client.send(command, it)), rest.next()]);
+        Parts.push({ PartNumber, ETag });
+        Body = next.value as Buffer | undefined;
+      }
+      await write((it) =>
+        client.send(new s3.CompleteMultipartUploadCommand({ ...upload, MultipartUpload: { Parts } }), it)
+      );
+      return sizeBytes;
+    } catch (error) {
+      await rest.return(undefined).catch(() => {});
+      const abortSignal = AbortSignal.timeout(QUICK.attemptMs);
+      await client.send(new s3.AbortMultipartUploadCommand(upload), { abortSignal }).catch(() => {});
+      throw error;
+    }
+  }
+
+  #address(key: string): { Bucket: string; Key: string } {
+    return { Bucket: this.options.bucket, Key: this.options.prefix + key };
+  }
+
+  #call<T>(action: string, patience: Patience, send: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    return withRetries(`${action} in the object store`, patience, (signal) => send(signal).catch(explain(action)));
+  }
+}
+
+function statusOf(error: unknown): number | undefined {
+  return (error as Partial<s3.S3ServiceException>).$metadata?.httpStatusCode;
+}
+
+/** Turns the refusals that no retry would change into `VmmError`s. */
+function explain(action: string): (cause: unknown) => never {
+  return (cause) => {
+    const status = statusOf(cause);
+    if (status !== 401 && status !== 403 && status !== 404) throw cause;
+    const message = `The object store refused to ${action}, with status ${status}: ${messageOf(cause)}`;
+    throw new VmmError(status === 404 ? "not_found" : "forbidden", message, { cause });
+  };
+}
+
+async function* inParts(chunks: Chunks): AsyncGenerator<Buffer, undefined> {
+  let held: Uint8Array[] = [];
+  let heldBytes = 0;
+  let count = 0;
+  for await (const chunk of chunks) {
+    held.push(chunk);
+    heldBytes += chunk.length;
+    if (heldBytes < PART_BYTES * (1 + Math.floor(count / PARTS_PER_GROWTH))) continue;
+    yield Buffer.concat(held);
+    [held, heldBytes, count] = [[], 0, count + 1];
+  }
+  if (heldBytes > 0) yield Buffer.concat(held);
+}

@@ -1,0 +1,79 @@
+import { Buffer } from "node:buffer";
+import { VmmError } from "../../errors.ts";
+import type { ByteSource } from "../../layers/byte-source.ts";
+import { FileSource } from "../file-source.ts";
+import { type Algorithm, type Codec, codecOf, compressedBound } from "./codecs.ts";
+import { crc32c } from "./crc32c.ts";
+import {
+  blockChecksum,
+  CHECKSUM_BYTES,
+  encodeRecord,
+  INDEX_ENTRY_BYTES,
+  type Layout,
+  MAX_BLOCKS,
+  RECORD_BYTES,
+} from "./format.ts";
+
+export interface ZFileOptions {
+  algorithm?: Algorithm;
+  /** A power of two. overlaybd's own reader cannot take an incompressible block above 32 KiB. */
+  blockBytes?: number;
+}
+
+/** What is read, compressed and handed on at a time. */
+const BATCH_BYTES = 1024 * 1024;
+/** Threads that one file may keep busy. */
+const LANES = 2;
+
+/** The pieces of a checksummed ZFile that holds `source`. The same input always gives the same bytes. */
+export async function* compressToZFile(
+  source: Pick<ByteSource, "sizeBytes" | "read">,
+  { algorithm = "zstd", blockBytes = 32 * 1024 }: ZFileOptions = {},
+): AsyncGenerator<Uint8Array> {
+  const plainBytes = source.sizeBytes;
+  const blockCount = Math.ceil(plainBytes / blockBytes);
+  if (blockCount > MAX_BLOCKS) {
+    throw new VmmError("invalid", `A layer of ${plainBytes} bytes is over the limit of ${MAX_BLOCKS * blockBytes}`);
+  }
+  const layout: Layout = { algorithm, blockBytes, hasChecksums: true, plainBytes, blockCount, indexOffset: 0 };
+  yield encodeRecord("header", layout);
+
+  const index = Buffer.alloc(blockCount * INDEX_ENTRY_BYTES);
+  const buffer = new Uint8Array(Math.min(BATCH_BYTES, plainBytes));
+  let indexed = 0;
+  let indexOffset = RECORD_BYTES;
+  for (let offset = 0; offset < plainBytes; offset += BATCH_BYTES) {
+    const batch = buffer.subarray(0, plainBytes - offset);
+    await source.read(batch, offset);
+    const blocks = await compressBlocks(codecOf(algorithm), batch, blockBytes);
+    for (const { length } of blocks) {
+      indexed = index.writeUInt32LE(length, indexed);
+      indexOffset += length;
+    }
+    yield Buffer.concat(blocks);
+  }
+  yield index;
+  yield encodeRecord("trailer", { ...layout, indexOffset, indexChecksum: crc32c(index) });
+}
+
+export async function* compressFile(path: string, options?: ZFileOptions): AsyncGenerator<Uint8Array> {
+  const file = new FileSource(path);
+  try {
+    yield* compressToZFile({ sizeBytes: file.sizeBytes, read: file.readOffLoop.bind(file) }, options);
+  } finally {
+    file.close();
+  }
+}
+
+async function compressBlocks(codec: Codec, batch: Uint8Array, blockBytes: number): Promise<Uint8Array[]> {
+  const blocks: Uint8Array[] = [];
+  await Promise.all(Array.from({ length: LANES }, async (_, lane) => {
+    for (let block = lane; block * blockBytes < batch.length; block += LANES) {
+      const plain = batch.subarray(block * blockBytes, (block + 1) * blockBytes);
+      const stored = Buffer.allocUnsafeSlow(compressedBound(plain.length) + CHECKSUM_BYTES);
+      const length = await codec.compress(plain, stored.subarray(0, -CHECKSUM_BYTES));
+      blocks[block] = stored.subarray(0, stored.writeUInt32LE(blockChecksum(stored.subarray(0, length)), length));
+    }
+  }));
+  return blocks;
+}
