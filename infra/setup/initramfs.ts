@@ -8,7 +8,9 @@ const GUEST_MODULES = ["virtio_mmio", "virtio_blk", "virtio_net", "virtio_balloo
 
 const GUEST_INIT = `#!/bin/busybox sh
 set -e
-mkdir -p /dev /proc /root
+# The shell finds busybox's other commands through /proc.
+/bin/busybox mkdir -p /dev /proc /root
+/bin/busybox mount -t proc proc /proc
 mount -t devtmpfs devtmpfs /dev
 exec < /dev/console > /dev/console 2>&1
 for module in /modules/*; do insmod "$module"; done
@@ -17,16 +19,15 @@ mount -t ext4 -o rw,noatime,discard /dev/vda /root
 mkdir -p /root/dev /root${TOOLS_MOUNT}
 mount -t ext4 -o ro /dev/vdb /root${TOOLS_MOUNT}
 
-mount -t proc proc /proc
 echo ${TOOLS_MOUNT}/bin/modprobe > /proc/sys/kernel/modprobe
-umount /proc
 # Opening one of these loads its module.
 mkdir /dev/net
 mknod -m 666 /dev/net/tun c 10 200
 mknod -m 660 /dev/loop-control c 10 237
 
 mount --move /dev /root/dev
-exec switch_root /root ${TOOLS_MOUNT}/init
+umount /proc
+exec /bin/busybox switch_root /root ${TOOLS_MOUNT}/init
 `;
 
 export function guestInitramfs(kernelDir: string): Product {
