@@ -1,9 +1,9 @@
 /** Set-up: all that needs the network. `bootstrap.mjs` runs it as `main.ts serving|testing [COMMAND...]`. */
 import { parseArgs } from "node:util";
 import { messageOf } from "../../vmm/errors.ts";
+import { ensureLabImage } from "../lab/image.ts";
 import { Cache, cacheDirFromEnv, type Progress } from "./cache.ts";
 import { ensureGuestAssets } from "./guest-assets.ts";
-import { debianKernel } from "./kernel.ts";
 import { SERVING_PACKAGES, TESTING_PACKAGES } from "./packages.ts";
 import { ensureSystemPackages } from "./system-packages.ts";
 import { ensureTestPrograms } from "./test-programs.ts";
@@ -12,7 +12,7 @@ async function setUp(forTesting: boolean, cacheDir: string, progress: Progress):
   await ensureSystemPackages({ ...SERVING_PACKAGES, ...forTesting ? TESTING_PACKAGES : {} }, progress);
   const cache = new Cache(cacheDir, progress);
   const jobs: Promise<unknown>[] = [ensureGuestAssets({ cacheDir, progress })];
-  if (forTesting) jobs.push(ensureTestPrograms(cache, progress).then(() => cache.ensure(debianKernel("amd64"))));
+  if (forTesting) jobs.push(ensureTestPrograms(cache, progress).then(() => ensureLabImage(cache)));
   // A failure lets the other job finish, so that the next attempt has less to do.
   await Promise.allSettled(jobs);
   await Promise.all(jobs);
