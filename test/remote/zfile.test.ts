@@ -4,9 +4,9 @@ import { existsSync } from "node:fs";
 import { zstdDecompressSync } from "node:zlib";
 import tar from "tar-stream";
 import { describe, expect, test } from "vitest";
+import { openFileSource } from "../../vmm/layers/file-source.ts";
 import { packageFile } from "../../vmm/package-files.ts";
 import { CorruptLayerError } from "../../vmm/remote/corrupt-layer.ts";
-import { FileSource } from "../../vmm/remote/file-source.ts";
 import { unwrapBlob } from "../../vmm/remote/unwrap.ts";
 import { crc32c } from "../../vmm/remote/zfile/crc32c.ts";
 import { decodeTrailer, encodeRecord, MAX_BLOCKS } from "../../vmm/remote/zfile/format.ts";
@@ -156,7 +156,7 @@ const UPSTREAM_LAYER = packageFile("../shared/reference/overlaybd-ext4_64.tar.gz
 test.skipIf(!existsSync(UPSTREAM_LAYER))("every block of a layer made by overlaybd's own tools is read", async () => {
   const dir = scratchDir();
   await run(["tar", "-xzf", UPSTREAM_LAYER, "-C", dir]);
-  const layer = await unwrapBlob(new FileSource(`${dir}/ext4_64`), "The layer");
+  const layer = await unwrapBlob(openFileSource(`${dir}/ext4_64`), "The layer");
   expect(layer.sizeBytes).toBe(541_937_664);
   expect((await readRange(layer, 0, 4)).toString()).toBe("LSMT");
   const buffer = new Uint8Array(2 ** 20);

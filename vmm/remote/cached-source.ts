@@ -46,9 +46,13 @@ export class CachedSource implements StoredBytes {
       const start = (offset + done) % CHUNK_BYTES;
       const part = target.subarray(done, done + CHUNK_BYTES - start);
       done += part.length;
-      if (this.cache.read(this.#key(chunk), part, start)) continue;
-      if (!this.#fetches.has(chunk)) this.#startFetch(chunk, endChunk - chunk);
-      (waits ??= []).push(this.#fetches.get(chunk)!.then((all) => part.set(all.subarray(start, start + part.length))));
+      const hit = this.cache.read(this.#key(chunk), part, start);
+      if (hit === true) continue;
+      const fetch = async () => {
+        if (!this.#fetches.has(chunk)) this.#startFetch(chunk, endChunk - chunk);
+        part.set((await this.#fetches.get(chunk)!).subarray(start, start + part.length));
+      };
+      (waits ??= []).push(hit ? hit.then((found) => found ? undefined : fetch()) : fetch());
     }
     return waits && allEnded(waits);
   }

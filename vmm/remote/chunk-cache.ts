@@ -1,5 +1,5 @@
 import { crc32 } from "node:zlib";
-import { FileSource } from "./file-source.ts";
+import { PositionalFile } from "../layers/positional-file.ts";
 
 /** `v1_<key>_<CRC-32 of the content>`. Other files in the directory are left alone. */
 const FILE_NAME = /^v1_([\w.-]+)_(\d+)$/;
@@ -38,27 +38,23 @@ export class ChunkCache {
     return this.#chunks.has(key);
   }
 
-  /** Fills `target` from `offset` of a chunk, or returns false. */
-  read(key: string, target: Uint8Array, offset: number): boolean {
+  /** Fills `target` from `offset` of a chunk, and says whether it could. A promise means a wait for the disk. */
+  read(key: string, target: Uint8Array, offset: number): boolean | Promise<boolean> {
     const chunk = this.#chunks.get(key);
     if (!chunk) return false;
-    let file: FileSource | undefined;
-    try {
-      file = new FileSource(this.#path(key, chunk));
-      chunk.trusted ||= checksumOf(file) === chunk.checksum;
-      if (chunk.trusted) file.read(target, offset);
-    } catch {
-      chunk.trusted = false;
-    } finally {
-      file?.close();
-    }
-    if (!chunk.trusted) {
-      this.delete(key);
-      return false;
-    }
     this.#chunks.delete(key);
     this.#chunks.set(key, chunk);
-    return true;
+    const miss = () => {
+      this.delete(key);
+      return false;
+    };
+    try {
+      using file = new PositionalFile(this.#path(key, chunk));
+      const reading = chunk.trusted ? file.read(target, offset) : checkAndRead(file, chunk, target, offset);
+      return reading ? reading.then(() => true, miss) : true;
+    } catch {
+      return miss();
+    }
   }
 
   /** Keeps the chunk if it can. `key` is made of letters, digits, dots and dashes. */
@@ -127,8 +123,10 @@ function diskBytes({ sizeBytes }: Chunk): number {
   return Math.ceil(sizeBytes / DISK_BLOCK_BYTES) * DISK_BLOCK_BYTES;
 }
 
-function checksumOf(file: FileSource): number {
-  const bytes = new Uint8Array(file.sizeBytes);
-  file.read(bytes, 0);
-  return crc32(bytes);
+async function checkAndRead(file: PositionalFile, chunk: Chunk, target: Uint8Array, offset: number): Promise<void> {
+  const bytes = new Uint8Array(chunk.sizeBytes);
+  await file.read(bytes, 0);
+  if (crc32(bytes) !== chunk.checksum) throw new Error(`${file.path} is torn`);
+  chunk.trusted = true;
+  target.set(bytes.subarray(offset, offset + target.length));
 }

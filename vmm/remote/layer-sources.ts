@@ -1,12 +1,12 @@
 import { VmmError } from "../errors.ts";
 import type { BlobLocator } from "../images/registry/blob-locator.ts";
 import type { ByteSource } from "../layers/byte-source.ts";
+import { openFileSource } from "../layers/file-source.ts";
 import { type LayerId, layerPath } from "../layers/layer-id.ts";
 import { SystemError } from "../sys/libc.ts";
 import { CachedSource, type RemoteObject } from "./cached-source.ts";
 import { ChunkCache } from "./chunk-cache.ts";
 import { CorruptLayerError } from "./corrupt-layer.ts";
-import { FileSource } from "./file-source.ts";
 import type { ObjectStore, StoreOptions } from "./object-store.ts";
 import type { StoredBytes } from "./stored-bytes.ts";
 import { findStoredLayer } from "./stored-layers.ts";
@@ -63,9 +63,9 @@ export function openLayerSources(layersDir: string, options: SourceOptions): Lay
     return await openRemote(await registryObject(blob), `${id}-blob`, REGISTRY_PATIENCE_MS, unwrap);
   }
 
-  function openLocal(id: LayerId): FileSource | undefined {
+  function openLocal(id: LayerId): ByteSource | undefined {
     try {
-      return new FileSource(layerPath(layersDir, id));
+      return openFileSource(layerPath(layersDir, id));
     } catch (error) {
       if (!(error instanceof SystemError && error.code === "ENOENT")) throw error;
     }

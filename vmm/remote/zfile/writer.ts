@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import { VmmError } from "../../errors.ts";
 import type { ByteSource } from "../../layers/byte-source.ts";
-import { FileSource } from "../file-source.ts";
+import { PositionalFile } from "../../layers/positional-file.ts";
 import { type Algorithm, type Codec, codecOf, compressedBound } from "./codecs.ts";
 import { crc32c } from "./crc32c.ts";
 import {
@@ -57,12 +57,8 @@ export async function* compressToZFile(
 }
 
 export async function* compressFile(path: string, options?: ZFileOptions): AsyncGenerator<Uint8Array> {
-  const file = new FileSource(path);
-  try {
-    yield* compressToZFile({ sizeBytes: file.sizeBytes, read: file.readOffLoop.bind(file) }, options);
-  } finally {
-    file.close();
-  }
+  using file = new PositionalFile(path);
+  yield* compressToZFile({ sizeBytes: file.measureBytes(), read: file.readInPool.bind(file) }, options);
 }
 
 async function compressBlocks(codec: Codec, batch: Uint8Array, blockBytes: number): Promise<Uint8Array[]> {
