@@ -12,6 +12,8 @@ export interface LocalTarget extends SandboxTokens {
   guestAddress: string;
   /** The `Host` that the guest's servers see. `${PORT}` in it stands for the port. */
   maskRequestHost?: string;
+  /** The guest's ports that speak TLS. Their certificates are not checked. */
+  httpsPorts?: readonly number[];
   /** One signal for the VM's whole life. Aborts when it is paused, is killed or dies. */
   gone: AbortSignal;
 }

@@ -1,0 +1,31 @@
+import type { ServerResponse } from "node:http";
+
+/** An answer that the listener gives itself, in the API's error shape. */
+export class Refusal extends Error {
+  constructor(readonly status: number, message: string, readonly details: Record<string, string | number> = {}) {
+    super(message);
+    this.name = "Refusal";
+  }
+
+  /** If the response has begun, breaks the connection instead, so that the client cannot take it for complete. */
+  send(response: ServerResponse): void {
+    if (response.headersSent) return void response.destroy();
+    const body = JSON.stringify({ code: this.status, message: this.message, ...this.details });
+    response.writeHead(this.status, "", {
+      "Content-Type": "application/json",
+      "Content-Length": Buffer.byteLength(body),
+      "Access-Control-Allow-Origin": "*",
+      ...(this.status === 429 || this.status === 503) && { "Retry-After": "1" },
+    }).end(body);
+  }
+}
+
+// The SDKs choose their error by the words "was not found" and "port is not open".
+
+export function sandboxNotFound(sandboxId: string): Refusal {
+  return new Refusal(502, "The sandbox was not found", { sandboxId });
+}
+
+export function portNotOpen(sandboxId: string, port: number): Refusal {
+  return new Refusal(502, "The sandbox is running but port is not open", { sandboxId, port });
+}

@@ -1,0 +1,51 @@
+import type { IncomingMessage } from "node:http";
+import { isSignedWith } from "../../envd/signature.ts";
+import { ENVD_PORT } from "../../envd/wire.ts";
+import type { SandboxLocator } from "./locator.ts";
+import { Refusal } from "./refusal.ts";
+
+export const SANDBOX_ID_HEADER = "e2b-sandbox-id";
+export const SANDBOX_PORT_HEADER = "e2b-sandbox-port";
+
+export interface Destination {
+  sandboxId: string;
+  port: number;
+}
+
+/** How a request names its sandbox: outright, as yet unchecked, or only by the signature in its query. */
+export type Route = { sandboxId: string; port: string } | { signedQuery: URLSearchParams };
+
+/** Outside our own domain, a shorter label such as `2-api` is more likely the server's own name than a sandbox's. */
+const MIN_FOREIGN_ID_LENGTH = 12;
+
+/** Undefined for a request that is not for a sandbox. `domainName` has no port. */
+export function routeOf(request: IncomingMessage, domainName: string): Route | undefined {
+  const { host = "", [SANDBOX_ID_HEADER]: id, [SANDBOX_PORT_HEADER]: port } = request.headers;
+  // The host name comes first: a page of one sandbox must not speak for another's origin.
+  const named = /^(\d+)-([a-z0-9]+)\.([^:]+?)\.?(?::\d+)?$/.exec(host.toLowerCase());
+  if (named && (named[3] === domainName || named[2].length >= MIN_FOREIGN_ID_LENGTH)) {
+    return { sandboxId: named[2], port: named[1] };
+  }
+  if (id !== undefined) return { sandboxId: String(id), port: String(port ?? ENVD_PORT) };
+  const signedQuery = signedQueryOf(request);
+  return signedQuery && { signedQuery };
+}
+
+export function signedQueryOf({ url = "" }: IncomingMessage): URLSearchParams | undefined {
+  if (!url.startsWith("/files?")) return undefined;
+  const query = new URLSearchParams(url.slice("/files".length));
+  return query.has("signature") ? query : undefined;
+}
+
+export async function destinationOf(route: Route, method: string, locator: SandboxLocator): Promise<Destination> {
+  if ("signedQuery" in route) {
+    for (const { sandboxId, accessToken } of await locator.accessTokens()) {
+      if (isSignedWith(accessToken, method, route.signedQuery)) return { sandboxId, port: ENVD_PORT };
+    }
+    throw new Refusal(401, "invalid signature: it matches no running sandbox");
+  }
+  if (!/^[\w-]{1,64}$/.test(route.sandboxId)) throw new Refusal(400, "The sandbox id is malformed");
+  const port = /^\d{1,5}$/.test(route.port) ? Number(route.port) : 0;
+  if (port < 1 || port > 65535) throw new Refusal(400, "The sandbox port must be a number from 1 to 65535");
+  return { sandboxId: route.sandboxId, port };
+}

@@ -1,0 +1,84 @@
+import { isIPv6 } from "node:net";
+import { VmmError } from "../errors.ts";
+import { type AddressRange, anyContains, parseRange, sizeOf } from "./ipv4.ts";
+import type { EgressPolicy } from "./network.ts";
+
+/** In each of `allowOut` and `denyOut`. */
+export const MAX_POLICY_ENTRIES = 1024;
+
+const MAX_NAME_LENGTH = 253;
+const NAME = /^([a-z0-9_-]{1,63}\.)*[a-z][a-z0-9-]{0,62}$/;
+const EVERY_ADDRESS: AddressRange = { first: 0, prefixLength: 0 };
+
+/** A policy, parsed. Rules are written from this, so none of the user's text reaches them. */
+export interface EgressRules {
+  allowed: AddressRange[];
+  denied: AddressRange[];
+  /** Lower-case names, each perhaps after `*.`; or `*`, for any name. */
+  domains: string[];
+}
+
+/** Throws an "invalid" `VmmError` that names the first bad entry. */
+export function checkEgressPolicy(policy: EgressPolicy): void {
+  parseEgressPolicy(policy);
+}
+
+export function parseEgressPolicy(policy: EgressPolicy): EgressRules {
+  const rules: EgressRules = { allowed: [], denied: policy.internet ? [] : [EVERY_ADDRESS], domains: [] };
+  for (const entry of entriesOf(policy, "allowOut")) {
+    const range = parseRange(entry);
+    const pattern = entry === "*" || isDomainName(entry.replace(/^\*\./, "")) ? normalizeName(entry) : undefined;
+    if (range) rules.allowed.push(range);
+    else if (pattern) rules.domains.push(pattern);
+    else throw badEntry("allowOut", entry, "an IPv4 address, a CIDR or a domain such as example.com or *.example.com");
+  }
+  for (const entry of entriesOf(policy, "denyOut")) {
+    const range = parseRange(entry);
+    if (!range) throw badEntry("denyOut", entry, "an IPv4 address or a CIDR; domains can only be allowed");
+    rules.denied.push(range);
+  }
+  return rules;
+}
+
+/** `*.example.com` matches at any depth, but not `example.com` itself. */
+export function allowsName({ domains }: EgressRules, name: string): boolean {
+  if (!isDomainName(name)) return false;
+  const normal = normalizeName(name);
+  return domains.some((pattern) => pattern.startsWith("*") ? normal.endsWith(pattern.slice(1)) : normal === pattern);
+}
+
+/** Whether the policy is a list of what is allowed, rather than of what is denied. */
+export function deniesByDefault({ allowed, denied }: EgressRules): boolean {
+  return coversEverything(denied) && !coversEverything(allowed);
+}
+
+function coversEverything(ranges: AddressRange[]): boolean {
+  // If there is a gap, it starts at zero or just past a range.
+  const gapStarts = [0, ...ranges.map((range) => (range.first + sizeOf(range)) % 2 ** 32)];
+  return gapStarts.every((address) => anyContains(ranges, address));
+}
+
+function isDomainName(name: string): boolean {
+  return name.length <= MAX_NAME_LENGTH && /^[\w.-]+$/.test(name) && NAME.test(normalizeName(name));
+}
+
+function normalizeName(name: string): string {
+  return name.toLowerCase().replace(/\.$/, "");
+}
+
+function entriesOf(policy: EgressPolicy, list: "allowOut" | "denyOut"): readonly string[] {
+  const { length } = policy[list];
+  if (length > MAX_POLICY_ENTRIES) {
+    throw new VmmError("invalid", `${list} has ${length} entries; the limit is ${MAX_POLICY_ENTRIES}`);
+  }
+  // Guests have no IPv6, so to deny some of it asks for nothing.
+  return list === "denyOut" ? policy[list].filter((entry) => !isIpv6Range(entry)) : policy[list];
+}
+
+function isIpv6Range(entry: string): boolean {
+  return isIPv6(entry.replace(/\/\d{1,3}$/, ""));
+}
+
+function badEntry(list: string, entry: string, expected: string): VmmError {
+  return new VmmError("invalid", `The ${list} entry ${JSON.stringify(entry.slice(0, 300))} is not ${expected}`);
+}
