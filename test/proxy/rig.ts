@@ -111,7 +111,8 @@ export function flood(stream, chunk = Buffer.alloc(65536, "x")) {
 
 /** Waits until a count has stopped growing, and returns it. */
 export async function settled(read) {
-  for (let before; before !== read();) {
+  let before;
+  while (before !== read()) {
     before = read();
     await new Promise((resolve) => setTimeout(resolve, 300));
   }
