@@ -89,7 +89,7 @@ export interface Hypervisor {
    * Starts a process with no guest yet, so that it can be done ahead of need.
    * `version` is that of the snapshot to be restored, else `identity.version`.
    */
-  spawn(cell: Cell, shape: Shape, version: string): Promise<Vm>;
+  spawn(cell: Cell, shape: Shape, version: string, purpose: "boot" | "restore"): Promise<Vm>;
   /** Reconnects to a VM that an earlier server started. */
   adopt(cell: Cell, shape: Shape, version: string): Promise<Vm>;
 }

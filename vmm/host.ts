@@ -1,0 +1,157 @@
+import type { Logger } from "pino";
+import { Cells } from "./cells/cells.ts";
+import { trimConsole } from "./cells/console.ts";
+import type { GuestAssets } from "./guest-assets.ts";
+import type { Hypervisor } from "./hypervisor/hypervisor.ts";
+import type { LayerId } from "./layers/layer-id.ts";
+import { Admission } from "./machines/admission.ts";
+import { Berths } from "./machines/berths.ts";
+import { admissionLimits, type AdmissionSettings, isLowOnMemory } from "./machines/host-capacity.ts";
+import type { Machine } from "./machines/machine.ts";
+import { Machines, type MachinesParts, type StartRequest } from "./machines/machines.ts";
+import { ReadyPool } from "./machines/ready-pool.ts";
+import { type Network, NO_EGRESS, OPEN_EGRESS } from "./network/network.ts";
+import { Compactor } from "./snapshots/compactor.ts";
+import type { Collected, LayerStore } from "./snapshots/layer-store.ts";
+import type { Manifest } from "./snapshots/manifest.ts";
+import { originOfThisHost } from "./snapshots/origin.ts";
+import { SnapshotCache } from "./snapshots/snapshot-cache.ts";
+import type { Storage } from "./storage/storage.ts";
+import { startChore } from "./sys/chore.ts";
+import { KeyedLock } from "./sys/keyed-lock.ts";
+import { endPhase } from "./trace.ts";
+
+/** Pools are refilled only when this long has passed since the last start, if starts could use every core. */
+const QUIET_MS = 100;
+
+export interface HostOptions {
+  instanceId: string;
+  runDir: string;
+  hypervisor: Hypervisor;
+  storage: Storage;
+  network: Network;
+  layers: LayerStore;
+  assets: GuestAssets;
+  admission: AdmissionSettings;
+  spareVms: number;
+  snapshotCacheBytes: number;
+  guestTimeoutMs: number;
+  log: Logger;
+}
+
+/** A VM that serves a sandbox, with what the proxy must know even while the database is away. */
+export interface Resident {
+  machine: Machine;
+  trafficAccessToken?: string;
+  maskRequestHost?: string;
+}
+
+/** One host's VMs and layers: everything that is alive, as opposed to recorded. */
+export class Host {
+  /** By sandbox id. A VM is entered here only once the database names it. */
+  readonly residents: Map<string, Resident> = new Map();
+  /** Serialises the transitions of each sandbox. */
+  readonly locks: KeyedLock = new KeyedLock();
+  readonly machines: Machines;
+  readonly cache: SnapshotCache;
+  readonly ready: ReadyPool = new ReadyPool((manifest) => this.#prepare(manifest));
+  readonly #chores = new AsyncDisposableStack();
+  #lastStartMs = 0;
+
+  private constructor(readonly parts: MachinesParts, snapshotCacheBytes: number) {
+    this.machines = new Machines(parts);
+    this.cache = new SnapshotCache(parts.storage, snapshotCacheBytes, parts.log);
+  }
+
+  /** Adopts the VMs that an earlier server left. The caller decides which of them stay. */
+  static async open(options: HostOptions): Promise<Host> {
+    const { hypervisor, storage, layers, log } = options;
+    const cells = await Cells.open(options.instanceId, options.runDir, options.network);
+    const host = new Host({
+      ...options,
+      cells,
+      berths: new Berths(cells, hypervisor, options.spareVms, log),
+      admission: new Admission(admissionLimits(options.admission), isLowOnMemory),
+      compactor: new Compactor(layers, storage, log),
+      tools: await layers.import(options.assets.tools, layers.hold()),
+      origin: await originOfThisHost(hypervisor),
+    }, options.snapshotCacheBytes);
+    await host.machines.adoptAll();
+    host.#chores.use(startChore("refill the pools", 50, log, () => host.#refill()));
+    host.#chores.use(startChore("trim the consoles", 2000, log, () => {
+      for (const { cell } of host.machines) trimConsole(cell.home);
+    }));
+    return host;
+  }
+
+  get layers(): LayerStore {
+    return this.parts.layers;
+  }
+
+  get storage(): Storage {
+    return this.parts.storage;
+  }
+
+  /** A running guest with the given identity, from the ready pool if it has one. */
+  async start(request: StartRequest): Promise<Machine> {
+    const machine = this.ready.take(request.manifest);
+    try {
+      if (!machine) return await this.machines.start(request);
+      await machine.setEgress(request.egress);
+      await machine.handshake(request.identity);
+      endPhase("handshake");
+      return machine;
+    } catch (error) {
+      await machine?.destroy();
+      throw error;
+    } finally {
+      this.#lastStartMs = Date.now();
+    }
+  }
+
+  /** Removes the layers that neither a VM nor any of `recorded` needs. */
+  collect(recorded: () => Promise<Iterable<LayerId>>): Promise<Collected> {
+    return this.layers.collect(async () => {
+      const inUse = new Set(await recorded());
+      await this.cache.retain(inUse);
+      for (const id of [...this.machines].flatMap((machine) => machine.layers)) inUse.add(id);
+      for (const id of (await this.storage.holdings()).flatMap((holding) => holding.layers)) inUse.add(id);
+      return [...inUse, ...this.parts.compactor.retain(inUse)];
+    });
+  }
+
+  /** Gives up the pools and the cache. Sandboxes' VMs keep running. */
+  async detach(): Promise<void> {
+    await this.#chores.disposeAsync();
+    await this.ready.close();
+    await Promise.all([this.parts.berths.close(), this.cache.retain(new Set())]);
+  }
+
+  /** Ends every VM. */
+  async stop(): Promise<void> {
+    await this.detach();
+    await Promise.all([...this.machines].map((machine) => machine.destroy()));
+    await this.parts.compactor.idle();
+    await this.parts.cells.close();
+  }
+
+  async #refill(): Promise<void> {
+    const { admission, berths } = this.parts;
+    const spareCores = (): boolean => admission.starting + 2 < navigator.hardwareConcurrency / 2;
+    const quiet = (): boolean => admission.starting === 0 && Date.now() - this.#lastStartMs > QUIET_MS;
+    while (!this.#chores.disposed && (spareCores() || quiet()) && (await this.ready.tend() || await berths.tend()));
+  }
+
+  async #prepare(manifest: Manifest): Promise<Machine | undefined> {
+    const { admission } = this.parts;
+    if (admission.queued > 0 || !admission.hasRoomFor(manifest.shape)) return undefined;
+    // It runs for a moment before anyone has chosen its policy, so it gets no network until it is frozen.
+    const identity = { ...manifest.defaults, sandboxId: "", templateId: "", accessToken: crypto.randomUUID() };
+    await using undo = new AsyncDisposableStack();
+    const machine = undo.use(await this.machines.start({ manifest, identity, egress: NO_EGRESS, tenant: "" }));
+    await machine.freeze();
+    await machine.setEgress(OPEN_EGRESS);
+    undo.move();
+    return machine;
+  }
+}

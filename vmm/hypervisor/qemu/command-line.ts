@@ -1,0 +1,45 @@
+import { GUEST_LINK } from "../../../envd/wire.ts";
+import { TAP_NAME } from "../../network/network.ts";
+import type { HypervisorIdentity, Shape } from "../hypervisor.ts";
+
+export const QEMU_PROGRAM = "qemu-system-x86_64";
+
+/** Relative to the cell's directory, where QEMU runs. */
+export const MONITOR_SOCKET = "qmp.sock";
+
+/**
+ * Starts QEMU in its `preconfig` state, with no memory or disks yet. The devices are part of the snapshot format:
+ * a change to them strands every paused sandbox.
+ */
+export function qemuCommandLine({ accelerator, version }: HypervisorIdentity, shape: Shape, uid: number): string[] {
+  const user = `${uid}:${uid}`;
+  // dprint-ignore
+  return [
+    QEMU_PROGRAM, "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot", "--preconfig",
+    "-machine", "microvm,x-option-roms=off,rtc=on",
+    // With a thread per vCPU, the emulator can crash a guest that patches its own code.
+    ...accelerator === "kvm"
+      ? ["-accel", "kvm", "-cpu", "host"]
+      : ["-accel", "tcg,thread=single,tb-size=64", "-cpu", "Nehalem"],
+    "-smp", String(shape.vcpus),
+    "-m", String(shape.memoryMiB),
+    ...isAtLeast(version, "9.1") ? ["-run-with", `user=${user}`] : ["-runas", user],
+    "-sandbox", "on,obsolete=deny,spawn=deny,resourcecontrol=deny",
+    "-qmp", `unix:${MONITOR_SOCKET},server=on,wait=off`,
+    "-serial", "stdio",
+    // The state that we save has no configuration section, and a restored guest has no new network to greet.
+    "-global", "migration.send-configuration=off",
+    "-global", "migration.announce-rounds=0",
+    "-global", "virtio-mmio.force-legacy=off",
+    "-device", "virtio-blk-device,bus=virtio-mmio-bus.0,drive=root",
+    "-device", "virtio-blk-device,bus=virtio-mmio-bus.1,drive=tools",
+    "-netdev", `tap,id=net,ifname=${TAP_NAME},script=no,downscript=no`,
+    "-device", `virtio-net-device,bus=virtio-mmio-bus.2,netdev=net,mac=${GUEST_LINK.mac},guest_announce=off`,
+  ];
+}
+
+/** Compares major and minor versions. */
+export function isAtLeast(version: string, wanted: string): boolean {
+  const [[major, minor], [wantedMajor, wantedMinor]] = [version, wanted].map((text) => text.split(".").map(Number));
+  return major === wantedMajor ? minor >= wantedMinor : major > wantedMajor;
+}

@@ -1,0 +1,124 @@
+import { VmmError } from "../../errors.ts";
+import type { LayerSink } from "../../layers/layer-sink.ts";
+import { readUntrustedFile } from "../../sys/files.ts";
+import { run } from "../../sys/run.ts";
+import { settleAll } from "../../sys/settle.ts";
+import type { BootSource, Cell, Drives, PendingCapture, RateLimits, RestoreSource, Shape, Vm } from "../hypervisor.ts";
+import type { Qmp } from "./qmp.ts";
+import { copyWrittenPages } from "./written-pages.ts";
+
+const MAX_DEVICE_STATE_BYTES = 16 << 20;
+const S_IFMT = 0o170000;
+const S_IFBLK = 0o060000;
+
+export interface QemuVmOptions {
+  shape: Shape;
+  rateLimits: RateLimits;
+  kernelArguments: readonly string[];
+}
+
+export class QemuVm implements Vm {
+  #memoryAddress?: number;
+
+  constructor(private readonly cell: Cell, private readonly qmp: Qmp, private readonly options: QemuVmOptions) {}
+
+  async boot(drives: Drives, source: BootSource): Promise<void> {
+    // Copies, because QEMU has dropped its privileges and may not be able to reach the originals.
+    const [kernel, initrd] = [`${this.cell.dir}/kernel`, `${this.cell.dir}/initramfs`];
+    await settleAll([Deno.copyFile(source.kernelPath, kernel), Deno.copyFile(source.initramfsPath, initrd)]);
+    const append = [...source.kernelArguments, ...this.options.kernelArguments].join(" ");
+    for (const [property, value] of Object.entries({ kernel, initrd, append })) await this.#setMachine(property, value);
+    await this.#assemble(drives, { "qom-type": "memory-backend-ram" });
+    await this.qmp.execute("x-exit-preconfig");
+    await settleAll([Deno.remove(kernel), Deno.remove(initrd)]);
+  }
+
+  async restore(drives: Drives, { deviceState, memoryPath }: RestoreSource): Promise<void> {
+    await this.#assemble(drives, { "qom-type": "memory-backend-file", "mem-path": memoryPath, share: false });
+    await settleAll([
+      this.qmp.execute("x-exit-preconfig"),
+      this.qmp.execute("migrate-incoming", { uri: "unix:incoming.sock" }),
+    ]);
+    try {
+      await settleAll([this.qmp.event("RESUME"), this.#sendIncoming(deviceState)]);
+    } catch (cause) {
+      if (!/error while loading|load of migration failed/i.test(String(this.cell.exited.reason))) throw cause;
+      throw new VmmError("incompatible", `QEMU cannot load the snapshot. ${this.cell.exited.reason}`, { cause });
+    }
+  }
+
+  async freeze(): Promise<void> {
+    await this.qmp.execute("stop");
+  }
+
+  async thaw(): Promise<void> {
+    await this.qmp.execute("cont");
+  }
+
+  async capture(memory: LayerSink): Promise<PendingCapture> {
+    this.#memoryAddress ??= await this.#findMemory();
+    const guest = { pid: this.cell.pid, address: this.#memoryAddress, sizeBytes: this.#memoryBytes };
+    const [deviceState] = await settleAll([this.#saveDevices(), copyWrittenPages(guest, memory)]);
+    // The pages are all copied by now, and QEMU never forgets that they were written.
+    return { deviceState, drain: () => Promise.resolve(), acknowledge: () => Promise.resolve() };
+  }
+
+  close(): void {
+    this.qmp.close();
+  }
+
+  get #memoryBytes(): number {
+    return this.options.shape.memoryMiB * 2 ** 20;
+  }
+
+  async #assemble(drives: Drives, memoryBackend: Record<string, unknown>): Promise<void> {
+    const { diskBytesPerSecond, diskOperationsPerSecond } = this.options.rateLimits;
+    const limits = { "bps-total": diskBytesPerSecond, "iops-total": diskOperationsPerSecond };
+    const disk = { ...await this.#openable(drives.root), discard: "unmap" };
+    const root = diskBytesPerSecond || diskOperationsPerSecond
+      ? { driver: "throttle", "throttle-group": "limits", file: disk, discard: "unmap" }
+      : disk;
+    const tools = { driver: "file", filename: drives.tools, locking: "off", "read-only": true };
+    await settleAll([
+      this.qmp.execute("object-add", { ...memoryBackend, id: "ram", size: this.#memoryBytes }),
+      this.#setMachine("memory-backend", "/objects/ram"),
+      root !== disk && this.qmp.execute("object-add", { "qom-type": "throttle-group", id: "limits", limits }),
+      this.qmp.execute("blockdev-add", { ...root, "node-name": "root" }),
+      this.qmp.execute("blockdev-add", { ...tools, "node-name": "tools" }),
+    ]);
+  }
+
+  /** Describes a disk so that the cell's user can open it: a block device gets a node of its own. */
+  async #openable(path: string): Promise<Record<string, unknown>> {
+    const stat = path.startsWith("/dev/") ? await Deno.stat(path) : undefined;
+    if (!stat || (stat.mode! & S_IFMT) !== S_IFBLK) return { driver: "file", filename: path, locking: "off" };
+    const filename = `${this.cell.dir}/root`;
+    await run(["cp", "--archive", path, filename]);
+    await Deno.chown(filename, this.cell.uid, this.cell.uid);
+    return { driver: "host_device", filename, locking: "off", cache: { direct: true } };
+  }
+
+  #setMachine(property: string, value: string): Promise<unknown> {
+    return this.qmp.execute("qom-set", { path: "/machine", property, value });
+  }
+
+  async #sendIncoming(state: Uint8Array): Promise<void> {
+    using connection = await Deno.connect({ transport: "unix", path: `${this.cell.dir}/incoming.sock` });
+    while (state.length > 0) state = state.subarray(await connection.write(state));
+  }
+
+  /** Despite its name this needs no Xen. It is the one way to save the devices without all of memory. */
+  async #saveDevices(): Promise<Uint8Array> {
+    await this.qmp.execute("xen-save-devices-state", { filename: "devices", live: false });
+    return readUntrustedFile(`${this.cell.dir}/devices`, MAX_DEVICE_STATE_BYTES);
+  }
+
+  async #findMemory(): Promise<number> {
+    // The first megabyte has firmware mapped over it.
+    const probe = 0x10_0000;
+    const answer = await this.qmp.execute("human-monitor-command", { "command-line": `gpa2hva ${probe}` });
+    const address = /is (0x[0-9a-f]+)/.exec(String(answer))?.[1];
+    if (!address) throw new Error(`QEMU does not say where guest memory is: ${answer}`);
+    return Number(address) - probe;
+  }
+}

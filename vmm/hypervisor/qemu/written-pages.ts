@@ -1,0 +1,138 @@
+/**
+ * Finds and copies the guest pages that a QEMU process has written. Guest memory is a private mapping, so those are
+ * its anonymous pages: present or swapped, and not file-backed. The set is never cleared.
+ */
+import type { Extent, LayerSink } from "../../layers/layer-sink.ts";
+import { checked, cString, libcFunctions } from "../../sys/libc.ts";
+
+const PAGE_BYTES = 4096;
+const BATCH_BYTES = 2 << 20;
+const O_CLOEXEC = 0o2000000;
+
+const libc = libcFunctions({
+  open: { parameters: ["buffer", "i32"], result: "i32" },
+  close: { parameters: ["i32"], result: "i32" },
+  ioctl: { parameters: ["i32", "u64", "buffer"], result: "i32", nonblocking: true },
+  pread: { parameters: ["i32", "buffer", "usize", "i64"], result: "isize", nonblocking: true },
+  process_vm_readv: {
+    parameters: ["i32", "buffer", "u64", "buffer", "u64", "u64"],
+    result: "isize",
+    nonblocking: true,
+  },
+});
+
+/** Where guest memory lies in a process. User addresses have 47 bits, so they fit a number. */
+export interface GuestMemory {
+  pid: number;
+  address: number;
+  sizeBytes: number;
+}
+
+export async function copyWrittenPages(memory: GuestMemory, sink: LayerSink): Promise<void> {
+  const extents = await findWrittenPages(memory);
+  // One buffer fills while the other is written out.
+  const buffers = [new Uint8Array(BATCH_BYTES), new Uint8Array(BATCH_BYTES)];
+  let appended: Promise<void> = Promise.resolve();
+  for (const batch of batches(extents)) {
+    const [data] = await Promise.all([readExtents(memory, batch, buffers.reverse()[0]), appended]);
+    appended = sink.append(batch, data);
+  }
+  await appended;
+}
+
+export async function findWrittenPages(memory: GuestMemory, method = scanPagemap): Promise<Extent[]> {
+  const pagemap = checked("open a pagemap", libc().open(cString(`/proc/${memory.pid}/pagemap`), O_CLOEXEC));
+  try {
+    return await method(pagemap, memory);
+  } finally {
+    libc().close(pagemap);
+  }
+}
+
+const PAGEMAP_SCAN = 0xc0606610n;
+const PAGE_IS = { file: 4n, present: 8n, swapped: 16n, zeroPage: 32n };
+const REGIONS_PER_SCAN = 4096;
+
+/** Linux 6.7's ioctl, whose cost follows the pages in use and not the size of the guest. */
+async function scanPagemap(pagemap: number, memory: GuestMemory): Promise<Extent[]> {
+  const extents: Extent[] = [];
+  // struct page_region { u64 start, end, categories; }
+  const regions = new BigUint64Array(3 * REGIONS_PER_SCAN);
+  const end = BigInt(memory.address + memory.sizeBytes);
+  const excluded = PAGE_IS.file | PAGE_IS.zeroPage;
+  for (let start = BigInt(memory.address); start < end;) {
+    // dprint-ignore
+    const request = BigUint64Array.of(
+      // struct pm_scan_arg: size, flags, start, end, walk_end, vec, vec_len, max_pages,
+      96n, 0n, start, end, 0n, addressOf(regions), BigInt(REGIONS_PER_SCAN), 0n,
+      // category_inverted, category_mask, category_anyof_mask, return_mask
+      excluded, excluded, PAGE_IS.present | PAGE_IS.swapped, 0n,
+    );
+    const count = await libc().ioctl(pagemap, PAGEMAP_SCAN, request);
+    if (count < 0) return readPagemap(pagemap, memory);
+    for (let i = 0; i < 3 * count; i += 3) {
+      extents.push({ offset: Number(regions[i]) - memory.address, length: Number(regions[i + 1] - regions[i]) });
+    }
+    // Some kernels report a walk_end that lies before the last region returned.
+    start = count === REGIONS_PER_SCAN ? regions[3 * count - 2] : end;
+  }
+  return extents;
+}
+
+/** For older kernels: one 64-bit entry a page, whose top three bits say present, swapped and file-backed. */
+export async function readPagemap(pagemap: number, memory: GuestMemory): Promise<Extent[]> {
+  const halves = new Uint32Array(2 * memory.sizeBytes / PAGE_BYTES);
+  const position = BigInt(memory.address / PAGE_BYTES * 8);
+  const count = await libc().pread(pagemap, halves, BigInt(halves.byteLength), position);
+  if (Number(count) !== halves.byteLength) throw new Error("Cannot read the hypervisor's pagemap");
+  const extents: Extent[] = [];
+  for (let page = 0; page < halves.length / 2; page++) {
+    const flags = halves[2 * page + 1] >>> 29;
+    if (flags !== 0b100 && flags !== 0b010) continue;
+    const last = extents.at(-1);
+    if (last && last.offset + last.length === page * PAGE_BYTES) last.length += PAGE_BYTES;
+    else extents.push({ offset: page * PAGE_BYTES, length: PAGE_BYTES });
+  }
+  return extents;
+}
+
+/** Groups of at most `BATCH_BYTES`, which also keeps each under the kernel's limit of 1,024 iovecs. */
+function* batches(extents: readonly Extent[]): Generator<Extent[]> {
+  let batch: Extent[] = [];
+  let roomBytes = BATCH_BYTES;
+  for (let { offset, length } of extents) {
+    while (length > 0) {
+      const taken = Math.min(length, roomBytes);
+      batch.push({ offset, length: taken });
+      offset += taken;
+      length -= taken;
+      roomBytes -= taken;
+      if (roomBytes > 0) continue;
+      yield batch;
+      batch = [];
+      roomBytes = BATCH_BYTES;
+    }
+  }
+  if (batch.length > 0) yield batch;
+}
+
+async function readExtents(
+  memory: GuestMemory,
+  extents: readonly Extent[],
+  buffer: Uint8Array<ArrayBuffer>,
+): Promise<Uint8Array> {
+  const totalBytes = extents.reduce((sum, extent) => sum + extent.length, 0);
+  const local = BigUint64Array.of(addressOf(buffer), BigInt(totalBytes));
+  const remote = BigUint64Array.from(
+    extents.flatMap(({ offset, length }) => [memory.address + offset, length]),
+    BigInt,
+  );
+  const count = await libc().process_vm_readv(memory.pid, local, 1n, remote, BigInt(extents.length), 0n);
+  if (Number(count) !== totalBytes) throw new Error("Cannot read the guest's memory");
+  // Using `buffer` here is what keeps it alive while the kernel writes to it.
+  return buffer.subarray(0, totalBytes);
+}
+
+function addressOf(view: ArrayBufferView<ArrayBuffer>): bigint {
+  return Deno.UnsafePointer.value(Deno.UnsafePointer.of(view));
+}

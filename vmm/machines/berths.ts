@@ -1,0 +1,102 @@
+import type { Logger } from "pino";
+import type { Cells } from "../cells/cells.ts";
+import type { HostCell } from "../cells/host-cell.ts";
+import type { Hypervisor, Shape, Vm } from "../hypervisor/hypervisor.ts";
+import { untraced } from "../trace.ts";
+
+/** Spares are kept for this many of the most recently wanted shapes. */
+const MAX_SHAPES = 4;
+/** Each of those has at least this many. The rest go to the newest. */
+const SPARES_PER_OLDER_SHAPE = 2;
+
+/** A confined hypervisor process that awaits its guest. */
+export interface Berth {
+  cell: HostCell;
+  vm: Vm;
+}
+
+/** Makes berths, and keeps some ahead of need so that a restore spawns nothing. */
+export class Berths {
+  readonly counts = { hits: 0, misses: 0 };
+  /** Most recently wanted first. */
+  #shapes: Shape[] = [];
+  readonly #spares = new Map<Berth, Shape>();
+
+  constructor(
+    private readonly cells: Cells,
+    private readonly hypervisor: Hypervisor,
+    private readonly spareCount: number,
+    private readonly log: Logger,
+  ) {}
+
+  get size(): number {
+    return this.#spares.size;
+  }
+
+  forBoot(shape: Shape): Promise<Berth> {
+    return this.#make(shape, this.hypervisor.identity.version, "boot");
+  }
+
+  /** `version` is that of the hypervisor which took the snapshot. */
+  forRestore(shape: Shape, version: string): Promise<Berth> {
+    this.expect(shape);
+    const spare = version === this.hypervisor.identity.version
+      ? this.#sparesOf(shape).find((berth) => !berth.cell.exited.aborted)
+      : undefined;
+    this.counts[spare ? "hits" : "misses"]++;
+    if (!spare) return this.#make(shape, version, "restore");
+    this.#spares.delete(spare);
+    return Promise.resolve(spare);
+  }
+
+  expect(shape: Shape): void {
+    this.#shapes = [shape, ...this.#shapes.filter((other) => !sameShape(shape, other))].slice(0, MAX_SHAPES);
+  }
+
+  /** Adds or removes one spare. False means that the pool is as it should be. */
+  async tend(): Promise<boolean> {
+    for (const [berth, shape] of this.#spares) {
+      if (!berth.cell.exited.aborted && this.#shapes.some((wanted) => sameShape(wanted, shape))) continue;
+      await this.destroy(berth);
+      return true;
+    }
+    const lacking = this.#shapes.find((shape, age) =>
+      this.#sparesOf(shape).length < Math.min(this.spareCount, age === 0 ? Infinity : SPARES_PER_OLDER_SHAPE)
+    );
+    if (lacking) this.#spares.set(await this.#make(lacking, this.hypervisor.identity.version, "restore"), lacking);
+    return lacking !== undefined;
+  }
+
+  async destroy(berth: Berth): Promise<void> {
+    this.#spares.delete(berth);
+    // What is left over is swept at the next start.
+    await untraced(() => this.cells.destroy(berth.cell)).catch((err) =>
+      this.log.error({ err }, "Cannot remove a cell")
+    );
+    berth.vm.close();
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.#spares.keys()].map((berth) => this.destroy(berth)));
+  }
+
+  #sparesOf(shape: Shape): Berth[] {
+    return [...this.#spares].filter(([, other]) => sameShape(shape, other)).map(([berth]) => berth);
+  }
+
+  async #make(shape: Shape, version: string, purpose: "boot" | "restore"): Promise<Berth> {
+    // Twice the guest's memory, because a capture's diff is charged to the VM until it has become a layer.
+    const memoryBytes = (2 * shape.memoryMiB + this.hypervisor.overheadMiB) * 2 ** 20;
+    const cell = await this.cells.create({ memoryBytes, vcpus: shape.vcpus });
+    try {
+      return { cell, vm: await this.hypervisor.spawn(cell, shape, version, purpose) };
+    } catch (error) {
+      await this.cells.destroy(cell);
+      throw error;
+    }
+  }
+}
+
+function sameShape(a: Shape, b: Shape): boolean {
+  return a.vcpus === b.vcpus && a.memoryMiB === b.memoryMiB;
+}

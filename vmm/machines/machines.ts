@@ -1,0 +1,186 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Logger } from "pino";
+import type { GuestIdentity } from "../../envd/wire.ts";
+import type { Cells } from "../cells/cells.ts";
+import type { Ending } from "../cells/ending.ts";
+import { VmmError } from "../errors.ts";
+import type { GuestAssets } from "../guest-assets.ts";
+import { type EgressPolicy, OPEN_EGRESS } from "../network/network.ts";
+import { layersOf, type Manifest, type Origin, type Volume } from "../snapshots/manifest.ts";
+import { whyCannotRestore } from "../snapshots/origin.ts";
+import { settleAll } from "../sys/settle.ts";
+import { endPhase } from "../trace.ts";
+import type { Admission, Ticket } from "./admission.ts";
+import type { Berth, Berths } from "./berths.ts";
+import { Machine, type MachineParts } from "./machine.ts";
+import { type MachineRecord, readRecord, RECORD_VERSION } from "./record.ts";
+
+// dprint-ignore
+const KERNEL_ARGUMENTS = [
+  "console=ttyS0", "quiet", "panic=-1", "no_timer_check", "cryptomgr.notests", "audit=0",
+  // Each of these would have an idle guest wake up and dirty pages that it could share.
+  "nowatchdog", "transparent_hugepage=never", "mce=off",
+];
+
+export interface MachinesParts extends MachineParts {
+  cells: Cells;
+  berths: Berths;
+  admission: Admission;
+  assets: GuestAssets;
+  /** The tools drive for guests that boot now. */
+  tools: Volume;
+  origin: Origin;
+  log: Logger;
+}
+
+export interface StartRequest {
+  /** Restored if it has memory, else booted. */
+  manifest: Manifest;
+  identity: GuestIdentity;
+  egress: EgressPolicy;
+  /** Whose turn in the queue this takes. */
+  tenant: string;
+  /** Skips the queue, for a VM that is about to replace one of the same size. */
+  replacing?: boolean;
+}
+
+/** All the VMs on this host, and how each comes to be: by a restore, a boot or adoption. */
+export class Machines implements Iterable<Machine> {
+  /** Why the VMs that died while no server watched them did so, by machine id. */
+  readonly lost: Map<string, Ending> = new Map();
+  readonly #byId = new Map<string, Machine>();
+
+  constructor(private readonly parts: MachinesParts) {}
+
+  [Symbol.iterator](): Iterator<Machine> {
+    return this.#byId.values();
+  }
+
+  get(id: string): Machine | undefined {
+    return this.#byId.get(id);
+  }
+
+  whyCannotRestore({ memory }: Manifest): string | undefined {
+    return memory && whyCannotRestore(memory.origin, this.parts.origin, this.parts.hypervisor);
+  }
+
+  /** Resolves once the handshake is done. A failure leaves nothing behind. */
+  async start(request: StartRequest): Promise<Machine> {
+    const { admission, layers } = this.parts;
+    const { manifest } = request;
+    const obstacle = this.whyCannotRestore(manifest);
+    if (obstacle) {
+      const remedy = "Its disk is intact: a paused sandbox boots from it if you connect with memory: false";
+      throw new VmmError("incompatible", `The snapshot cannot be restored here: ${obstacle}. ${remedy}.`);
+    }
+    using _hold = layers.hold(layersOf(manifest));
+    if (await layers.freeBytes() <= 0) throw new VmmError("disk_full", "The host's disk is full");
+    const { shape } = manifest;
+    const ticket = request.replacing ? admission.reserve(shape) : await admission.admit(request.tenant, shape);
+    endPhase("queue");
+
+    await using undo = new AsyncDisposableStack();
+    undo.use(ticket);
+    const machine = undo.use(await this.#run(request, ticket));
+    if (!manifest.memory) await machine.guest.waitUntilBooted();
+    await machine.handshake(request.identity);
+    endPhase("handshake");
+    ticket.started();
+    undo.move();
+    return machine;
+  }
+
+  /** Takes over the VMs that an earlier server left running, as they are, and sweeps all else that it left. */
+  async adoptAll(): Promise<void> {
+    const { cells, storage } = this.parts;
+    for (const id of await cells.ids()) {
+      const record = await readRecord(cells.home(id));
+      if (record && await this.#adopt(id, record)) continue;
+      if (record) this.lost.set(id, await cells.diagnose(id));
+      await cells.sweep(id);
+    }
+    for (const { owner } of await storage.holdings()) if (!this.#byId.has(owner)) await storage.release(owner);
+  }
+
+  /** Sets the guest running. Its policy is in force before its first instruction. */
+  async #run({ manifest, identity, egress }: StartRequest, ticket: Ticket): Promise<Machine> {
+    const { berths, storage, layers, compactor, assets } = this.parts;
+    const { shape, memory, disk: { layers: diskLayers, ...disk } } = manifest;
+    const berth = await (memory ? berths.forRestore(shape, memory.origin.hypervisor.version) : berths.forBoot(shape));
+    endPhase("berth");
+
+    const { cell, vm } = berth;
+    const tools = memory?.tools ?? this.parts.tools;
+    await using undo = new AsyncDisposableStack();
+    const machine = undo.use(this.#register(berth, ticket, {
+      version: RECORD_VERSION,
+      pid: cell.pid,
+      slotIndex: cell.slot.index,
+      shape,
+      identity,
+      egress,
+      disk,
+      memoryBase: memory?.layers ?? [],
+      tools,
+      guestKernel: memory?.guestKernel ?? assets.kernelVersion,
+      origin: { ...this.parts.origin, hypervisor: this.#hypervisorFor(manifest) },
+    }));
+    const diskStack = compactor.shorten(diskLayers);
+    using _hold = layers.hold(diskStack);
+    const [root, toolsPath, memoryPath, deviceState] = await settleAll([
+      storage.openDisk(cell.id, diskStack, disk.sizeBytes),
+      storage.openImage(cell.id, tools.layers, tools.sizeBytes),
+      memory && storage.openImage(cell.id, memory.layers, shape.memoryMiB * 2 ** 20),
+      memory && layers.readDeviceState(memory.deviceState),
+      !isDeepStrictEqual(egress, OPEN_EGRESS) && cell.slot.setPolicy(egress),
+    ]);
+    endPhase("storage");
+
+    const drives = { root, tools: toolsPath };
+    const { kernelPath, initramfsPath } = assets;
+    if (memoryPath && deviceState) await vm.restore(drives, { memoryPath, deviceState });
+    else await vm.boot(drives, { kernelPath, initramfsPath, kernelArguments: KERNEL_ARGUMENTS });
+    endPhase("load");
+    undo.move();
+    return machine;
+  }
+
+  /** Firecracker restores with the binary that took the snapshot. QEMU has only the one installed. */
+  #hypervisorFor({ memory }: Manifest): Origin["hypervisor"] {
+    const { identity } = this.parts.hypervisor;
+    return memory && identity.name === "firecracker" ? memory.origin.hypervisor : identity;
+  }
+
+  async #adopt(id: string, record: MachineRecord): Promise<boolean> {
+    const { cells, hypervisor, admission } = this.parts;
+    const cell = await cells.adopt(id, record.pid, record.slotIndex, record.egress);
+    if (!cell) return false;
+    const { name, version } = record.origin.hypervisor;
+    if (name !== hypervisor.identity.name) {
+      throw new Error(`Sandboxes are still running under ${name}. Start with BROOD_HYPERVISOR=${name} and stop them.`);
+    }
+    try {
+      const vm = await hypervisor.adopt(cell, record.shape, version);
+      this.#register({ cell, vm }, admission.reserve(record.shape), record);
+      return true;
+    } catch (err) {
+      this.parts.log.error({ err, sandboxId: record.identity.sandboxId }, "Cannot adopt a VM");
+      await cell.slot.release();
+      return false;
+    }
+  }
+
+  #register(berth: Berth, ticket: Ticket, record: MachineRecord): Machine {
+    const { berths, storage, log } = this.parts;
+    const { id } = berth.cell;
+    const release = async (): Promise<void> => {
+      await berths.destroy(berth);
+      await storage.release(id).catch((err) => log.error({ err }, "Cannot release a VM's disk"));
+      ticket[Symbol.dispose]();
+      this.#byId.delete(id);
+    };
+    const machine = new Machine(this.parts, berth.cell, berth.vm, record, { [Symbol.asyncDispose]: release });
+    this.#byId.set(id, machine);
+    return machine;
+  }
+}

@@ -1,0 +1,41 @@
+import type { GuestIdentity } from "../../envd/wire.ts";
+import type { Shape } from "../hypervisor/hypervisor.ts";
+import type { Stack } from "../layers/layer-id.ts";
+import type { EgressPolicy } from "../network/network.ts";
+import type { Origin, RootDisk, Volume } from "../snapshots/manifest.ts";
+import { ifExists } from "../sys/files.ts";
+
+export const RECORD_VERSION = 1;
+
+/** All that the next server needs to adopt a VM, kept in its cell's home. The disk's layers are the daemon's to know. */
+export interface MachineRecord {
+  version: typeof RECORD_VERSION;
+  pid: number;
+  slotIndex: number;
+  shape: Shape;
+  identity: GuestIdentity;
+  egress: EgressPolicy;
+  disk: Omit<RootDisk, "layers">;
+  /** What the next memory layer goes on top of. */
+  memoryBase: Stack;
+  tools: Volume;
+  guestKernel: string;
+  origin: Origin;
+}
+
+/** Synchronous, since the run directory is in RAM. */
+export function writeRecord(home: string, record: MachineRecord): void {
+  Deno.writeTextFileSync(`${home}/machine.new`, JSON.stringify(record), { mode: 0o600 });
+  Deno.renameSync(`${home}/machine.new`, `${home}/machine.json`);
+}
+
+/** A cell has no record until its guest is ready. */
+export async function readRecord(home: string): Promise<MachineRecord | undefined> {
+  const text = await ifExists(Deno.readTextFile(`${home}/machine.json`));
+  const record: MachineRecord | undefined = text === undefined ? undefined : JSON.parse(text);
+  if (record && record.version !== RECORD_VERSION) {
+    // Sweeping it would end a sandbox.
+    throw new Error(`A newer Brood started the VM in ${home}. Start that release again.`);
+  }
+  return record;
+}

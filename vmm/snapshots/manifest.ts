@@ -1,0 +1,92 @@
+import { z } from "zod";
+import type { GuestDefaults } from "../../envd/wire.ts";
+import { VmmError } from "../errors.ts";
+import type { HypervisorIdentity, Shape } from "../hypervisor/hypervisor.ts";
+import { isLayerId, type LayerId, type Stack } from "../layers/layer-id.ts";
+
+export const MANIFEST_VERSION = 1;
+
+/** A template, a snapshot and a paused sandbox are each one of these. It never changes once written. */
+export interface Manifest {
+  version: typeof MANIFEST_VERSION;
+  shape: Shape;
+  disk: RootDisk;
+  defaults: GuestDefaults;
+  /** Without it, starting is a boot from the disk. */
+  memory?: SavedMemory;
+}
+
+export interface Volume {
+  layers: Stack;
+  sizeBytes: number;
+}
+
+export interface RootDisk extends Volume {
+  /** How many of the lowest layers are an image's. Many templates share those, so they are never merged. */
+  baseDepth: number;
+}
+
+export interface SavedMemory {
+  layers: Stack;
+  deviceState: LayerId;
+  /** The guest has this drive mounted, so it stays whatever newer one the host has. */
+  tools: Volume;
+  guestKernel: string;
+  origin: Origin;
+}
+
+/** What a guest ran on. */
+export interface Origin {
+  hypervisor: HypervisorIdentity;
+  cpu: string;
+  hostKernel: string;
+}
+
+const layerId = z.string().refine(isLayerId);
+const count = z.int().nonnegative();
+const volume = z.object({ layers: z.array(layerId), sizeBytes: count });
+
+const schema: z.ZodType<Manifest> = z.object({
+  version: z.literal(MANIFEST_VERSION),
+  shape: z.object({ vcpus: count, memoryMiB: count }),
+  disk: volume.extend({ baseDepth: count }),
+  defaults: z.object({ user: z.string(), workdir: z.string().optional(), env: z.record(z.string(), z.string()) }),
+  memory: z.object({
+    layers: z.array(layerId),
+    deviceState: layerId,
+    tools: volume,
+    guestKernel: z.string(),
+    origin: z.object({
+      hypervisor: z.object({
+        name: z.enum(["firecracker", "qemu"]),
+        version: z.string(),
+        accelerator: z.enum(["kvm", "tcg"]),
+      }),
+      cpu: z.string(),
+      hostKernel: z.string(),
+    }),
+  }).optional(),
+});
+
+/** Checks a stored manifest before it is acted on. */
+export function parseManifest(stored: unknown): Manifest {
+  const version = (stored as { version?: unknown } | null)?.version;
+  if (version !== MANIFEST_VERSION) {
+    const remedy = `This release reads version ${MANIFEST_VERSION}: upgrade Brood.`;
+    throw new VmmError("incompatible", `The snapshot has format version ${version}. ${remedy}`);
+  }
+  const parsed = schema.safeParse(stored);
+  if (parsed.success) return parsed.data;
+  throw new VmmError("incompatible", `The snapshot's manifest is damaged: ${z.prettifyError(parsed.error)}`);
+}
+
+/** The manifest of an image that has never run. */
+export function imageManifest(shape: Shape, image: Volume, defaults: GuestDefaults): Manifest {
+  const disk = { layers: image.layers, sizeBytes: image.sizeBytes, baseDepth: image.layers.length };
+  return { version: MANIFEST_VERSION, shape, disk, defaults };
+}
+
+/** Every file in the layers directory that the snapshot needs. */
+export function layersOf({ disk, memory }: Manifest): LayerId[] {
+  return [...disk.layers, ...memory ? [...memory.layers, memory.deviceState, ...memory.tools.layers] : []];
+}

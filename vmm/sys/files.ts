@@ -1,0 +1,40 @@
+import { constants } from "node:fs";
+import { open } from "node:fs/promises";
+
+/** Resolves to undefined if the work fails because a file is not there. */
+export async function ifExists<T>(work: Promise<T>): Promise<T | undefined> {
+  try {
+    return await work;
+  } catch (error) {
+    if ((error as { code?: string }).code === "ENOENT") return undefined;
+    throw error;
+  }
+}
+
+export async function namesIn(dir: string, only: (entry: Deno.DirEntry) => boolean = () => true): Promise<string[]> {
+  const entries = await ifExists(Array.fromAsync(Deno.readDir(dir))) ?? [];
+  return entries.filter(only).map((entry) => entry.name);
+}
+
+/** Puts a file, or a directory's list of names, on stable storage. */
+export async function syncPath(path: string): Promise<void> {
+  using file = await Deno.open(path);
+  await file.sync();
+}
+
+/** Readers see the old text or the new, even after a power cut. */
+export async function writeDurably(path: string, text: string, mode: number): Promise<void> {
+  await Deno.writeTextFile(`${path}.new`, text, { mode });
+  await syncPath(`${path}.new`);
+  await Deno.rename(`${path}.new`, path);
+  await syncPath(path.slice(0, path.lastIndexOf("/")));
+}
+
+/** Reads a file that a confined process wrote, and so might have replaced by a link, a pipe or something huge. */
+export async function readUntrustedFile(path: string, maxBytes: number): Promise<Uint8Array> {
+  await using file = await open(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  const stat = await file.stat();
+  if (!stat.isFile() || stat.size > maxBytes) throw new Error(`${path} is not a file of at most ${maxBytes} bytes`);
+  const { buffer, bytesRead } = await file.read(new Uint8Array(stat.size), 0, stat.size, 0);
+  return buffer.subarray(0, bytesRead);
+}
