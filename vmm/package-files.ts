@@ -12,6 +12,7 @@ export function packageFile(path: string): string {
 export const ENTRY_POINTS = {
   "main": "cli/main.ts",
   "storage-daemon": "vmm/storage/daemon.ts",
+  "unpack-layer": "vmm/images/unpack/main.ts",
 } as const;
 
 export function entryPoint(name: keyof typeof ENTRY_POINTS): string {

@@ -1,0 +1,68 @@
+import { VmmError } from "../errors.ts";
+import type { ByteSource } from "../layers/byte-source.ts";
+import { openFileSource } from "../layers/file-source.ts";
+import { type LayerId, layerPath } from "../layers/layer-id.ts";
+import { readLayerIndex } from "../layers/lsmt.ts";
+import { isStub, writeStub } from "../remote/stub.ts";
+import { headOf, unwrapBlob } from "../remote/unwrap.ts";
+import { digestOf } from "./bytes.ts";
+import type { ImageLayer } from "./image.ts";
+import { type BlobLocator, BlobRangeReader } from "./registry/blob-locator.ts";
+import { type Disk, type Workshop, writeScratchFile } from "./workshop.ts";
+
+/** Makes a disk of layers that are in overlaybd format already. Those in a registry stay there. */
+export async function adoptOverlaybdImage(layers: ImageLayer[], workshop: Workshop): Promise<Disk> {
+  const stack: LayerId[] = [];
+  for (const layer of layers) {
+    stack.push(await (layer.locator ? addStub(layer.locator, workshop) : addCopy(layer, workshop)));
+  }
+  workshop.report(`The image is in overlaybd format: its ${layers.length} layers need no unpacking`);
+  const top = layers.at(-1)!;
+  const source = top.locator
+    ? remoteSource(top.locator, workshop.signal)
+    : openFileSource(layerPath(workshop.layersDir, stack.at(-1)!));
+  try {
+    const { sizeBytes } = await readLayerIndex(await unwrapBlob(source, `Layer ${top.diffId}`), top.diffId);
+    return { stack, sizeBytes };
+  } finally {
+    source.close();
+  }
+}
+
+/**
+ * The id also names the layer's cached blocks, which no digest vouches for. So it covers where they come from and
+ * with whose credentials: no registry can poison another's layers, and no team reads what another's password fetched.
+ */
+async function addStub(locator: BlobLocator, { layersDir, hold }: Workshop): Promise<LayerId> {
+  const id = idOf(JSON.stringify(locator));
+  hold(id);
+  await writeStub(layerPath(layersDir, id), locator);
+  return id;
+}
+
+async function addCopy(layer: ImageLayer, workshop: Workshop): Promise<LayerId> {
+  const id = idOf(layer.diffId);
+  const path = `${workshop.scratchDir}/${id}`;
+  await writeScratchFile(workshop, path, layer.read(workshop.signal));
+  const copy = openFileSource(path);
+  // As a stub, it would choose where the storage daemon connects to.
+  if (isStub(await headOf(copy).finally(copy.close))) {
+    throw new VmmError("invalid", `Layer ${layer.diffId} is not in overlaybd format`);
+  }
+  workshop.hold(id);
+  await Deno.rename(path, layerPath(workshop.layersDir, id));
+  return id;
+}
+
+function idOf(origin: string): LayerId {
+  return digestOf(origin).slice(-32);
+}
+
+function remoteSource(locator: BlobLocator, signal: AbortSignal): ByteSource {
+  const reader = new BlobRangeReader(locator);
+  return {
+    sizeBytes: locator.sizeBytes,
+    read: async (target, offset) => target.set(await reader.read(offset, target.length, signal)),
+    close: () => reader.close(),
+  };
+}

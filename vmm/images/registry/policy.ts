@@ -1,0 +1,60 @@
+import { VmmError } from "../../errors.ts";
+import { canonicalRegistry, DOCKER_HUB, type ImageReference } from "../reference.ts";
+import type { Credentials, RepositoryAddress } from "./session.ts";
+
+/** What the operator says about registries. */
+export interface RegistryPolicy {
+  /** Hosts. Empty allows all. */
+  allowed: readonly string[];
+  /** Registries that may be at a denied address: `host[:port]`, or `http://host[:port]` if they have no TLS. */
+  private: readonly string[];
+  /** `registry=URL`, or a URL alone for Docker Hub. A mirror may be at a denied address. */
+  mirrors: readonly string[];
+  /** By host. They serve every team's pulls, and no push. */
+  credentials: ReadonlyMap<string, Credentials>;
+  deniedRanges: readonly string[];
+}
+
+/** A team's own credentials are meant for the registry itself, so a pull with them passes its mirror by. */
+export function pullAddress(policy: RegistryPolicy, image: ImageReference, own?: Credentials): RepositoryAddress {
+  const direct = pushAddress(policy, image, own ?? policy.credentials.get(image.registry));
+  const mirror = policy.mirrors.map(parseMirror).find(({ registry }) => registry === image.registry)?.url;
+  if (!mirror || own) return direct;
+  return {
+    origin: mirror.origin,
+    repository: [...mirror.pathname.split("/").filter(Boolean), image.repository].join("/"),
+    credentials: policy.credentials.get(mirror.host),
+    deniedRanges: [],
+  };
+}
+
+export function pushAddress(policy: RegistryPolicy, image: ImageReference, own?: Credentials): RepositoryAddress {
+  const { registry, repository } = image;
+  if (policy.allowed.length > 0 && !policy.allowed.map(canonicalRegistry).includes(registry)) {
+    throw new VmmError("forbidden", `${registry} is not an allowed registry here: use ${policy.allowed.join(", ")}`);
+  }
+  const privateUrl = privateRegistryUrl(policy, registry);
+  return {
+    origin: privateUrl?.origin ?? `https://${registry === DOCKER_HUB ? "registry-1.docker.io" : registry}`,
+    repository,
+    credentials: own,
+    deniedRanges: privateUrl ? [] : policy.deniedRanges,
+  };
+}
+
+export function privateRegistryUrl(policy: RegistryPolicy, registry: string): URL | undefined {
+  return policy.private.map(parseRegistryUrl).find(({ host }) => host === registry);
+}
+
+export function parseRegistryUrl(text: string): URL {
+  const url = URL.parse(text.includes("://") ? text : `https://${text}`);
+  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
+    throw new VmmError("invalid", "A registry is given as host[:port] or as an HTTP URL, without credentials");
+  }
+  return url;
+}
+
+export function parseMirror(text: string): { registry: string; url: URL } {
+  const [, registry = DOCKER_HUB, url] = /^(?:([^=/]+)=)?(.*)$/s.exec(text)!;
+  return { registry: canonicalRegistry(registry), url: parseRegistryUrl(url) };
+}
