@@ -1,0 +1,41 @@
+/** The one place that turns an error into words for the user. */
+import { BroodError } from "../openapi/client.ts";
+import { messageOf } from "../vmm/errors.ts";
+import { CliError } from "./errors.ts";
+import { note, printableLines, styled } from "./output.ts";
+
+const REMEDIES: Record<number, string> = {
+  403: "`brood env` shows the key in use. An admin can make another with `brood key create`.",
+  404: "`brood ls`, `brood template ls` and `brood snapshot ls` show what there is.",
+  429: "The server is full. Try again, or pause or remove some sandboxes.",
+  507: "Free some disk space on the server: remove sandboxes, snapshots or templates, then run `brood gc`.",
+};
+
+/** Prints the error and makes the process end in failure. */
+export function reportFailure(error: unknown): void {
+  const isBug = error instanceof TypeError || error instanceof ReferenceError;
+  console.error(
+    "%s %s",
+    styled("red", "brood:", Deno.stderr),
+    printableLines(isBug && error.stack || messageOf(error)),
+  );
+  const remedy = remedyFor(error);
+  if (remedy) note(remedy);
+  Deno.exitCode = 1;
+}
+
+/** Acts on each name in turn. One that fails is reported, and does not hold up the rest. */
+export async function forEachName(names: string[], act: (name: string) => Promise<unknown>): Promise<void> {
+  for (const name of names) await act(name).catch(reportFailure);
+}
+
+function remedyFor(error: unknown): string | undefined {
+  if (error instanceof CliError) return error.remedy;
+  if (!(error instanceof BroodError)) return undefined;
+  if (error.body.message === undefined) {
+    return "That is not an answer of Brood's. Check the URL that `brood env` shows.";
+  }
+  const { requestID } = error.body;
+  return REMEDIES[error.status]
+    ?? (error.status >= 500 && requestID ? `The server's log has more under ${requestID}.` : undefined);
+}
