@@ -1,0 +1,105 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf, VmmError } from "../../errors.ts";
+import type { LayerSink } from "../../layers/layer-sink.ts";
+import { ifExists, readUntrustedFile } from "../../sys/files.ts";
+import type { BootSource, Cell, Drives, PendingCapture, RateLimits, RestoreSource, Shape, Vm } from "../hypervisor.ts";
+import { ApiFault, type ApiRequest, send } from "./api.ts";
+import { copyDiff } from "./diff.ts";
+import { Jail } from "./jail.ts";
+import { bootRequests, CREATE_DIFF, JAILED, PAUSE, restoreRequests, RESUME } from "./requests.ts";
+
+const MAX_DEVICE_STATE_BYTES = 16 << 20;
+/** How Firecracker says that the snapshot is at fault, or this CPU, and not the host's resources. */
+const INCOMPATIBLE = /snapshot state|vcpu|TSC/i;
+
+export interface FirecrackerVmOptions {
+  version: string;
+  shape: Shape;
+  rateLimits: RateLimits;
+}
+
+export class FirecrackerVm implements Vm {
+  readonly #jail: Jail;
+  #captures = 0;
+
+  constructor(private readonly cell: Cell, private readonly options: FirecrackerVmOptions) {
+    this.#jail = new Jail(cell);
+  }
+
+  async boot(drives: Drives, source: BootSource): Promise<void> {
+    const { version, shape, rateLimits } = this.options;
+    const files = { [JAILED.kernel]: source.kernelPath, [JAILED.initramfs]: source.initramfsPath };
+    await this.#start(drives, files, bootRequests(version, shape, rateLimits, source.kernelArguments));
+  }
+
+  async restore(drives: Drives, { deviceState, memoryPath }: RestoreSource): Promise<void> {
+    this.#jail.write(JAILED.deviceState, deviceState);
+    try {
+      await this.#start(drives, { [JAILED.memory]: memoryPath }, restoreRequests(this.options.rateLimits));
+    } catch (cause) {
+      if (!(cause instanceof ApiFault && INCOMPATIBLE.test(cause.reason))) throw cause;
+      throw new VmmError("incompatible", `Firecracker cannot load the snapshot. ${cause.reason}`, { cause });
+    }
+  }
+
+  /** Also flushes the disk: Firecracker's writes wait in the host's page cache, and it only logs a failed flush. */
+  async freeze(): Promise<void> {
+    using disk = await Deno.open(this.#jail.outside(JAILED.root));
+    // What is written out while the guest still runs does not lengthen its stall.
+    await flush(disk);
+    await this.request(PAUSE);
+    await flush(disk);
+  }
+
+  thaw(): Promise<void> {
+    return this.request(RESUME);
+  }
+
+  /**
+   * Firecracker forgets which pages are dirty as it writes them. They stay in the diff until acknowledged, and
+   * since it writes into an existing diff in place, the next capture holds whatever this one failed to keep.
+   */
+  async capture(memory: LayerSink): Promise<PendingCapture> {
+    const capture = ++this.#captures;
+    const diffPath = this.#jail.outside(JAILED.diff);
+    await this.#jail.receive([JAILED.deviceState, JAILED.diff], () => this.request(CREATE_DIFF));
+    return {
+      deviceState: await readUntrustedFile(this.#jail.outside(JAILED.deviceState), MAX_DEVICE_STATE_BYTES),
+      drain: () => copyDiff(diffPath, memory),
+      acknowledge: async () => {
+        // After a later capture the file has pages that this one's layer lacks.
+        if (capture === this.#captures) await ifExists(Deno.remove(diffPath));
+      },
+    };
+  }
+
+  close(): void {
+    // Nothing is held between requests.
+  }
+
+  async request(request: ApiRequest): Promise<void> {
+    try {
+      await send(this.#jail.outside(JAILED.apiSocket), request);
+    } catch (error) {
+      if (error instanceof ApiFault) throw error;
+      // A broken connection means that the process is ending, and its last words say more.
+      await sleep(1000, undefined, { signal: this.cell.exited }).catch(() => {});
+      throw this.cell.exited.reason ?? error;
+    }
+  }
+
+  async #start(drives: Drives, otherFiles: Record<string, string>, requests: readonly ApiRequest[]): Promise<void> {
+    // For `freeze`, by this server and by those that adopt the VM.
+    Deno.symlinkSync(drives.root, this.#jail.outside(JAILED.root));
+    await this.#jail.lend({ [JAILED.root]: drives.root, [JAILED.tools]: drives.tools, ...otherFiles }, async () => {
+      for (const request of requests) await this.request(request);
+    });
+  }
+}
+
+function flush(disk: Deno.FsFile): Promise<void> {
+  return disk.sync().catch((cause) => {
+    const code = cause.code === "ENOSPC" ? "disk_full" : "unavailable";
+    throw new VmmError(code, `The guest's latest writes did not reach its disk: ${messageOf(cause)}`, { cause });
+  });
+}

@@ -1,0 +1,106 @@
+import { ifExists } from "../../sys/files.ts";
+import { checked, cString, libcFunctions } from "../../sys/libc.ts";
+import { settleAll } from "../../sys/settle.ts";
+import type { Cell } from "../hypervisor.ts";
+
+const MOUNT = { name: "mount", parameters: ["buffer", "buffer", "pointer", "u64", "pointer"], result: "i32" } as const;
+const UNMOUNT = { name: "umount2", parameters: ["buffer", "i32"], result: "i32" } as const;
+
+const libc = libcFunctions({
+  mknod: { parameters: ["buffer", "u32", "u64"], result: "i32" },
+  // These may wait for the storage daemon or for the kernel's mount lock. Only a direct call tells why it failed.
+  mountInPool: { ...MOUNT, nonblocking: true },
+  unmountInPool: { ...UNMOUNT, nonblocking: true },
+  mount: MOUNT,
+  unmount: UNMOUNT,
+});
+
+const MS_BIND = 0x1000n;
+const DETACH_WITHOUT_FOLLOWING = 0x2 | 0x8;
+const S_IFBLK = 0o060000;
+
+/** The file name of the program that the jailer runs, from which it derives the jail's path. */
+export const LAUNCHER_NAME = "brood-launcher";
+/** The jailer's id for the VM, also part of that path. The cell's directory is already unique. */
+export const JAILER_ID = "vm";
+
+/**
+ * The directory that is Firecracker's root. Once a guest has run, whatever is in it may be a trap, so all that the
+ * server reads or connects to has its real name outside, in the cell's directory, which the jail cannot reach.
+ */
+export class Jail {
+  readonly root: string;
+
+  constructor(private readonly cell: Cell) {
+    this.root = `${cell.dir}/${LAUNCHER_NAME}/${JAILER_ID}/root`;
+  }
+
+  create(): void {
+    Deno.mkdirSync(this.root, { recursive: true, mode: 0o700 });
+  }
+
+  /** The trustworthy path of a file that is known inside as `name`. */
+  outside(name: string): string {
+    return this.cell.dir + name;
+  }
+
+  /**
+   * Makes host files visible inside, keyed by their names there, while `open` runs. They keep their inodes, and so
+   * their page cache. Mounts are taken away again, since each one on the host slows every later start.
+   */
+  async lend(files: Record<string, string>, open: () => Promise<void>): Promise<void> {
+    const mounted: string[] = [];
+    try {
+      await settleAll(
+        Object.entries(files).map(async ([name, source]) => {
+          const stat = source.startsWith("/dev/") ? Deno.statSync(source) : undefined;
+          if (stat?.isBlockDevice) return this.#makeBlockDevice(name, stat.rdev!);
+          await bindMount(source, this.root + name);
+          mounted.push(this.root + name);
+        }),
+      );
+      await open();
+    } finally {
+      await settleAll(mounted.map(unmount));
+    }
+  }
+
+  /** Gives the jail a file of its own. For use before any guest has run. */
+  write(name: string, content: Uint8Array): void {
+    Deno.writeFileSync(this.root + name, content, { createNew: true, mode: 0o600 });
+    Deno.chownSync(this.root + name, this.cell.uid, this.cell.uid);
+  }
+
+  /** Lets Firecracker write to the files `outside(name)` while `write` runs. Those that exist keep their content. */
+  async receive(names: readonly string[], write: () => Promise<void>): Promise<void> {
+    const unlink = (name: string): Promise<void> => ifExists(Deno.remove(this.root + name));
+    await settleAll(names.map(unlink));
+    try {
+      for (const name of names) {
+        Deno.openSync(this.outside(name), { create: true, write: true, mode: 0o600 }).close();
+        Deno.chownSync(this.outside(name), this.cell.uid, this.cell.uid);
+        Deno.linkSync(this.outside(name), this.root + name);
+      }
+      await write();
+    } finally {
+      await settleAll(names.map(unlink));
+    }
+  }
+
+  #makeBlockDevice(name: string, device: number): void {
+    checked(`make ${name} in the jail`, libc().mknod(cString(this.root + name), S_IFBLK | 0o600, BigInt(device)));
+    Deno.chownSync(this.root + name, this.cell.uid, this.cell.uid);
+  }
+}
+
+async function bindMount(source: string, target: string): Promise<void> {
+  Deno.openSync(target, { createNew: true, write: true }).close();
+  const args = [cString(source), cString(target), null, MS_BIND, null] as const;
+  // The source is left out of the message: to know a FUSE path is to have access to it.
+  if (await libc().mountInPool(...args) < 0) checked(`mount a file on ${target}`, libc().mount(...args));
+}
+
+async function unmount(target: string): Promise<void> {
+  const args = [cString(target), DETACH_WITHOUT_FOLLOWING] as const;
+  if (await libc().unmountInPool(...args) < 0) checked(`unmount ${target}`, libc().unmount(...args));
+}
