@@ -18,9 +18,14 @@ export interface BroodClientOptions {
 
 /** The server answered with an error. */
 export class BroodError extends Error {
-  constructor(readonly status: number, readonly body: Partial<Schemas["Error"]>) {
+  readonly status: number;
+  readonly body: Partial<Schemas["Error"]>;
+
+  constructor(status: number, body: Partial<Schemas["Error"]>) {
     super(body.message ?? `The server answered ${status}`);
     this.name = "BroodError";
+    this.status = status;
+    this.body = body;
   }
 }
 

@@ -37,6 +37,7 @@ export const UNWANTED_SERVICES: readonly string[] = ["docker-registry"];
 export const PYTHON_ENVIRONMENTS = {
   "newest-sdk": ["e2b==2.68.0", "e2b-code-interpreter==2.11.15"],
   "old-sdk": ["e2b==2.45.1"],
+  "client-generator": ["openapi-python-client==0.29.1"],
 } as const;
 
 /** For tests: programs, each with the conda-forge package that has it. */
