@@ -5,6 +5,11 @@ import { Mappings, ZEROED } from "./mappings.ts";
 
 const PAGE_BYTES = 4096;
 
+export interface LayerExtent extends Extent {
+  /** Known to be zeros, and so left out of the data. */
+  isZero?: boolean;
+}
+
 export interface LayerWriterOptions {
   /** Free space on the layer's filesystem that must be left. */
   reserveBytes?: number;
@@ -44,18 +49,12 @@ export class LayerWriter implements LayerSink, AsyncDisposable {
     }
   }
 
-  append(extents: readonly Extent[], data: Uint8Array): Promise<void> {
+  append(extents: readonly LayerExtent[], data: Uint8Array): Promise<void> {
     return this.#step(async () => {
       const stored = this.#pack(data, this.#map(extents, data));
       this.#reserve.assertRoomFor(stored.length);
       await this.#write(stored);
     });
-  }
-
-  /** Like appending zeros, with no need to have them. */
-  appendZeros(extent: Extent): void {
-    this.#advance(extent);
-    this.#mapZeros(extent.offset, extent.offset + extent.length);
   }
 
   /** Completes and closes the file. The caller syncs it. */
@@ -91,12 +90,16 @@ export class LayerWriter implements LayerSink, AsyncDisposable {
   }
 
   /** Indexes the extents page by page. Returns the ranges of `data` that are to be stored. */
-  #map(extents: readonly Extent[], data: Uint8Array): Extent[] {
+  #map(extents: readonly LayerExtent[], data: Uint8Array): Extent[] {
     const words = new DataView(data.buffer, data.byteOffset, data.length);
     const kept: Extent[] = [];
     let at = 0;
     for (const extent of extents) {
       this.#advance(extent);
+      if (extent.isZero) {
+        this.#mapZeros(extent.offset, this.#appendedEnd);
+        continue;
+      }
       if (at + extent.length > data.length) throw new RangeError("The extents are longer than their data");
       for (let offset = extent.offset; offset < this.#appendedEnd;) {
         const length = Math.min(PAGE_BYTES - offset % PAGE_BYTES, this.#appendedEnd - offset);

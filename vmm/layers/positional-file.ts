@@ -11,7 +11,7 @@ const libc = libcFunctions({
   preadv2: { parameters: ["i32", "buffer", "i32", "i64", "i32"], result: "i32" },
   pwrite: { parameters: ["i32", "buffer", "usize", "i64"], result: "i32" },
   ftruncate: { parameters: ["i32", "i64"], result: "i32" },
-  fallocate: { parameters: ["i32", "i32", "i64", "i64"], result: "i32" },
+  fallocate: { parameters: ["i32", "i32", "i64", "i64"], result: "i32", nonblocking: true },
   sync_file_range: { parameters: ["i32", "i64", "i64", "u32"], result: "i32", nonblocking: true },
 });
 
@@ -34,10 +34,6 @@ export class PositionalFile implements Disposable {
 
   constructor(readonly path: string, mode: keyof typeof OPEN_FLAGS = "read") {
     this.fd = checked(`open ${path}`, libc().open(cString(path), OPEN_FLAGS[mode] | O_CLOEXEC, 0o600));
-  }
-
-  get isBusy(): boolean {
-    return this.#callsInPool > 0;
   }
 
   measureBytes(): number {
@@ -83,8 +79,9 @@ export class PositionalFile implements Disposable {
   }
 
   /** Gives a range's space back, where the filesystem can. What the range reads as afterwards is undefined. */
-  freeSpace(position: number, length: number): void {
-    libc().fallocate(this.fd, PUNCH_HOLE_KEEP_SIZE, BigInt(position), BigInt(length));
+  async freeSpace(position: number, length: number): Promise<void> {
+    if (this.#isClosed) return;
+    await this.#inPool(() => libc().fallocate(this.fd, PUNCH_HOLE_KEEP_SIZE, BigInt(position), BigInt(length)));
   }
 
   /** Waits for the previous write-back and starts the next. False means that the disk has lost data. */
@@ -107,14 +104,14 @@ export class PositionalFile implements Disposable {
   close(): void {
     if (this.#isClosed) return;
     this.#isClosed = true;
-    if (!this.isBusy) libc().close(this.fd);
+    if (this.#callsInPool === 0) libc().close(this.fd);
   }
 
   /** For a large deleted file, whose last close frees every block of it. */
   async closeInPool(): Promise<void> {
     if (this.#isClosed) return;
     this.#isClosed = true;
-    if (!this.isBusy) await libc().closeInPool(this.fd);
+    if (this.#callsInPool === 0) await libc().closeInPool(this.fd);
   }
 
   [Symbol.dispose](): void {

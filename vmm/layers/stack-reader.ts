@@ -1,6 +1,7 @@
 import type { ByteSource } from "./byte-source.ts";
 import { type LayerIndex, readLayerIndex } from "./lsmt.ts";
 import { Mappings, ZEROED } from "./mappings.ts";
+import { allFinished, type Pending } from "./pending.ts";
 
 /** Reads sealed layers as one image. What no layer holds reads as zeros, whatever the layers' own sizes. */
 export class StackReader {
@@ -13,7 +14,7 @@ export class StackReader {
   }
 
   /** Fills `target` as a `ByteSource` does. */
-  read(target: Uint8Array, offset: number): void | Promise<void> {
+  read(target: Uint8Array, offset: number): Pending {
     const { mappings } = this.index;
     const end = offset + target.length;
     let pending: Promise<void>[] | undefined;
@@ -42,9 +43,4 @@ export function stackIndexes(lower: LayerIndex, upper: LayerIndex, layer: number
     sizeBytes: Math.max(lower.sizeBytes, upper.sizeBytes),
     mappings: layer === 0 ? upper.mappings : lower.mappings.overlaidWith(upper.mappings, layer),
   };
-}
-
-/** Unlike `Promise.all` it fails only once all have ended, so that no read lands in a buffer that is in use again. */
-export async function allFinished(pending: Promise<void>[]): Promise<void> {
-  for (const result of await Promise.allSettled(pending)) if (result.status === "rejected") throw result.reason;
 }

@@ -1,0 +1,55 @@
+import type { ByteSource } from "./byte-source.ts";
+import type { Stack } from "./layer-id.ts";
+import { type LayerIndex, readLayerIndex } from "./lsmt.ts";
+import { Mappings } from "./mappings.ts";
+import { stackIndexes } from "./stack-reader.ts";
+
+/** About 12 MiB. */
+const MAX_ROWS = 2 ** 19;
+/** What an entry costs beside its rows, counted in rows. */
+const ENTRY_ROWS = 64;
+
+/** Remembers the indexes of recent layers and stacks. A stack is most often a known one with a layer added. */
+export class IndexCache {
+  /** The least recently used comes first. */
+  readonly #indexes = new Map<string, LayerIndex>();
+  #rows = 0;
+
+  /** `sources` are the layers of `stack`. They are read only if their index is not known. */
+  async indexOf(stack: Stack, sources: readonly ByteSource[]): Promise<LayerIndex> {
+    let known = stack.length;
+    while (known > 0 && !this.#indexes.has(stack.slice(0, known).join())) known--;
+    const lower = this.#recall(stack.slice(0, known).join()) ?? { sizeBytes: 0, mappings: new Mappings() };
+    if (known === stack.length) return lower;
+    const uppers = await Promise.all(
+      stack.slice(known).map(async (id, at) =>
+        this.#recall(id) ?? this.#remember(id, await readLayerIndex(sources[known + at], id))
+      ),
+    );
+    return this.#remember(stack.join(), uppers.reduce((sum, upper, at) => stackIndexes(sum, upper, known + at), lower));
+  }
+
+  #recall(key: string): LayerIndex | undefined {
+    const index = this.#indexes.get(key);
+    return index && this.#remember(key, index);
+  }
+
+  #remember(key: string, index: LayerIndex): LayerIndex {
+    this.#forget(key);
+    if (costInRows(index) > MAX_ROWS) return index;
+    this.#indexes.set(key, index);
+    this.#rows += costInRows(index);
+    while (this.#rows > MAX_ROWS) this.#forget(this.#indexes.keys().next().value!);
+    return index;
+  }
+
+  #forget(key: string): void {
+    const index = this.#indexes.get(key);
+    if (index) this.#rows -= costInRows(index);
+    this.#indexes.delete(key);
+  }
+}
+
+function costInRows({ mappings }: LayerIndex): number {
+  return mappings.offsets.length + ENTRY_ROWS;
+}

@@ -1,0 +1,37 @@
+export function exists(path: string): boolean {
+  try {
+    Deno.lstatSync(path);
+    return true;
+  } catch (error) {
+    if (error instanceof Deno.errors.NotFound) return false;
+    throw error;
+  }
+}
+
+/** Removes a file or a tree, if it is there. */
+export function remove(path: string): void {
+  try {
+    Deno.removeSync(path, { recursive: true });
+  } catch (error) {
+    if (!(error instanceof Deno.errors.NotFound)) throw error;
+  }
+}
+
+export const UNFINISHED_SUFFIX = ".unfinished";
+
+/** Whoever reads the file finds the old content or the new, even if we are killed. */
+export function replaceFile(path: string, content: string | Uint8Array): void {
+  const bytes = typeof content === "string" ? new TextEncoder().encode(content) : content;
+  Deno.writeFileSync(path + UNFINISHED_SUFFIX, bytes, { mode: 0o600 });
+  Deno.renameSync(path + UNFINISHED_SUFFIX, path);
+}
+
+/** The names of the files that `replaceFile` has finished in a directory. */
+export function finishedFilesIn(dir: string): string[] {
+  return [...Deno.readDirSync(dir)].map(({ name }) => name).filter((name) => !name.endsWith(UNFINISHED_SUFFIX));
+}
+
+export async function syncPath(path: string): Promise<void> {
+  using file = await Deno.open(path);
+  await file.sync();
+}

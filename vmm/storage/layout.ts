@@ -1,0 +1,25 @@
+/** The daemon's files in a server's `runDir`. They last as long as its guests can: until the host restarts. */
+export function runFilesOf(runDir: string) {
+  const dir = `${runDir}/storage`;
+  const privateDir = `${dir}/private`;
+  return {
+    dir,
+    mountPoint: `${dir}/files`,
+    /** For root alone: it holds the names of the files, and the object store's secret. */
+    privateDir,
+    socket: `${privateDir}/socket`,
+    settings: `${privateDir}/settings.json`,
+    /** These four are also named in the keeper's script. */
+    launchScript: `${privateDir}/launch`,
+    keeperLock: `${privateDir}/keeper.lock`,
+    mountedMark: `${privateDir}/mounted`,
+    failure: `${privateDir}/failure`,
+    /** What one daemon leaves for the next. */
+    stateDir: `${privateDir}/state`,
+    recordsDir: `${privateDir}/state/owners`,
+    tablesDir: `${privateDir}/state/tables`,
+    requestsDir: `${privateDir}/state/requests`,
+  };
+}
+
+export type RunFiles = ReturnType<typeof runFilesOf>;

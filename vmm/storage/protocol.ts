@@ -1,0 +1,94 @@
+// What a server and its storage daemon say to each other: one JSON value a line, over a unix socket.
+// A server must be able to upgrade any earlier daemon, so the framing, `Hello` and `restart` never change.
+import type { VmmErrorCode } from "../errors.ts";
+import type { LayerId, Stack } from "../layers/layer-id.ts";
+import type { Extent } from "../layers/layer-sink.ts";
+import type { SourceOptions } from "../remote/layer-sources.ts";
+import type { Holding, Storage } from "./storage.ts";
+
+export interface DaemonSettings {
+  layersDir: string;
+  /** The daemon's alone, and on the same filesystem as `layersDir`. */
+  writableDir: string;
+  /** On a tmpfs, and the same for every server that is to adopt this daemon. */
+  runDir: string;
+  diskTransport: "auto" | "ublk" | "fuse";
+  /** Free space that guests' writes and merges must leave. */
+  reserveBytes: number;
+  sources: SourceOptions;
+}
+
+export interface Calls {
+  openDisk(owner: string, stack: Stack, sizeBytes: number): Promise<string>;
+  openImage(owner: string, stack: Stack, sizeBytes: number): Promise<string>;
+  /** The owner's block device, if it has one: its page cache must be flushed before a seal. */
+  blockDeviceOf(owner: string): Promise<string | null>;
+  sealDisk(owner: string, id: LayerId): Promise<Stack>;
+  merge(run: Stack, id: LayerId): Promise<void>;
+  substitute(run: Stack, merged: LayerId): Promise<void>;
+  dataExtents(stack: Stack): Promise<Extent[]>;
+  /** Returns the FUSE paths that no longer exist. */
+  release(owner: string): Promise<string[]>;
+  holdings(): Promise<Holding[]>;
+  /** Neither is answered: the daemon exits. */
+  restart(): Promise<void>;
+  stop(): Promise<void>;
+}
+
+export interface Request {
+  id: number;
+  method: keyof Calls;
+  args: unknown[];
+}
+
+export interface Hello {
+  /** Stands for the daemon's code and settings. */
+  build: string;
+  pid: number;
+  diskTransport: Storage["diskTransport"];
+  /** Why `auto` did not pick ublk. */
+  whyNotUblk?: string;
+}
+
+export interface Failure {
+  code?: VmmErrorCode;
+  message: string;
+}
+
+export type Message =
+  /** Always the first. */
+  | { hello: Hello }
+  | { id: number; result?: unknown; failure?: Failure }
+  | { warning: string };
+
+/** One end of the socket. */
+export class Channel<In, Out> {
+  #lastSend: Promise<void> = Promise.resolve();
+
+  constructor(private readonly socket: Deno.Conn) {}
+
+  /** A message to a peer that has gone is dropped: `receive` is what notices. */
+  send(message: Out): void {
+    const bytes = new TextEncoder().encode(`${JSON.stringify(message)}\n`);
+    this.#lastSend = this.#lastSend.then(async () => {
+      for (let at = 0; at < bytes.length;) at += await this.socket.write(bytes.subarray(at));
+    }).catch(() => {});
+  }
+
+  /** Ends when either side closes or dies. */
+  async *receive(): AsyncGenerator<In, void> {
+    const decoder = new TextDecoder();
+    const buffer = new Uint8Array(65536);
+    let unfinished = "";
+    for (let count; (count = await this.socket.read(buffer).catch(() => null));) {
+      const lines = decoder.decode(buffer.subarray(0, count), { stream: true }).split("\n");
+      lines[0] = unfinished + lines[0];
+      unfinished = lines.pop()!;
+      for (const line of lines) yield JSON.parse(line);
+    }
+  }
+
+  close(): void {
+    this.socket[Symbol.dispose]();
+  }
+}
