@@ -9,7 +9,9 @@ const cachedBytesOf = async (path) => parseInt(await run(["fincore", "--bytes", 
 test("disks over one stack each see their own writes alone", async () => {
   const { storage, addLayer } = await startStorage();
   const base = await addLayer(8 * MiB, [0, noise(4 * MiB)]);
-  const [first, second] = await Promise.all(["first", "second"].map((owner) => storage.openDisk(owner, [base], 8 * MiB)));
+  const [first, second] = await Promise.all(
+    ["first", "second"].map((owner) => storage.openDisk(owner, [base], 8 * MiB)),
+  );
   await writeAt(first, 1000, noise(2 * MiB, "first"));
 
   const expected = new Uint8Array(8 * MiB);
@@ -31,7 +33,9 @@ test("a filesystem made on a disk is whole after a seal, and the seal copies not
   expect((await Deno.stat(`${layersDir}/${id}`)).ino).toBe(ino);
   const image = await storage.openImage("checker", [id], 1024 * MiB);
   await run(["e2fsck", "-f", "-n", image]);
-  expect(await run(["debugfs", "-R", "cat /daemon.test.ts", image])).toBe(await Deno.readTextFile(import.meta.filename));
+  expect(await run(["debugfs", "-R", "cat /daemon.test.ts", image])).toBe(
+    await Deno.readTextFile(import.meta.filename),
+  );
 });
 
 test("every call can be repeated", async () => {

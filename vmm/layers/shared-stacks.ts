@@ -72,10 +72,12 @@ export class SharedStack implements Disposable {
   ) {}
 
   load(): Promise<StackReader> {
-    return this.#loading ??= this.#keptOpenFor(this.open().then((reader) => this.reader = reader, (error) => {
-      this.#loading = undefined;
-      throw error;
-    }));
+    return this.#loading ??= this.#keptOpenFor(
+      this.open().then((reader) => this.reader = reader, (error) => {
+        this.#loading = undefined;
+        throw error;
+      }),
+    );
   }
 
   read(target: Uint8Array, offset: number): Pending {

@@ -153,7 +153,11 @@ export class WritableLayer {
     const entries = new Uint32Array(end - first);
     const slots = Array.from(entries, (_, at) => this.#table.get(first + at)).filter(isSlot);
     for (const { offset, length } of shown) {
-      entries.fill(MASKED, Math.floor(offset / BLOCK_BYTES) - first, Math.ceil((offset + length) / BLOCK_BYTES) - first);
+      entries.fill(
+        MASKED,
+        Math.floor(offset / BLOCK_BYTES) - first,
+        Math.ceil((offset + length) / BLOCK_BYTES) - first,
+      );
     }
     this.#table.set(first, entries);
     return slots;

@@ -13,7 +13,7 @@ export const ERRNO = {
   ENOSPC: 28,
   EROFS: 30,
   ENOSYS: 38,
-  EOPNOTSUPP: 95,
+  ENODATA: 61,
 } as const;
 
 /** The most that the kernel asks for, or sends, in one request. */

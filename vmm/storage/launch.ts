@@ -70,7 +70,9 @@ export class Launcher {
 
   async #greet(): Promise<Connection | undefined> {
     const socket = await Deno.connect({ transport: "unix", path: this.files.socket }).catch((error) => {
-      if (error instanceof TypeError) throw new VmmError("invalid", `Cannot use ${this.files.socket}: ${error.message}`);
+      if (error instanceof TypeError) {
+        throw new VmmError("invalid", `Cannot use ${this.files.socket}: ${error.message}`);
+      }
     });
     if (!socket) return;
     const channel = new Channel<Message, Request>(socket);

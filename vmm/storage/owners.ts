@@ -60,7 +60,14 @@ export class Owners implements Omit<Calls, "restart" | "stop"> {
       using undo = new DisposableStack();
       const ublkId = this.parts.diskTransport === "ublk" ? await this.parts.ublk!.take(sizeBytes) : undefined;
       if (ublkId !== undefined) undo.defer(() => this.parts.ublk!.remove(ublkId));
-      const disk = { name: this.parts.fuse.newName(), stack, sizeBytes, ublkId, openedWith: stack, writable: newLayerId() };
+      const disk = {
+        name: this.parts.fuse.newName(),
+        stack,
+        sizeBytes,
+        ublkId,
+        openedWith: stack,
+        writable: newLayerId(),
+      };
       this.#save(owner, { disk });
       undo.move();
       this.#serveDisk(owner, disk);

@@ -14,7 +14,14 @@ export class SharedMemory {
   readonly #address: bigint;
 
   constructor(fd: number, sizeBytes: number, access: keyof typeof PROTECTION, offset = 0) {
-    const mapped = libc().mmap(null, BigInt(sizeBytes), PROTECTION[access], MAP_SHARED_AND_POPULATE, fd, BigInt(offset));
+    const mapped = libc().mmap(
+      null,
+      BigInt(sizeBytes),
+      PROTECTION[access],
+      MAP_SHARED_AND_POPULATE,
+      fd,
+      BigInt(offset),
+    );
     this.#address = checked("map shared memory", mapped);
     this.buffer = Deno.UnsafePointerView.getArrayBuffer(Deno.UnsafePointer.create(this.#address)!, sizeBytes);
   }

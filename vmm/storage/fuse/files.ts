@@ -2,11 +2,6 @@ import type { BlockDevice, ReadOnlyDevice } from "../block-device.ts";
 import { type Attributes, OPEN_FLAG, ROOT_NODE } from "./wire.ts";
 
 const REGULAR_FILE = 0o100666;
-/**
- * The kernel puts a write into the page cache, where every clone would see it, before it asks us. But it first has us
- * clear the set-uid bit, unless the writer is root, and that we refuse.
- */
-const SET_UID = 0o4000;
 
 export interface FuseFile extends Attributes {
   name: string;
@@ -33,11 +28,11 @@ export class FuseFiles {
 
   /** Not cached: the layers under it are, once for all disks. */
   addDisk(name: string, disk: BlockDevice): void {
-    this.#add({ name, mode: REGULAR_FILE, openFlags: OPEN_FLAG.DIRECT_IO, reader: disk, writer: disk });
+    this.#add({ name, openFlags: OPEN_FLAG.DIRECT_IO, reader: disk, writer: disk });
   }
 
   addImage(name: string, image: ReadOnlyDevice): void {
-    this.#add({ name, mode: REGULAR_FILE | SET_UID, openFlags: OPEN_FLAG.KEEP_CACHE, reader: image });
+    this.#add({ name, openFlags: OPEN_FLAG.KEEP_CACHE, reader: image });
   }
 
   remove(name: string): void {
@@ -53,9 +48,9 @@ export class FuseFiles {
     return file?.name === name ? file : undefined;
   }
 
-  #add(file: Omit<FuseFile, "node" | "sizeBytes">): void {
+  #add(file: Omit<FuseFile, keyof Attributes>): void {
     const node = nodeOf(file.name);
-    this.#byNode.set(node, { ...file, node, sizeBytes: file.reader.sizeBytes });
+    this.#byNode.set(node, { ...file, node, mode: REGULAR_FILE, sizeBytes: file.reader.sizeBytes });
   }
 }
 

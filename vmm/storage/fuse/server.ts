@@ -104,7 +104,10 @@ export class FuseServer implements RequestSource {
         return this.#reply(unique, found && wire.encodeEntry(found));
       }
       case OPCODE.GETATTR:
-        return this.#reply(unique, request.node === ROOT.node ? wire.encodeAttributes(ROOT) : file && wire.encodeAttributes(file));
+        return this.#reply(
+          unique,
+          request.node === ROOT.node ? wire.encodeAttributes(ROOT) : file && wire.encodeAttributes(file),
+        );
       case OPCODE.OPEN:
         return this.#reply(unique, file && wire.encodeOpen(file.openFlags));
       case OPCODE.RELEASE:
@@ -115,6 +118,14 @@ export class FuseServer implements RequestSource {
         return this.#reply(unique, wire.encodeStatfs());
       case OPCODE.SETATTR:
         return this.#refuse(unique, ERRNO.EPERM);
+      // The kernel puts a write into the page cache, where every clone sees it, before it asks us. But before that it
+      // must strip the file of its capabilities. So an image claims to have some, and never gives them up.
+      case OPCODE.GETXATTR:
+        return !file?.writer && request.measuredAttribute === "security.capability"
+          ? this.#reply(unique, wire.encodeSize(1))
+          : this.#refuse(unique, ERRNO.ENODATA);
+      case OPCODE.REMOVEXATTR:
+        return this.#refuse(unique, ERRNO.EROFS);
       case OPCODE.OPENDIR:
         return this.#refuse(unique, ERRNO.EACCES);
       case OPCODE.FORGET:
@@ -131,12 +142,14 @@ export class FuseServer implements RequestSource {
     const replyBytes = REPLY_HEADER_BYTES + Math.max(0, Math.min(readBytes, sizeBytes - offset));
     const buffer = this.#buffers.take(replyBytes);
     const reading = reader.read(buffer.subarray(REPLY_HEADER_BYTES, replyBytes), offset);
-    return reading ? reading.then(() => this.#send(unique, buffer, replyBytes)) : this.#send(unique, buffer, replyBytes);
+    return reading
+      ? reading.then(() => this.#send(unique, buffer, replyBytes))
+      : this.#send(unique, buffer, replyBytes);
   }
 
   #write(disk: BlockDevice, { offset, writeData }: FuseRequest, unique: bigint): Pending {
     if (offset + writeData.length > disk.sizeBytes) return this.#refuse(unique, ERRNO.ENOSPC);
-    return this.#replyAfter(disk.write(writeData, offset), unique, wire.encodeWritten(writeData.length));
+    return this.#replyAfter(disk.write(writeData, offset), unique, wire.encodeSize(writeData.length));
   }
 
   #fallocate(disk: BlockDevice, { offset, fallocate: { length, mode } }: FuseRequest, unique: bigint): Pending {

@@ -10,6 +10,8 @@ export const OPCODE = {
   WRITE: 16,
   STATFS: 17,
   RELEASE: 18,
+  GETXATTR: 22,
+  REMOVEXATTR: 24,
   INIT: 26,
   OPENDIR: 27,
   INTERRUPT: 36,
@@ -49,7 +51,11 @@ export class FuseRequest {
     return this.#u64(16);
   }
   get name(): string {
-    return new TextDecoder().decode(this.bytes.subarray(BODY, this.lengthBytes - 1));
+    return this.#text(BODY);
+  }
+  /** The attribute whose size is asked for, if it is the size and not the value. */
+  get measuredAttribute(): string | undefined {
+    return this.#view.getUint32(BODY, true) === 0 ? this.#text(BODY + 8) : undefined;
   }
   get offset(): number {
     return this.#u64(BODY + 8);
@@ -67,6 +73,10 @@ export class FuseRequest {
   /** Zero means that there is no request here. */
   clear(): void {
     this.#view.setUint32(0, 0, true);
+  }
+
+  #text(at: number): string {
+    return new TextDecoder().decode(this.bytes.subarray(at, this.lengthBytes - 1));
   }
 
   #u64(at: number): number {
@@ -114,7 +124,8 @@ export function encodeOpen(flags: number): Uint8Array {
   return encode(16, (view) => view.setUint32(8, flags, true));
 }
 
-export function encodeWritten(bytes: number): Uint8Array {
+/** Of a write, or of an attribute. */
+export function encodeSize(bytes: number): Uint8Array {
   return encode(8, (view) => view.setUint32(0, bytes, true));
 }
 

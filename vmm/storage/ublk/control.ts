@@ -90,7 +90,9 @@ export class UblkControl {
       this.#open.set(token, { finish, buffer });
       if (this.#open.size === 1) void this.#awaitCompletions();
     });
-    if (result < 0) throw new SystemError(`${command} ${id === ANY_ID ? "a ublk device" : `ublk device ${id}`}`, -result);
+    if (result < 0) {
+      throw new SystemError(`${command} ${id === ANY_ID ? "a ublk device" : `ublk device ${id}`}`, -result);
+    }
   }
 
   async #awaitCompletions(): Promise<void> {

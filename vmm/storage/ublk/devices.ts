@@ -132,7 +132,9 @@ export class UblkDevices {
   }
 
   #removeSpares(sizeBytes: number): void {
-    for (const spare of this.#spares.get(sizeBytes)!) this.#inBackground(spare.then((id) => this.#destroy(id), () => {}));
+    for (const spare of this.#spares.get(sizeBytes)!) {
+      this.#inBackground(spare.then((id) => this.#destroy(id), () => {}));
+    }
     this.#spares.delete(sizeBytes);
   }
 
@@ -159,7 +161,9 @@ export async function chooseTransport(
     declareIoFlusher();
     return { ublk, diskTransport: diskTransport === "fuse" ? "fuse" : "ublk" };
   } catch (error) {
-    const whyNotUblk = exists("/dev/ublk-control") ? messageOf(error) : "There is no /dev/ublk-control (modprobe ublk_drv)";
+    const whyNotUblk = exists("/dev/ublk-control")
+      ? messageOf(error)
+      : "There is no /dev/ublk-control (modprobe ublk_drv)";
     if (diskTransport === "auto" && !hasUblkDisks) return { diskTransport: "fuse", whyNotUblk };
     throw new Error(`Cannot use ublk: ${whyNotUblk}`);
   }

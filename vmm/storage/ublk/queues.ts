@@ -39,7 +39,10 @@ export class UblkQueues implements RequestSource {
   readonly #payload = new DataView(new ArrayBuffer(PAYLOAD_BYTES));
   readonly #payloadBytes = new Uint8Array(this.#payload.buffer);
 
-  constructor(private readonly deviceOf: (id: number) => BlockDevice, private readonly warn: (message: string) => void) {}
+  constructor(
+    private readonly deviceOf: (id: number) => BlockDevice,
+    private readonly warn: (message: string) => void,
+  ) {}
 
   open(id: number): void {
     using undo = new DisposableStack();
