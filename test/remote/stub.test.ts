@@ -1,0 +1,74 @@
+import { expect, onTestFinished, test } from "vitest";
+import { digestOf } from "../../vmm/images/bytes.ts";
+import { newLayerId } from "../../vmm/layers/layer-id.ts";
+import { openLayerSources } from "../../vmm/remote/layer-sources.ts";
+import { writeStub } from "../../vmm/remote/stub.ts";
+import { noise, readRange, scratchDir, zfileOf } from "./bytes.ts";
+
+/** A layers directory with a stub for `blob`, which a minimal registry serves. test/images uses a real one. */
+async function stubbed(blob, options = {}) {
+  const registry = { sentBytes: 0, isDown: false };
+  const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, (request) => {
+    if (registry.isDown) return new Response(null, { status: 503 });
+    const [first, last] = request.headers.get("range").match(/\d+/g).map(Number);
+    registry.sentBytes += last + 1 - first;
+    const headers = { "content-range": `bytes ${first}-${last}/${blob.length}` };
+    return new Response(blob.subarray(first, last + 1), { status: 206, headers });
+  });
+  onTestFinished(() => server.shutdown());
+  const [dir, id] = [scratchDir(), newLayerId()];
+  const origin = `http://127.0.0.1:${server.addr.port}`;
+  await writeStub(`${dir}/${id}`, {
+    origin,
+    repository: "a",
+    digest: digestOf(blob),
+    sizeBytes: blob.length,
+    deniedRanges: [],
+  });
+  const sources = openLayerSources(dir, { cacheDir: scratchDir(), cacheBytes: 2 ** 24, ...options });
+  async function open() {
+    const layer = await sources.open(id);
+    onTestFinished(() => layer.close());
+    return layer;
+  }
+  return { registry, open, path: `${dir}/${id}` };
+}
+
+test("a stub reads its blob on demand, and from the cache while the registry is down", async () => {
+  const content = noise(8_000_000);
+  const { registry, open, path } = await stubbed(await zfileOf(content, { algorithm: "lz4", blockBytes: 4096 }));
+  const expected = content.subarray(5_000_000, 5_000_100);
+  expect(await readRange(await open(), 5_000_000, 100)).toEqual(expected);
+  expect(registry.sentBytes).toBeLessThan(content.length / 10);
+  registry.isDown = true;
+  expect(await readRange(await open(), 5_000_000, 100)).toEqual(expected);
+  expect(Deno.statSync(path).mode & 0o777).toBe(0o600);
+});
+
+test("an outage gives an error that names the registry", async () => {
+  const { registry, open } = await stubbed(noise(1000), { patienceMs: 300 });
+  registry.isDown = true;
+  await expect(open()).rejects.toMatchObject({ code: "unavailable", message: expect.stringContaining("127.0.0.1") });
+});
+
+test("a blob that looks like a stub is not followed", async () => {
+  const other = await stubbed(noise(1000));
+  const blob = Deno.readFileSync(other.path);
+  expect((await readRange(await (await stubbed(blob)).open())).equals(blob)).toBe(true);
+  expect(other.registry.sentBytes).toBe(0);
+});
+
+test.each([
+  ["{\"version\":2}", /version 2, which needs a newer Brood/],
+  ["{\"password\": hunter2", /its stub is not JSON$/],
+  [" ".repeat(2 ** 20), /too long/],
+])("a stub that cannot be understood is refused (%#)", async (text, message) => {
+  const { open, path } = await stubbed(noise(1000));
+  Deno.writeTextFileSync(path, `brood-stub\n${text}`);
+  await expect(open()).rejects.toThrow(message);
+});
+
+test("without a store, an absent layer is not found", async () => {
+  const sources = openLayerSources(scratchDir(), { cacheDir: scratchDir(), cacheBytes: 0 });
+  await expect(sources.open(newLayerId())).rejects.toMatchObject({ code: "not_found" });
+});
