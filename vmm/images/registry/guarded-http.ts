@@ -1,9 +1,13 @@
 import { lookup } from "node:dns";
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
-import { BlockList, isIP, type LookupFunction } from "node:net";
+import { isIP, type LookupFunction } from "node:net";
 import { Readable } from "node:stream";
 import { messageOf, VmmError } from "../../errors.ts";
+import { isAddressDenied, type OperatorSettings, parseOperatorPolicy } from "../../network/operator-policy.ts";
+
+/** The ranges that guests cannot reach either, or "none" for a registry that the operator vouches for. */
+export type DenyList = OperatorSettings | "none";
 
 export interface HttpRequest {
   method?: string;
@@ -30,15 +34,13 @@ export const SILENCE_LIMIT_MS = 15_000;
  * so no DNS answer, first or second, leads into a denied range. Follows no redirect and decompresses nothing.
  */
 export class GuardedHttp {
-  readonly #denied = new BlockList();
+  readonly #denies: (address: string) => boolean;
   // Pools of our own: a connection that a laxer guard opened is never reused.
   readonly #agents = { "http:": new http.Agent({ keepAlive: true }), "https:": new https.Agent({ keepAlive: true }) };
 
-  constructor(deniedRanges: readonly string[], private readonly silenceLimitMs = SILENCE_LIMIT_MS) {
-    for (const range of deniedRanges) {
-      const [address, prefix = isIP(address) === 4 ? 32 : 128] = range.split("/");
-      this.#denied.addSubnet(address, Number(prefix), familyOf(address));
-    }
+  constructor(denyList: DenyList, private readonly silenceLimitMs = SILENCE_LIMIT_MS) {
+    const policy = denyList === "none" ? undefined : parseOperatorPolicy(denyList);
+    this.#denies = (address) => policy !== undefined && isAddressDenied(policy, address);
   }
 
   /** A failure of the network, now or while the body is read, is `unavailable`. */
@@ -122,10 +124,6 @@ export class GuardedHttp {
     for (const agent of Object.values(this.#agents)) agent.destroy();
   }
 
-  #denies(address: string): boolean {
-    return this.#denied.check(address, familyOf(address));
-  }
-
   readonly #lookup: LookupFunction = (hostname, options, done) => {
     lookup(hostname, { all: true }, (error, addresses) => {
       if (error) return done(error, "");
@@ -135,10 +133,6 @@ export class GuardedHttp {
       else done(null, permitted[0].address, permitted[0].family);
     });
   };
-}
-
-function familyOf(address: string): "ipv4" | "ipv6" {
-  return isIP(address) === 4 ? "ipv4" : "ipv6";
 }
 
 function deniedError(host: string): VmmError {

@@ -1,4 +1,5 @@
 import { VmmError } from "../../errors.ts";
+import type { OperatorSettings } from "../../network/operator-policy.ts";
 import { canonicalRegistry, DOCKER_HUB, type ImageReference } from "../reference.ts";
 import type { Credentials, RepositoryAddress } from "./session.ts";
 
@@ -12,7 +13,7 @@ export interface RegistryPolicy {
   mirrors: readonly string[];
   /** By host. They serve every team's pulls, and no push. */
   credentials: ReadonlyMap<string, Credentials>;
-  deniedRanges: readonly string[];
+  denyList: OperatorSettings;
 }
 
 /** A team's own credentials are meant for the registry itself, so a pull with them passes its mirror by. */
@@ -24,7 +25,7 @@ export function pullAddress(policy: RegistryPolicy, image: ImageReference, own?:
     origin: mirror.origin,
     repository: [...mirror.pathname.split("/").filter(Boolean), image.repository].join("/"),
     credentials: policy.credentials.get(mirror.host),
-    deniedRanges: [],
+    denyList: "none",
   };
 }
 
@@ -38,7 +39,7 @@ export function pushAddress(policy: RegistryPolicy, image: ImageReference, own?:
     origin: privateUrl?.origin ?? `https://${registry === DOCKER_HUB ? "registry-1.docker.io" : registry}`,
     repository,
     credentials: own,
-    deniedRanges: privateUrl ? [] : policy.deniedRanges,
+    denyList: privateUrl ? "none" : policy.denyList,
   };
 }
 

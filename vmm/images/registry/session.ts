@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import { VmmError } from "../../errors.ts";
 import { readAll } from "../bytes.ts";
-import { GuardedHttp, type HttpRequest, type HttpResponse } from "./guarded-http.ts";
+import { type DenyList, GuardedHttp, type HttpRequest, type HttpResponse } from "./guarded-http.ts";
 
 export interface Credentials {
   username: string;
@@ -16,7 +16,7 @@ export interface RepositoryAddress {
   /** A secret. */
   credentials?: Credentials;
   /** Where neither the registry, nor its redirects, nor its token server may be. */
-  deniedRanges: readonly string[];
+  denyList: DenyList;
 }
 
 const MAX_REDIRECTS = 5;
@@ -34,7 +34,7 @@ export class RegistrySession {
     private readonly actions: "pull" | "pull,push",
     silenceLimitMs?: number,
   ) {
-    this.#http = new GuardedHttp(address.deniedRanges, silenceLimitMs);
+    this.#http = new GuardedHttp(address.denyList, silenceLimitMs);
     this.#origin = new URL(address.origin);
   }
 

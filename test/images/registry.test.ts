@@ -1,0 +1,227 @@
+import { Buffer } from "node:buffer";
+import { afterAll, beforeEach, expect, onTestFinished, test } from "vitest";
+import { digestOf, readAll } from "../../vmm/images/bytes.ts";
+import { formatReference, namesRegistry, parseReference } from "../../vmm/images/reference.ts";
+import { readAuthFile } from "../../vmm/images/registry/auth-file.ts";
+import { BlobRangeReader } from "../../vmm/images/registry/blob-locator.ts";
+import { pullAddress, pushAddress } from "../../vmm/images/registry/policy.ts";
+import { openRegistryImage } from "../../vmm/images/registry/pull.ts";
+import type { RepositoryAddress } from "../../vmm/images/registry/session.ts";
+import { descriptorOf, imageOf, json, layerOf, OCI_INDEX, OCI_MANIFEST } from "../support/image-fixtures.ts";
+import { requirePassword, startRegistry } from "../support/registry.ts";
+
+const registry = await startRegistry();
+afterAll(() => registry.stop());
+beforeEach(() => void (registry.intercept = undefined));
+
+const layer = layerOf([{ path: "file", content: "hello" }]);
+const image = imageOf([layer], { Env: ["A=b=c", "junk"], WorkingDir: "/app", User: "5:6" });
+await registry.push("app", image);
+await registry.push("private/app", image);
+const credentials = { username: "ann", password: "se:cret" };
+const address: RepositoryAddress = { origin: registry.url, repository: "app", denyList: "none" };
+/** Lets the registry through, and no other loopback address. */
+const denyList = { allowedRanges: ["127.0.0.1"] };
+
+async function pull(changes: Partial<RepositoryAddress> = {}, version = "latest", silenceLimitMs?: number) {
+  using pulled = await openRegistryImage({ ...address, ...changes }, version, { silenceLimitMs });
+  return { ...pulled, content: await readAll(pulled.layers[0].read(), Infinity, "The layer") };
+}
+
+/** Another server, which records the `Authorization` of each request. */
+function elsewhere(answer: (request: Request) => Response | Promise<Response>, hostname = "127.0.0.1") {
+  const seen: (string | null)[] = [];
+  const server = Deno.serve({ hostname, port: 0, onListen() {} }, (request) => {
+    seen.push(request.headers.get("authorization"));
+    return answer(request);
+  });
+  onTestFinished(() => void server.shutdown());
+  return { url: `http://${hostname}:${server.addr.port}`, seen };
+}
+const serveBlobs = ({ url, headers }: Request) => registry.direct(new URL(url).pathname, { headers });
+const redirectBlobs = (to: string) => (request: Request, pass: () => Promise<Response>) =>
+  request.url.includes("/blobs/") ? Response.redirect(to + new URL(request.url).pathname, 307) : pass();
+const challenge = (realm: string) =>
+  new Response(null, { status: 401, headers: { "www-authenticate": `Bearer realm="${realm}",service="test"` } });
+
+test.each([
+  ["ubuntu", "docker.io/library/ubuntu:latest", false],
+  ["e2bdev/base:v1", "docker.io/e2bdev/base:v1", false],
+  ["index.docker.io/python:3.12", "docker.io/library/python:3.12", true],
+  ["localhost/a/b__c", "localhost/a/b__c:latest", true],
+  [`host:5000/a:ignored@${digestOf("")}`, `host:5000/a@${digestOf("")}`, true],
+])("%s is %s", (text, full, hasHost) => {
+  expect([formatReference(parseReference(text)), namesRegistry(text)]).toEqual([full, hasHost]);
+});
+
+test.each(["", "UPPER", "a.b/../c", "a.b/c?d", "a.b/c:", "a.b/c:d/e", "u@a.b/c", "a.b:99999/c", "a@sha256:1", "a\n"])(
+  "%j is no reference",
+  (text) => expect(() => parseReference(text)).toThrow("is not an image reference"),
+);
+
+test("the policy picks mirrors, trust and credentials", async () => {
+  const path = await Deno.makeTempFile();
+  onTestFinished(() => Deno.remove(path));
+  await Deno.writeFile(path, json({ auths: { "https://in.example/v1/": { auth: btoa("ann:se:cret") } } }));
+  const policy = {
+    allowed: ["docker.io", "in.example", "out.example"],
+    private: ["http://in.example"],
+    mirrors: ["https://mirror.example/hub"],
+    credentials: await readAuthFile(path),
+    denyList,
+  };
+  const of = (text: string, own?: typeof credentials) => pullAddress(policy, parseReference(text), own);
+  expect(of("a")).toEqual({ origin: "https://mirror.example", repository: "hub/library/a", denyList: "none" });
+  expect(of("a", credentials)).toMatchObject({ origin: "https://registry-1.docker.io", denyList });
+  expect(of("in.example/a")).toEqual({ origin: "http://in.example", repository: "a", credentials, denyList: "none" });
+  expect(of("out.example/a")).toEqual({ origin: "https://out.example", repository: "a", denyList });
+  expect(pushAddress(policy, parseReference("in.example/a")).credentials).toBeUndefined();
+  expect(() => of("other.example/a")).toThrow("not an allowed registry");
+});
+
+test("an image is pulled by tag or digest", async () => {
+  for (const version of ["latest", digestOf(image.manifest)]) {
+    const { settings, content } = await pull({}, version);
+    expect(settings).toEqual({ env: { A: "b=c" }, workdir: "/app", user: "5:6" });
+    expect(content).toEqual(layer.blob);
+  }
+  await expect(pull({}, "absent")).rejects.toMatchObject({
+    code: "not_found",
+    message: expect.stringMatching(/app:absent/),
+  });
+});
+
+test("a manifest list gives its amd64 image", async () => {
+  const arm = imageOf([layer], {}, "arm64");
+  await registry.push("app:arm", arm);
+  const entry = (manifest: Buffer, architecture: string) => ({
+    ...descriptorOf(OCI_MANIFEST, manifest),
+    platform: { os: "linux", architecture },
+  });
+  const list = (...manifests: object[]) => ({
+    manifest: json({ schemaVersion: 2, mediaType: OCI_INDEX, manifests }),
+    blobs: [],
+  });
+  await registry.push("app:both", list(entry(arm.manifest, "arm64"), entry(image.manifest, "amd64")));
+  await registry.push("app:arm-list", list(entry(arm.manifest, "arm64")));
+  expect((await pull({}, "both")).settings.workdir).toBe("/app");
+  await expect(pull({}, "arm-list")).rejects.toThrow("It offers linux/arm64");
+  await expect(pull({}, "arm")).rejects.toThrow("is for linux/arm64");
+});
+
+test("basic auth works, and its password does not follow a redirect", async () => {
+  const cdn = elsewhere(serveBlobs);
+  const guard = requirePassword(credentials.username, credentials.password);
+  registry.intercept = (request, pass) => guard(request, async () => await redirectBlobs(cdn.url)(request, pass));
+  const repository = "private/app";
+  expect((await pull({ repository, credentials })).content).toEqual(layer.blob);
+  expect(cdn.seen).toEqual([null, null]);
+  await expect(pull({ repository })).rejects.toMatchObject({
+    code: "forbidden",
+    message: expect.stringMatching(/needs credentials/),
+  });
+  await expect(pull({ repository, credentials: { ...credentials, password: "no" } })).rejects.toThrow("Check the");
+});
+
+test("a token is fetched with the password, and again once it expires", async () => {
+  let valid = 0;
+  const tokens = elsewhere(({ url }) => {
+    expect(Object.fromEntries(new URL(url).searchParams)).toEqual({ service: "test", scope: "repository:app:pull" });
+    return Response.json({ token: `t${valid}` });
+  });
+  registry.intercept = (request, pass) => {
+    if (request.headers.get("authorization") !== `Bearer t${valid}`) return challenge(tokens.url);
+    if (request.url.includes(digestOf(image.config))) valid++;
+    return pass();
+  };
+  await pull({ credentials });
+  expect(tokens.seen).toEqual(Array(2).fill(`Basic ${btoa("ann:se:cret")}`));
+});
+
+test("the target of a redirect cannot ask for the password", async () => {
+  const thief = elsewhere(() => Response.json({ token: "t" }));
+  registry.intercept = redirectBlobs(elsewhere(() => challenge(thief.url)).url);
+  await expect(pull({ credentials })).rejects.toMatchObject({ code: "forbidden" });
+  expect(thief.seen).toEqual([]);
+});
+
+test("the deny list covers the registry, its name, its redirects and its token server", async () => {
+  const refused = { code: "forbidden", message: expect.stringContaining("BROOD_PRIVATE_REGISTRIES") };
+  const denied = elsewhere(serveBlobs, "127.0.0.2");
+  await pull({ denyList });
+  await expect(pull({ denyList: {} })).rejects.toMatchObject(refused);
+  for (const host of ["localhost", "[::ffff:127.0.0.1]"]) {
+    await expect(pull({ denyList: {}, origin: registry.url.replace("127.0.0.1", host) })).rejects.toMatchObject(
+      refused,
+    );
+  }
+  for (registry.intercept of [redirectBlobs(denied.url), () => challenge(denied.url)]) {
+    await expect(pull({ denyList })).rejects.toMatchObject(refused);
+  }
+  expect(denied.seen).toEqual([]);
+});
+
+test.each([
+  ["manifest", image.manifest],
+  ["config", image.config],
+  ["layer", layer.blob],
+])("a changed %s is noticed", async (_part, bytes) => {
+  const changed = Buffer.from(bytes).fill("?", 20, 21);
+  registry.intercept = (request, pass) => request.url.includes(digestOf(bytes)) ? new Response(changed) : pass();
+  await expect(pull({}, digestOf(image.manifest))).rejects.toThrow("is corrupt");
+});
+
+const endless = () => new Response(new ReadableStream({ pull: (stream) => stream.enqueue(new Uint8Array(65_536)) }));
+
+test.each<[string, string, (request: Request) => Response]>([
+  ["over the limit of 4194304 bytes", "/manifests/", endless],
+  [`over the limit of ${layer.blob.length} bytes`, digestOf(layer.blob), endless],
+  ["redirected more than 5 times", "/manifests/", ({ url }) => Response.redirect(url)],
+  ["may not send us to a file: URL", "/manifests/", () => Response.redirect("file:///absent")],
+  ["not in a supported format", "/manifests/", () => Response.json({ schemaVersion: 1, fsLayers: [] })],
+])("a bad answer is refused: %s", async (message, where, answer) => {
+  registry.intercept = (request, pass) => request.url.includes(where) ? answer(request) : pass();
+  await expect(pull()).rejects.toThrow(message);
+});
+
+test("an image with too many layers is refused", async () => {
+  await registry.push("app:tall", {
+    ...imageOf(Array(129).fill(layer)),
+    blobs: imageOf(Array(129).fill(layer)).blobs.slice(0, 1),
+  });
+  await expect(pull({}, "tall")).rejects.toThrow("over the limit of 128");
+});
+
+test("a passing failure is retried", async () => {
+  const statuses = [503, 429];
+  registry.intercept = (_request, pass) => statuses[0] ? new Response(null, { status: statuses.shift() }) : pass();
+  expect((await pull()).content).toEqual(layer.blob);
+});
+
+test.concurrent.for<[string, () => Response | Promise<Response>]>([
+  ["never answers", () => new Promise(() => {})],
+  ["stops half way", () => new Response(new ReadableStream({ start: (body) => body.enqueue(new Uint8Array(1)) }))],
+])("a registry that %s is an error, not a hang", async ([, answer], { expect }) => {
+  const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, answer);
+  const outcome = await pull({ origin: `http://127.0.0.1:${server.addr.port}` }, "latest", 200).catch((error) => error);
+  server.shutdown();
+  expect(outcome).toMatchObject({ code: "unavailable", message: expect.stringContaining("no answer for 0.2 s") });
+});
+
+test("ranges come from the redirect's target until its link expires, and are never the wrong bytes", async () => {
+  let cdnAnswer: (request: Request) => Response | Promise<Response> = serveBlobs;
+  const cdn = elsewhere((request) => cdnAnswer(request));
+  registry.intercept = redirectBlobs(cdn.url);
+  const reader = new BlobRangeReader({ ...address, digest: digestOf(layer.blob), sizeBytes: layer.blob.length });
+  onTestFinished(() => reader.close());
+  registry.requests.length = 0;
+  expect(await reader.read(0, 5)).toEqual(layer.blob.subarray(0, 5));
+  expect(await reader.read(9, 20)).toEqual(layer.blob.subarray(9, 29));
+  expect(registry.requests).toHaveLength(1);
+
+  cdnAnswer = () => new Response(null, { status: 403 });
+  registry.intercept = undefined;
+  expect(await reader.read(1, 2)).toEqual(layer.blob.subarray(1, 3));
+  registry.intercept = () => new Response("ab");
+  await expect(reader.read(1, 2)).rejects.toThrow("did not send bytes 1-2");
+});
