@@ -98,6 +98,12 @@ export class Cache {
   }
 }
 
+/** Like `Promise.all`, but a failure lets the other builds finish, so that the next attempt has less to do. */
+export async function allFinished<T>(builds: Promise<T>[]): Promise<T[]> {
+  await Promise.allSettled(builds);
+  return await Promise.all(builds);
+}
+
 export function sha256(data: string | Uint8Array): string {
   return createHash("sha256").update(data).digest("hex");
 }

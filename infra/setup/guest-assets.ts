@@ -1,5 +1,5 @@
 import type { BuiltInTemplate, DiskAsset, GuestAssets } from "../../vmm/guest-assets.ts";
-import { Cache, type Progress } from "./cache.ts";
+import { allFinished, Cache, type Progress } from "./cache.ts";
 import { layerIn } from "./disk.ts";
 import { guestInitramfs } from "./initramfs.ts";
 import { debianKernel } from "./kernel.ts";
@@ -26,7 +26,7 @@ export async function ensureGuestAssets({ cacheDir, progress }: GuestAssetOption
     kernelVersion: await Deno.readTextFile(`${kernelDir}/version`),
     initramfsPath: `${initramfsDir}/initramfs`,
     tools,
-    templates: await Array.fromAsync(TEMPLATES, (recipe) => ensureTemplate(cache, recipe)),
+    templates: await allFinished(TEMPLATES.map((recipe) => ensureTemplate(cache, recipe))),
   };
 }
 

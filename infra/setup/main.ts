@@ -2,7 +2,7 @@
 import { parseArgs } from "node:util";
 import { messageOf } from "../../vmm/errors.ts";
 import { ensureLabImage } from "../lab/image.ts";
-import { Cache, cacheDirFromEnv, type Progress } from "./cache.ts";
+import { allFinished, Cache, cacheDirFromEnv, type Progress } from "./cache.ts";
 import { ensureGuestAssets } from "./guest-assets.ts";
 import { SERVING_PACKAGES, TESTING_PACKAGES } from "./packages.ts";
 import { ensureSystemPackages } from "./system-packages.ts";
@@ -13,9 +13,7 @@ async function setUp(forTesting: boolean, cacheDir: string, progress: Progress):
   const cache = new Cache(cacheDir, progress);
   const jobs: Promise<unknown>[] = [ensureGuestAssets({ cacheDir, progress })];
   if (forTesting) jobs.push(ensureTestPrograms(cache, progress).then(() => ensureLabImage(cache)));
-  // A failure lets the other job finish, so that the next attempt has less to do.
-  await Promise.allSettled(jobs);
-  await Promise.all(jobs);
+  await allFinished(jobs);
 }
 
 if (import.meta.main) {

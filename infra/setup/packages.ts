@@ -24,8 +24,10 @@ export const TESTING_PACKAGES: SystemPackages = {
   "docker-registry": "docker-registry",
   "git": "git",
   "openssl": "openssl",
+  "procps": "ps",
   "python3-venv": "/usr/lib/python3*/ensurepip",
   "umoci": "umoci",
+  "util-linux-extra": "fincore",
   "xz-utils": "xz",
   "zstd": "zstd",
 };

@@ -1,3 +1,5 @@
+import { CODE_INTERPRETER_PORT } from "../../envd/code-interpreter/protocol.ts";
+import { TOOLS_MOUNT } from "../../envd/wire.ts";
 import type { BuiltInTemplate } from "../../vmm/guest-assets.ts";
 import type { Product } from "./cache.ts";
 import { bootstrapDebian, DEBIAN_SUITE, type DebianRoot } from "./debian.ts";
@@ -61,6 +63,19 @@ echo sandbox > /etc/hostname
 printf '127.0.0.1 localhost sandbox\n::1 localhost ip6-localhost ip6-loopback\n' > /etc/hosts
 `;
 
+const DATA_SCIENCE_PACKAGES = [
+  "python3-ipykernel",
+  "python3-matplotlib",
+  "python3-openpyxl",
+  "python3-pandas",
+  "python3-requests",
+  "python3-seaborn",
+  "python3-sklearn",
+];
+
+// Otherwise matplotlib indexes the fonts on its first import, and says so in the user's output.
+const INDEX_FONTS = "env -i HOME=/root python3 -c 'import matplotlib.font_manager'";
+
 /** `base` first. */
 export const TEMPLATES: readonly TemplateRecipe[] = [
   {
@@ -68,6 +83,18 @@ export const TEMPLATES: readonly TemplateRecipe[] = [
     vcpus: 2,
     memoryMiB: 512,
     root: { variant: "apt", packages: BASE_PACKAGES, configure: CONFIGURE_BASE },
+  },
+  {
+    name: "code-interpreter-v1",
+    vcpus: 2,
+    memoryMiB: 1024,
+    startCommand: `${TOOLS_MOUNT}/code-interpreter/start`,
+    readyCommand: `curl --silent --fail http://127.0.0.1:${CODE_INTERPRETER_PORT}/health`,
+    root: {
+      variant: "apt",
+      packages: [...BASE_PACKAGES, ...DATA_SCIENCE_PACKAGES],
+      configure: CONFIGURE_BASE + INDEX_FONTS,
+    },
   },
 ];
 
@@ -77,8 +104,8 @@ export function templateDisk({ name, root }: TemplateRecipe): Product {
     description: `the ${name} template from Debian's packages (a few minutes, once)`,
     inputs: [DEBIAN_SUITE, root, TEMPLATE_DISK_BYTES],
     async build({ outDir, scratchDir, progress }) {
-      await bootstrapDebian(root, `${scratchDir}/root`, progress);
-      progress("writing the disk");
+      await bootstrapDebian(root, `${scratchDir}/root`, (message) => progress(`${name}: ${message}`));
+      progress(`${name}: writing the disk`);
       await makeExt4(`${scratchDir}/disk.raw`, `${scratchDir}/root`, TEMPLATE_DISK_BYTES, "writable");
       await storeAsLayer(`${scratchDir}/disk.raw`, outDir);
     },

@@ -1,4 +1,5 @@
 import { run } from "../../vmm/sys/run.ts";
+import { npmCache } from "../package/npm-cache.ts";
 import type { Cache, Product, Progress } from "./cache.ts";
 import { CONDA_PROGRAMS, PYTHON_ENVIRONMENTS } from "./packages.ts";
 import { isPresent } from "./system-packages.ts";
@@ -6,11 +7,12 @@ import { isPresent } from "./system-packages.ts";
 export type PythonEnvironment = keyof typeof PYTHON_ENVIRONMENTS;
 export type CondaProgram = keyof typeof CONDA_PROGRAMS;
 
-/** Installs what only the tests need from PyPI and conda-forge. */
+/** Installs what only the tests need from PyPI, npm and conda-forge. */
 export async function ensureTestPrograms(cache: Cache, progress: Progress): Promise<void> {
   for (const name of Object.keys(PYTHON_ENVIRONMENTS) as PythonEnvironment[]) {
     await cache.ensure(pythonEnvironment(name));
   }
+  await cache.ensure(npmCache());
   const programs = Object.keys(CONDA_PROGRAMS) as CondaProgram[];
   if (isPresent("micromamba")) {
     for (const name of programs) await cache.ensure(condaEnvironment(name));

@@ -1,6 +1,6 @@
 /** The tools drive is two layers: a large one that seldom changes, and a small one with Brood's own code. */
 import * as esbuild from "esbuild";
-import { basename } from "node:path";
+import { basename, dirname } from "node:path";
 import { TOOLS_MOUNT } from "../../envd/wire.ts";
 import { packageFile } from "../../vmm/package-files.ts";
 import { run } from "../../vmm/sys/run.ts";
@@ -14,7 +14,7 @@ const MODPROBE = `#!${TOOLS_MOUNT}/bin/busybox sh
 exec ${TOOLS_MOUNT}/bin/busybox chroot ${TOOLS_MOUNT} /bin/busybox modprobe "$@"
 `;
 
-/** Files for the top of the drive: name and content. */
+/** Files for the drive: path and content. */
 export type GuestCode = Record<string, string>;
 
 /** Deno, its libraries, busybox and the kernel's modules, as a layer and as the image `disk.raw`. */
@@ -43,25 +43,35 @@ export async function toolsCode(runtimeDir: string, code: GuestCode): Promise<Pr
     inputs: [basename(await layerIn(runtimeDir)), sha256(JSON.stringify(code))],
     async build({ outDir, scratchDir }) {
       await run(["cp", "--sparse=always", `${runtimeDir}/disk.raw`, scratchDir]);
-      for (const [name, content] of Object.entries(code)) {
-        await Deno.writeTextFile(`${scratchDir}/${name}`, content);
-        await Deno.chmod(`${scratchDir}/${name}`, 0o755);
-        await run(["debugfs", "-w", "-R", `write ${name} ${name}`, "disk.raw"], { cwd: scratchDir });
-        // debugfs exits with 0 even when it fails.
-        const stored = await run(["debugfs", "-R", `cat ${name}`, "disk.raw"], { cwd: scratchDir });
-        if (stored !== content) throw new Error(`debugfs did not write ${name}`);
-      }
+      for (const [path, content] of Object.entries(code)) await addExecutable(scratchDir, path, content);
       await storeChangesAsLayer(`${runtimeDir}/disk.raw`, `${scratchDir}/disk.raw`, outDir);
     },
   };
 }
 
+/** Writes a file into `disk.raw` in `dir`, with no need to mount it. */
+async function addExecutable(dir: string, path: string, content: string): Promise<void> {
+  await Deno.writeTextFile(`${dir}/file`, content);
+  await Deno.chmod(`${dir}/file`, 0o755);
+  const debugfs = (input: string) => run(["debugfs", "-w", "-f", "-", "disk.raw"], { cwd: dir, input });
+  const [parent, name] = [dirname(path), basename(path)];
+  // debugfs exits with 0 even when it fails, so only its output tells.
+  if (!(await debugfs(`stat ${parent}`)).includes("Type: directory")) await debugfs(`mkdir ${parent}`);
+  const output = await debugfs(`cd ${parent}\nwrite file ${name}\ncat ${name}`);
+  if (!output.includes(content)) throw new Error(`debugfs did not write ${path}`);
+}
+
 /** Bundled at each start, as that is quick and the only exact way to know whether anything changed. */
 export async function guestCode(): Promise<GuestCode> {
+  const read = (path: string) => Deno.readTextFile(packageFile(path));
   try {
     return {
-      "init": await Deno.readTextFile(packageFile("envd/init")),
+      "init": await read("envd/init"),
       "envd.js": await bundle("envd/main.ts"),
+      "code-interpreter/server.js": await bundle("envd/code-interpreter/main.ts"),
+      "code-interpreter/start": await read("envd/code-interpreter/start"),
+      "code-interpreter/kernel.py": await read("envd/code-interpreter/kernel.py"),
+      "code-interpreter/brood_charts.py": await read("envd/code-interpreter/brood_charts.py"),
     };
   } finally {
     await esbuild.stop();
