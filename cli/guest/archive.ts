@@ -1,5 +1,4 @@
 /** Packs a local tree as tar, and unpacks one that a sandbox sent. */
-import { createReadStream } from "node:fs";
 import { dirname, join } from "node:path";
 import { Readable } from "node:stream";
 import { extract, type Header, pack } from "tar-stream";
@@ -30,7 +29,7 @@ export function packTree(entries: TreeEntry[], onBytes: (count: number) => void)
   const archive = pack();
   const namesByInode = new Map<string, string>();
   const add = async ({ path, name, info }: TreeEntry) => {
-    const header = { name, mode: info.mode! & 0o7777, mtime: info.mtime ?? undefined };
+    const header = { name, mode: info.mode!, mtime: info.mtime ?? undefined };
     if (info.isDirectory) return archive.entry({ ...header, type: "directory" });
     if (info.isSymlink) return archive.entry({ ...header, type: "symlink", linkname: await Deno.readLink(path) });
     const inode = `${info.dev}:${info.ino}`;
@@ -38,12 +37,16 @@ export function packTree(entries: TreeEntry[], onBytes: (count: number) => void)
       return archive.entry({ ...header, type: "link", linkname: namesByInode.get(inode) });
     }
     namesByInode.set(inode, name);
-    await new Promise<void>((resolve, reject) => {
-      const changed = () => reject(new Error(`${path} changed while it was being copied`));
-      const content = archive.entry({ ...header, size: info.size }, (error) => error ? changed() : resolve());
-      content.on("error", changed);
-      createReadStream(path).on("error", reject).on("data", (chunk) => onBytes(chunk.length)).pipe(content);
-    });
+
+    const content = archive.entry({ ...header, type: "file", size: info.size }).on("error", () => {});
+    let bytesRead = 0;
+    for await (const chunk of (await Deno.open(path)).readable) {
+      if ((bytesRead += chunk.length) > info.size) break;
+      if (!content.write(chunk)) await new Promise<void>((resolve) => content.once("drain", resolve));
+      onBytes(chunk.length);
+    }
+    if (bytesRead !== info.size) throw new Error(`${path} changed while it was being copied`);
+    content.end(undefined);
   };
   (async () => {
     for (const entry of entries) await add(entry);
@@ -85,8 +88,8 @@ export async function unpackTree(
       directories.set(path, header);
     } else if (header.type === "file") {
       await makeRoom(path, false);
-      using file = await Deno.open(path, { write: true, createNew: true, mode: 0o600 });
-      await ReadableStream.from(entry as AsyncIterable<Uint8Array>).pipeTo(file.writable, { preventClose: true });
+      const file = await Deno.open(path, { write: true, createNew: true, mode: 0o600 });
+      await ReadableStream.from(entry as AsyncIterable<Uint8Array>).pipeTo(file.writable);
       await setAttributes(path, header);
       files.add(path);
     } else if (header.type === "symlink") {
