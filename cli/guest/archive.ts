@@ -2,6 +2,7 @@
 import { dirname, join } from "node:path";
 import { Readable } from "node:stream";
 import { extract, type Header, pack } from "tar-stream";
+import { messageOf } from "../../vmm/errors.ts";
 import { CliError } from "../errors.ts";
 
 /** A file, directory or link, and the name that it takes in the archive. */
@@ -87,10 +88,7 @@ export async function unpackTree(
       await Deno.mkdir(path, { recursive: true, mode: 0o700 });
       directories.set(path, header);
     } else if (header.type === "file") {
-      await makeRoom(path, false);
-      const file = await Deno.open(path, { write: true, createNew: true, mode: 0o600 });
-      await ReadableStream.from(entry as AsyncIterable<Uint8Array>).pipeTo(file.writable);
-      await setAttributes(path, header);
+      await writeFile(path, header, entry as AsyncIterable<Uint8Array>);
       files.add(path);
     } else if (header.type === "symlink") {
       await makeRoom(path, false);
@@ -106,6 +104,20 @@ export async function unpackTree(
   }
   // Last and deepest first, since a directory may be read-only, and each new child changes its time.
   for (const [path, header] of [...directories].reverse()) await setAttributes(path, header);
+}
+
+/** A file that was there stays until the whole of the new one has arrived. */
+async function writeFile(path: string, header: Header, content: AsyncIterable<Uint8Array>): Promise<void> {
+  const partial = await Deno.makeTempFile({ dir: dirname(path), prefix: ".brood-cp-" });
+  try {
+    await Deno.writeFile(partial, ReadableStream.from(content));
+    await setAttributes(partial, header);
+    await makeRoom(path, false);
+    await Deno.rename(partial, path);
+  } catch (error) {
+    await Deno.remove(partial);
+    throw new CliError(`Cannot copy ${header.name}: ${messageOf(error)}`);
+  }
 }
 
 /** Removes a file or link that is in the way. A directory is never removed, so one that was checked stays one. */

@@ -70,13 +70,17 @@ test("setuid bits are dropped and devices are skipped", async () => {
   expect(skipped).toEqual(["root/null"]);
 });
 
-test("an archive that is cut short is an error", async () => {
+test("an archive that is cut short is an error, and leaves the old file", async () => {
   const archive = pack();
   archive.entry({ name: "root" }, "x".repeat(5000));
   archive.finalize();
   const bytes = await new Blob(await Array.fromAsync(archive)).bytes();
   const cut = ReadableStream.from([bytes.subarray(0, 2000)]);
-  await expect(unpackTree(cut, "root", `${scratchDir()}/target`, () => {})).rejects.toThrow("Unexpected end");
+  const dir = scratchDir();
+  Deno.writeTextFileSync(`${dir}/target`, "old");
+  await expect(unpackTree(cut, "root", `${dir}/target`, () => {})).rejects.toThrow("Cannot copy root");
+  expect(readdirSync(dir)).toEqual(["target"]);
+  expect(Deno.readTextFileSync(`${dir}/target`)).toBe("old");
 });
 
 test.each([["shrinks", "x"], ["grows", "x".repeat(100)]])(
