@@ -5,7 +5,6 @@ import { type Emit, failure, printed } from "./protocol.ts";
 const BASH = ["bash", "--norc", "--noediting", "-i", "+m", "+H", "+o", "history"];
 
 /** Each prompt prints this on both pipes: a NUL, a tag, the cell's number and its status. */
-// deno-lint-ignore no-control-regex
 const MARKER = /\0brood-cell (\d{9}) (\d{3})/;
 const MARKER_LENGTH = 25;
 
