@@ -9,6 +9,7 @@ export default defineConfig({
     maxWorkers: 1,
     // Under emulation a process takes long to start, and Deno reads TypeScript faster than Vite rewrites it.
     isolate: false,
+    experimental: { viteModuleRunner: false, nodeLoader: false },
     reporters: ["verbose"],
     disableConsoleIntercept: true,
     testTimeout: 900_000,

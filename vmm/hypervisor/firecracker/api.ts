@@ -38,7 +38,8 @@ export function send(socketPath: string, request: ApiRequest, timeoutMs = TIMEOU
     if (answer?.ok) resolve();
     else if (answer) reject(new ApiFault(request, faultMessage(answer.body)));
   });
-  socket.write(`${method} ${path} HTTP/1.1\r\nContent-Length: ${Buffer.byteLength(json)}\r\n\r\n${json}`);
+  const head = [`${method} ${path} HTTP/1.1`, "Host: localhost", `Content-Length: ${Buffer.byteLength(json)}`];
+  socket.write([...head, "", json].join("\r\n"));
   return promise.finally(() => {
     clearTimeout(timer);
     socket.destroy();

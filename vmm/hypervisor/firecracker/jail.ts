@@ -2,21 +2,11 @@ import { ifExists } from "../../sys/files.ts";
 import { checked, cString, libcFunctions } from "../../sys/libc.ts";
 import { settleAll } from "../../sys/settle.ts";
 import type { Cell } from "../hypervisor.ts";
+import { bindMount, unmount } from "./bind-mount.ts";
+import { JAILED } from "./requests.ts";
 
-const MOUNT = { name: "mount", parameters: ["buffer", "buffer", "pointer", "u64", "pointer"], result: "i32" } as const;
-const UNMOUNT = { name: "umount2", parameters: ["buffer", "i32"], result: "i32" } as const;
+const libc = libcFunctions({ mknod: { parameters: ["buffer", "u32", "u64"], result: "i32" } });
 
-const libc = libcFunctions({
-  mknod: { parameters: ["buffer", "u32", "u64"], result: "i32" },
-  // These may wait for the storage daemon or for the kernel's mount lock. Only a direct call tells why it failed.
-  mountInPool: { ...MOUNT, nonblocking: true },
-  unmountInPool: { ...UNMOUNT, nonblocking: true },
-  mount: MOUNT,
-  unmount: UNMOUNT,
-});
-
-const MS_BIND = 0x1000n;
-const DETACH_WITHOUT_FOLLOWING = 0x2 | 0x8;
 const S_IFBLK = 0o060000;
 
 /** The file name of the program that the jailer runs, from which it derives the jail's path. */
@@ -55,7 +45,8 @@ export class Jail {
         Object.entries(files).map(async ([name, source]) => {
           const stat = source.startsWith("/dev/") ? Deno.statSync(source) : undefined;
           if (stat?.isBlockDevice) return this.#makeBlockDevice(name, stat.rdev!);
-          await bindMount(source, this.root + name);
+          // Only the root disk is this VM's alone.
+          await bindMount(source, this.root + name, name === JAILED.root ? "writable" : "read-only");
           mounted.push(this.root + name);
         }),
       );
@@ -91,16 +82,4 @@ export class Jail {
     checked(`make ${name} in the jail`, libc().mknod(cString(this.root + name), S_IFBLK | 0o600, BigInt(device)));
     Deno.chownSync(this.root + name, this.cell.uid, this.cell.uid);
   }
-}
-
-async function bindMount(source: string, target: string): Promise<void> {
-  Deno.openSync(target, { createNew: true, write: true }).close();
-  const args = [cString(source), cString(target), null, MS_BIND, null] as const;
-  // The source is left out of the message: to know a FUSE path is to have access to it.
-  if (await libc().mountInPool(...args) < 0) checked(`mount a file on ${target}`, libc().mount(...args));
-}
-
-async function unmount(target: string): Promise<void> {
-  const args = [cString(target), DETACH_WITHOUT_FOLLOWING] as const;
-  if (await libc().unmountInPool(...args) < 0) checked(`unmount ${target}`, libc().unmount(...args));
 }

@@ -1,0 +1,55 @@
+import { createServer } from "node:http";
+import { text } from "node:stream/consumers";
+import { onTestFinished } from "vitest";
+import { openFirecracker } from "../../vmm/hypervisor/firecracker/firecracker.ts";
+import { Jail } from "../../vmm/hypervisor/firecracker/jail.ts";
+import { inspectRelease } from "../../vmm/hypervisor/firecracker/releases.ts";
+import { temporaryDir, writeRelease } from "./stand-ins.ts";
+
+export const SHAPE = { vcpus: 2, memoryMiB: 128 };
+export const LIMITS = { diskBytesPerSecond: 1e6, diskOperationsPerSecond: 100, networkBytesPerSecond: 0 };
+
+export async function openDriver(version: string, dataDir?: string) {
+  const release = await inspectRelease(await writeRelease(await temporaryDir(), version));
+  return openFirecracker({ release, dataDir: dataDir ?? await temporaryDir(), rateLimits: LIMITS });
+}
+
+/** A cell whose "process" is a server that records requests. `answer` may act on one, or return a fault. */
+export async function mockCell(answer = (_request): unknown => undefined) {
+  const exited = new AbortController();
+  const requests = [];
+  const server = createServer(async (incoming, response) => {
+    const json = await text(incoming);
+    requests.push({ method: incoming.method, path: incoming.url, body: json ? JSON.parse(json) : undefined });
+    const fault = await answer(requests.at(-1));
+    response.statusCode = fault ? 400 : 204;
+    response.end(fault && JSON.stringify({ fault_message: fault }));
+  });
+  onTestFinished(() => void server.close());
+  const cell = {
+    id: "cell",
+    dir: await temporaryDir("/run/brood"),
+    uid: 70000,
+    pid: 0,
+    exited: exited.signal,
+    command: [],
+    launch(command) {
+      cell.command = command;
+      server.listen(jail + command[command.indexOf("--api-sock") + 1]);
+    },
+  };
+  const jail = new Jail(cell).root;
+  return { cell, jail, requests, exited, server };
+}
+
+/** Small files that stand for a guest's. Each holds its own name. */
+export async function guestFiles() {
+  const dir = await temporaryDir();
+  const names = ["root", "tools", "kernel", "initramfs", "memory"];
+  for (const name of names) await Deno.writeTextFile(`${dir}/${name}`, name);
+  return {
+    drives: { root: `${dir}/root`, tools: `${dir}/tools` },
+    boot: { kernelPath: `${dir}/kernel`, initramfsPath: `${dir}/initramfs`, kernelArguments: ["quiet"] },
+    snapshot: { memoryPath: `${dir}/memory`, deviceState: new TextEncoder().encode("state") },
+  };
+}
