@@ -23,6 +23,7 @@ export const TESTING_PACKAGES: SystemPackages = {
   "curl": "curl",
   "docker-registry": "docker-registry",
   "git": "git",
+  "iptables": "iptables",
   "openssl": "openssl",
   "procps": "ps",
   "python3-venv": "/usr/lib/python3*/ensurepip",

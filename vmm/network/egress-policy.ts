@@ -1,6 +1,6 @@
 import { isIPv6 } from "node:net";
 import { VmmError } from "../errors.ts";
-import { type AddressRange, anyContains, parseRange, sizeOf } from "./ipv4.ts";
+import { type AddressRange, anyContains, parseAddress, parseRange, sizeOf } from "./ipv4.ts";
 import type { EgressPolicy } from "./network.ts";
 
 /** In each of `allowOut` and `denyOut`. */
@@ -45,6 +45,16 @@ export function allowsName({ domains }: EgressRules, name: string): boolean {
   if (!isDomainName(name)) return false;
   const normal = normalizeName(name);
   return domains.some((pattern) => pattern.startsWith("*") ? normal.endsWith(pattern.slice(1)) : normal === pattern);
+}
+
+export function allowsAddress({ allowed, denied }: EgressRules, ipv4Address: string): boolean {
+  const address = parseAddress(ipv4Address)!;
+  return anyContains(allowed, address) || !anyContains(denied, address);
+}
+
+/** Whether some connections can only be judged by the name that they ask for. */
+export function needsNameGate({ domains, denied }: EgressRules): boolean {
+  return domains.length > 0 && denied.length > 0;
 }
 
 /** Whether the policy is a list of what is allowed, rather than of what is denied. */

@@ -1,5 +1,11 @@
 /** The tap device in every slot's namespace. */
 export const TAP_NAME = "tap0";
+/** The slot's end of its veth. */
+export const UPLINK_NAME = "uplink";
+
+// What the server listens on inside each slot.
+export const DNS_PORT = 53;
+export const NAME_GATE_PORT = 1;
 
 /** What a guest may reach, within what the operator allows. An `allowOut` match beats a `denyOut` match. */
 export interface EgressPolicy {

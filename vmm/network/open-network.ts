@@ -1,22 +1,23 @@
 import type { Logger } from "pino";
 import { GUEST_LINK } from "../../envd/wire.ts";
 import { VmmError } from "../errors.ts";
-import { run } from "../sys/run.ts";
-import { DEFAULT_SLOT_CIDR, planAddresses } from "./address-plan.ts";
-import { formatRange } from "./ipv4.ts";
+import { settleAll } from "../sys/settle.ts";
+import { type AddressPlan, DEFAULT_SLOT_CIDR, planAddresses } from "./address-plan.ts";
+import { DnsUpstream } from "./dns-upstream.ts";
+import { HostFirewall } from "./host-firewall.ts";
+import { type AddressRange, anyContains, parseAddress, parseRange } from "./ipv4.ts";
 import { NetworkNamespace } from "./namespace.ts";
-import { type Network, type NetworkSlot, TAP_NAME } from "./network.ts";
-import { createLinks, linkExists, removeLinks, UPLINK_NAME } from "./slot-links.ts";
+import { type Network, OPEN_EGRESS } from "./network.ts";
+import { isAddressDenied, type OperatorPolicy, type OperatorSettings, parseOperatorPolicy } from "./operator-policy.ts";
+import { slotRuleset } from "./rulesets.ts";
+import { createLinks, linkExists, removeLinks } from "./slot-links.ts";
+import { Slot, type SlotSurroundings } from "./slot.ts";
 
-export interface NetworkOptions {
+export interface NetworkOptions extends OperatorSettings {
   instanceId: string;
   runDir?: string;
   /** The slots' addresses on the host. Servers that share a host need ranges that do not overlap. */
   cidr?: string;
-  /** Exceptions to `deniedRanges`. */
-  allowedRanges?: readonly string[];
-  /** What no guest may reach. By default, the private and special-purpose ranges. */
-  deniedRanges?: readonly string[];
   /** Where guests' queries go. By default, the host's own servers. */
   dnsServers?: readonly string[];
   log: Logger;
@@ -24,73 +25,75 @@ export interface NetworkOptions {
 
 export async function openNetwork(options: NetworkOptions): Promise<Network> {
   const plan = planAddresses(options.instanceId, options.cidr ?? DEFAULT_SLOT_CIDR);
-  const unreachable = ["unreachable", formatRange(plan.range)];
-  await run(["ip", "route", "replace", ...unreachable]);
-  const taken = new Set<number>();
+  const operator = parseOperatorPolicy(options);
+  const offLimits = offLimitRanges(plan, operator);
+  const slots = new Map<number, Slot>();
+  const surroundings: SlotSurroundings = {
+    plan,
+    dns: new DnsUpstream(options.dnsServers),
+    isForbidden: (address) => isAddressDenied(operator, address) || anyContains(offLimits, parseAddress(address)!),
+    rulesetFor: (rules) => slotRuleset(plan, offLimits, operator, rules),
+    onRelease: (index) => slots.delete(index),
+  };
+  const firewall = new HostFirewall(plan, operator, options.log);
+  await firewall.install();
   let nextIndex = 0;
 
-  function takeIndex(): number {
+  /** Goes round, so that an address is not soon reused, and skips a slot that the kernel is still clearing away. */
+  function freeIndex(): number {
     for (let tried = 0; tried < plan.slotCount; tried++) {
       const index = nextIndex;
       nextIndex = (nextIndex + 1) % plan.slotCount;
-      if (taken.has(index) || linkExists(plan.linkName(index))) continue;
-      taken.add(index);
-      return index;
+      if (!slots.has(index) && !linkExists(plan.linkName(index))) return index;
     }
     throw new VmmError("busy", `All ${plan.slotCount} addresses of the sandbox network are in use`);
   }
 
-  function slotOf(index: number, namespace: NetworkNamespace): NetworkSlot {
-    let released = false;
-    return {
-      index,
-      namespacePath: namespace.path,
-      guestAddress: plan.slotAddress(index),
-      setPolicy: () => Promise.resolve(),
-      release() {
-        if (!released) taken.delete(index);
-        released = true;
-        namespace[Symbol.dispose]();
-        return Promise.resolve();
-      },
-    };
+  async function openSlot(index: number, namespace: NetworkNamespace, prepare: (slot: Slot) => Promise<unknown>) {
+    const slot = new Slot(index, namespace, surroundings);
+    slots.set(index, slot);
+    try {
+      await prepare(slot);
+      slot.startResolver();
+      return slot;
+    } catch (error) {
+      await slot.release();
+      throw error;
+    }
   }
+
+  const releaseAll = () => Promise.all([...slots.values()].map((slot) => slot.release()));
 
   return {
     async createSlot(uidOf) {
-      const index = takeIndex();
+      const index = freeIndex();
+      const uid = uidOf(index);
       const namespace = NetworkNamespace.create();
-      const slot = slotOf(index, namespace);
-      try {
-        await createLinks(namespace, plan, index, uidOf(index));
-        await namespace.run(
-          ["nft", "-f", "-"],
-          `table ip slot {
-            chain inbound {
-              type nat hook prerouting priority dstnat
-              iifname ${UPLINK_NAME} ip saddr ${plan.hostAddress} dnat to ${GUEST_LINK.address}
-            }
-            chain forward {
-              type filter hook forward priority filter
-              iifname ${TAP_NAME} ct direction original reject
-            }
-          }\n`,
-        );
-        return slot;
-      } catch (error) {
-        await slot.release();
-        throw error;
-      }
+      return await openSlot(
+        index,
+        namespace,
+        (slot) => settleAll([createLinks(namespace, plan, index, uid), slot.setPolicy(OPEN_EGRESS)]),
+      );
     },
-    adoptSlot(index, vmPid) {
-      const slot = slotOf(index, NetworkNamespace.ofProcess(vmPid));
-      taken.add(index);
-      return Promise.resolve(slot);
+    async adoptSlot(index, vmPid, policy) {
+      return await openSlot(index, NetworkNamespace.ofProcess(vmPid), (slot) => slot.setPolicy(policy));
     },
-    detach: () => Promise.resolve(),
+    async detach() {
+      await firewall.stopWatching();
+      await releaseAll();
+    },
     async stop() {
+      await releaseAll();
       await removeLinks(plan);
-      await run(["ip", "route", "flush", "type", ...unreachable]);
+      await firewall.remove();
     },
   };
+}
+
+/** What not even the operator's allowed ranges open: the other sandboxes, and the host's addresses as of now. */
+function offLimitRanges(plan: AddressPlan, operator: OperatorPolicy): AddressRange[] {
+  const hostAddresses = [...new Set(Deno.networkInterfaces().map(({ address }) => address))]
+    .flatMap((address) => parseRange(address) ?? [])
+    .filter(({ first }) => !anyContains(operator.allowedOnHost, first));
+  return [plan.range, parseRange(`${GUEST_LINK.address}/${GUEST_LINK.prefixLength}`)!, ...hostAddresses];
 }

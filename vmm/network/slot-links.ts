@@ -4,10 +4,7 @@ import { cString, libcFunctions } from "../sys/libc.ts";
 import { run } from "../sys/run.ts";
 import type { AddressPlan } from "./address-plan.ts";
 import type { NetworkNamespace } from "./namespace.ts";
-import { TAP_NAME } from "./network.ts";
-
-/** The slot's end of its veth. */
-export const UPLINK_NAME = "uplink";
+import { TAP_NAME, UPLINK_NAME } from "./network.ts";
 
 // Each veth is a link of its own, so all can share these.
 const HOST_MAC = "02:b2:00:00:01:01";
