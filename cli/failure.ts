@@ -33,7 +33,7 @@ function remedyFor(error: unknown): string | undefined {
   if (error instanceof CliError) return error.remedy;
   if (!(error instanceof BroodError)) return undefined;
   if (error.body.message === undefined) {
-    return "That is not an answer of Brood's. Check the URL that `brood env` shows.";
+    return "That answer is not Brood's. Check the URL that `brood env` shows.";
   }
   const { requestID } = error.body;
   return REMEDIES[error.status]

@@ -23,6 +23,9 @@ export function sessionFor(connection: Connection): Session {
       const cause = (error.cause instanceof Error ? error.cause : error).message.split(": ").at(-1);
       throw new CliError(`Cannot reach ${apiUrl}: ${cause}`, "Is the server running? `brood serve` starts it.");
     });
+    if (response.headers.get("Content-Type")?.startsWith("text/html")) {
+      throw new CliError(`${apiUrl} answered ${response.status} with a page that is not Brood's`, "Check the URL.");
+    }
     if (response.status !== 401) return response;
     throw new CliError(
       `${apiUrl} does not accept the key in ${source}`,
