@@ -23,9 +23,12 @@ async function cached({ bytes = content, dir = scratchDir(), chunks = 100, patie
   };
   const cache = new ChunkCache(dir, chunks * CHUNK_BYTES);
   await cache.load();
+  const writes = vi.spyOn(cache, "write");
   const source = new CachedSource(remote, cache, "key", patienceMs);
-  const isCached = (chunk) => source.read(new Uint8Array(1), chunk * CHUNK_BYTES) === undefined;
-  const warm = (chunk) => vi.waitUntil(() => isCached(chunk), { timeout: 30_000, interval: 5 });
+  async function warm(chunk) {
+    await readRange(source, chunk * CHUNK_BYTES, 1);
+    await Promise.all(writes.mock.results.map(({ value }) => value));
+  }
   return { remote, source, dir, warm };
 }
 
@@ -47,9 +50,9 @@ test("concurrent reads are right, and the cache stays within its bound, however 
 });
 
 test("readers of one chunk share one fetch, and later ones need no promise", async () => {
-  const { source, remote, warm } = await cached();
+  const { source, remote } = await cached();
   await Promise.all([0, 10, 4096].map((offset) => readRange(source, CHUNK_BYTES + offset, 100)));
-  await warm(1);
+  expect(source.read(new Uint8Array(1), CHUNK_BYTES)).toBeUndefined();
   expect(remote.requests).toEqual([{ offset: CHUNK_BYTES, length: CHUNK_BYTES }]);
 });
 

@@ -23,9 +23,14 @@ async function stubbed(blob, options = {}) {
     repository: "a",
     digest: digestOf(blob),
     sizeBytes: blob.length,
-    deniedRanges: [],
+    denyList: "none",
   });
-  const sources = openLayerSources(dir, { cacheDir: scratchDir(), cacheBytes: 2 ** 24, ...options });
+  const sources = openLayerSources(dir, {
+    cacheDir: scratchDir(),
+    cacheBytes: 2 ** 24,
+    patienceMs: 20_000,
+    ...options,
+  });
   async function open() {
     const layer = await sources.open(id);
     onTestFinished(() => layer.close());

@@ -22,7 +22,7 @@ const ATTEMPT_MS = 20_000;
 /** Reads a remote object through the cache, fetching each missing chunk once however many readers wait for it. */
 export class CachedSource implements StoredBytes {
   readonly sizeBytes: number;
-  /** By chunk number, until the chunk is in the cache. */
+  /** By chunk number. */
   readonly #fetches = new Map<number, Promise<Uint8Array>>();
   readonly #closed = new AbortController();
   #streak = { nextChunk: -1, fetches: 0 };
@@ -60,7 +60,6 @@ export class CachedSource implements StoredBytes {
   forget(offset: number, length: number): void {
     for (let chunk = Math.floor(offset / CHUNK_BYTES); chunk * CHUNK_BYTES < offset + length; chunk++) {
       this.cache.delete(this.#key(chunk));
-      this.#fetches.delete(chunk);
     }
   }
 
@@ -82,7 +81,11 @@ export class CachedSource implements StoredBytes {
       const start = (chunk - first) * CHUNK_BYTES;
       const fetch = request.then((bytes) => bytes.subarray(start, start + CHUNK_BYTES));
       this.#fetches.set(chunk, fetch);
-      void this.#keep(chunk, fetch);
+      // The readers that wait for it hear of a failure.
+      fetch.then((bytes) => {
+        this.#fetches.delete(chunk);
+        return this.cache.write(this.#key(chunk), bytes);
+      }, () => this.#fetches.delete(chunk));
     }
   }
 
@@ -93,14 +96,6 @@ export class CachedSource implements StoredBytes {
       if (bytes.length !== end - start) throw new Error(`asked for ${end - start} bytes and got ${bytes.length}`);
       return bytes;
     });
-  }
-
-  async #keep(chunk: number, fetch: Promise<Uint8Array>): Promise<void> {
-    // The readers that wait for it hear of a failure.
-    const bytes = await fetch.catch(() => undefined);
-    if (bytes) await this.cache.write(this.#key(chunk), bytes);
-    if (this.#fetches.get(chunk) === fetch) this.#fetches.delete(chunk);
-    else this.cache.delete(this.#key(chunk)); // Found corrupt while it was being written.
   }
 
   #isMissing(chunk: number): boolean {

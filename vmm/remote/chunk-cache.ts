@@ -19,7 +19,8 @@ interface Chunk {
 export class ChunkCache {
   /** Coldest first. */
   readonly #chunks = new Map<string, Chunk>();
-  readonly #writing = new Set<string>();
+  /** Served from memory meanwhile. Deleting a chunk leaves its key here without its bytes. */
+  readonly #writing = new Map<string, Uint8Array | undefined>();
   /** Includes the chunks being written. */
   #usedBytes = 0;
   #loading?: Promise<void>;
@@ -35,13 +36,17 @@ export class ChunkCache {
   }
 
   has(key: string): boolean {
-    return this.#chunks.has(key);
+    return this.#chunks.has(key) || this.#writing.has(key);
   }
 
   /** Fills `target` from `offset` of a chunk, and says whether it could. A promise means a wait for the disk. */
   read(key: string, target: Uint8Array, offset: number): boolean | Promise<boolean> {
     const chunk = this.#chunks.get(key);
-    if (!chunk) return false;
+    if (!chunk) {
+      const bytes = this.#writing.get(key);
+      if (bytes) target.set(bytes.subarray(offset, offset + target.length));
+      return bytes !== undefined;
+    }
     this.#chunks.delete(key);
     this.#chunks.set(key, chunk);
     const miss = () => {
@@ -60,22 +65,22 @@ export class ChunkCache {
   /** Keeps the chunk if it can. `key` is made of letters, digits, dots and dashes. */
   async write(key: string, bytes: Uint8Array): Promise<void> {
     const chunk = { checksum: crc32(bytes), sizeBytes: bytes.length, trusted: true };
-    if (this.has(key) || this.#writing.has(key) || !this.#makeRoom(diskBytes(chunk))) return;
+    if (this.has(key) || !this.#makeRoom(diskBytes(chunk))) return;
     this.#usedBytes += diskBytes(chunk);
-    this.#writing.add(key);
-    try {
-      await Deno.writeFile(this.#path(key, chunk), bytes, { mode: 0o600 });
-      this.#chunks.set(key, chunk);
-    } catch {
-      this.#remove(key, chunk);
-    } finally {
-      this.#writing.delete(key);
-    }
+    this.#writing.set(key, bytes);
+    const isWritten = await Deno.writeFile(this.#path(key, chunk), bytes, { mode: 0o600 }).then(
+      () => true,
+      () => false,
+    );
+    if (isWritten && this.#writing.get(key)) this.#chunks.set(key, chunk);
+    else this.#remove(key, chunk);
+    this.#writing.delete(key);
   }
 
   delete(key: string): void {
     const chunk = this.#chunks.get(key);
     if (chunk) this.#remove(key, chunk);
+    if (this.#writing.has(key)) this.#writing.set(key, undefined);
   }
 
   async #load(): Promise<void> {
