@@ -6,6 +6,7 @@ import { addAuthCommands } from "./commands/auth.ts";
 import { addBuildCommands } from "./commands/build.ts";
 import { addCompletionCommands } from "./commands/completion.ts";
 import { addCopyCommand } from "./commands/copy.ts";
+import { addHostCommands } from "./commands/host.ts";
 import { addLifecycleCommands } from "./commands/lifecycle.ts";
 import { addListCommands } from "./commands/list.ts";
 import { addRunCommands } from "./commands/run.ts";
@@ -16,7 +17,7 @@ import { examples } from "./output.ts";
 const GROUPS: Record<string, ((program: Command) => void)[]> = {
   "Sandboxes:": [addRunCommands, addCopyCommand, addListCommands, addLifecycleCommands, addSnapshotCommands],
   "Templates:": [addBuildCommands, addTemplateCommands],
-  "Server:": [addAdminCommands],
+  "Server:": [addHostCommands, addAdminCommands],
   "This machine:": [addAuthCommands, addCompletionCommands],
 };
 

@@ -1,0 +1,170 @@
+/** Every setting of the server. After a change, `npm run generate` renews the table in docs/settings.md. */
+import { DEFAULT_CACHE_DIR } from "../infra/setup/cache.ts";
+import { DEFAULT_DATA_DIR } from "./connection.ts";
+import * as kind from "./setting-values.ts";
+
+export interface Setting<Value = unknown> {
+  /** The environment variable. The flag is named after it: `BROOD_DATA_DIR` is `--data-dir`. */
+  name: string;
+  parse: kind.Parser<Value>;
+  /** As a user would write it. Without one, the value may be undefined. */
+  default?: string;
+  /** Can also be read from the file that `<name>_FILE` names. */
+  isSecret?: boolean;
+  help: string;
+}
+
+export const SETTINGS = {
+  listen: {
+    name: "BROOD_LISTEN",
+    parse: kind.address,
+    default: "127.0.0.1:8080",
+    help: "Where the API and the proxy listen. `:8080` is every interface",
+  },
+  dataDir: {
+    name: "BROOD_DATA_DIR",
+    parse: kind.path,
+    default: DEFAULT_DATA_DIR,
+    help: "Holds layers, the private database and the key",
+  },
+  cacheDir: {
+    name: "BROOD_CACHE_DIR",
+    parse: kind.path,
+    default: DEFAULT_CACHE_DIR,
+    help: "Holds the guest kernel and the built-in templates' disks",
+  },
+  apiKey: {
+    name: "BROOD_API_KEY",
+    parse: kind.secret,
+    isSecret: true,
+    help: "The operator's key. Without it, one is generated and kept",
+  },
+  databaseUrl: {
+    name: "DATABASE_URL",
+    parse: kind.urlOf("postgres", "postgresql"),
+    isSecret: true,
+    help: "A PostgreSQL database to use. Without it, a private server is started",
+  },
+  domain: {
+    name: "BROOD_DOMAIN",
+    parse: kind.domain,
+    help: "Sandboxes are reached at `<port>-<id>.<domain>`. Without it, `brood.localhost` with the port",
+  },
+  logLevel: {
+    name: "BROOD_LOG_LEVEL",
+    parse: kind.oneOf("trace", "debug", "info", "warn", "error", "silent"),
+    default: "info",
+    help: "`trace`, `debug`, `info`, `warn`, `error` or `silent`",
+  },
+
+  hypervisor: {
+    name: "BROOD_HYPERVISOR",
+    parse: kind.oneOf("auto", "firecracker", "qemu"),
+    default: "auto",
+    help: "`firecracker`, `qemu`, or `auto` for Firecracker where hardware KVM works",
+  },
+  firecracker: {
+    name: "BROOD_FIRECRACKER",
+    parse: kind.path,
+    help: "The Firecracker binary, with `jailer` beside it. Without it, the one on PATH",
+  },
+  guestTimeoutMs: {
+    name: "BROOD_GUEST_TIMEOUT",
+    parse: kind.duration,
+    default: "60s",
+    help: "How long a guest may take to answer the host",
+  },
+  spareVms: {
+    name: "BROOD_SPARE_VMS",
+    parse: kind.count,
+    default: "16",
+    help: "Hypervisor processes started ahead of need",
+  },
+  readyPool: {
+    name: "BROOD_READY_POOL",
+    parse: kind.mapOf(kind.count),
+    default: "",
+    help: "Sandboxes restored ahead of need, by template: `base=4,other=2`",
+  },
+
+  memoryOvercommit: {
+    name: "BROOD_MEMORY_OVERCOMMIT",
+    parse: kind.ratio,
+    default: "4",
+    help: "The sandboxes' memory may add up to this many times the host's",
+  },
+  cpuOvercommit: {
+    name: "BROOD_CPU_OVERCOMMIT",
+    parse: kind.ratio,
+    default: "64",
+    help: "Virtual CPUs allowed for each of the host's",
+  },
+  queueLength: {
+    name: "BROOD_QUEUE_LENGTH",
+    parse: kind.count,
+    default: "1024",
+    help: "Sandboxes that may wait to start. Beyond that, the answer is 429",
+  },
+  queueWaitMs: {
+    name: "BROOD_QUEUE_WAIT",
+    parse: kind.duration,
+    default: "30s",
+    help: "How long a sandbox waits for room on a full host",
+  },
+
+  diskTransport: {
+    name: "BROOD_DISK_TRANSPORT",
+    parse: kind.oneOf("auto", "ublk", "fuse"),
+    default: "auto",
+    help: "`ublk`, `fuse`, or `auto` for ublk where the kernel has it",
+  },
+  diskReserveBytes: {
+    name: "BROOD_DISK_RESERVE",
+    parse: kind.size,
+    default: "1GiB",
+    help: "Disk space that sandboxes may not use, so that the database always can",
+  },
+  layerCacheBytes: {
+    name: "BROOD_LAYER_CACHE",
+    parse: kind.size,
+    default: "20GiB",
+    help: "Disk space for blocks fetched from registries and the object store",
+  },
+  snapshotCacheBytes: {
+    name: "BROOD_SNAPSHOT_CACHE",
+    parse: kind.size,
+    default: "2GiB",
+    help: "Memory for keeping the snapshots of templates warm",
+  },
+  diskBytesPerSecond: {
+    name: "BROOD_DISK_RATE",
+    parse: kind.rate,
+    default: "0",
+    help: "Each sandbox's disk throughput, such as `200MiB/s`. 0 is no limit",
+  },
+  diskOperationsPerSecond: {
+    name: "BROOD_DISK_IOPS",
+    parse: kind.count,
+    default: "0",
+    help: "Each sandbox's disk operations a second. 0 is no limit",
+  },
+
+  networkBytesPerSecond: {
+    name: "BROOD_NETWORK_RATE",
+    parse: kind.rate,
+    default: "0",
+    help: "Each sandbox's network throughput, such as `50MiB/s`. 0 is no limit",
+  },
+  sandboxCidr: {
+    name: "BROOD_SANDBOX_CIDR",
+    parse: kind.cidr,
+    default: "198.19.0.0/16",
+    help: "Addresses for the links between the host and its sandboxes",
+  },
+} satisfies Record<string, Setting>;
+
+type Table = typeof SETTINGS;
+
+export type Settings = {
+  [Key in keyof Table]: ReturnType<Table[Key]["parse"]> | (Table[Key] extends { default: string } ? never : undefined);
+};
