@@ -1,6 +1,7 @@
 import type { Logger } from "pino";
 import { Cells } from "./cells/cells.ts";
-import { trimConsole } from "./cells/console.ts";
+import { consoleTail, trimConsole } from "./cells/console.ts";
+import { hasHalted } from "./cells/ending.ts";
 import type { GuestAssets } from "./guest-assets.ts";
 import type { Hypervisor } from "./hypervisor/hypervisor.ts";
 import type { LayerId } from "./layers/layer-id.ts";
@@ -10,6 +11,7 @@ import { admissionLimits, type AdmissionSettings, isLowOnMemory } from "./machin
 import type { Machine } from "./machines/machine.ts";
 import { Machines, type MachinesParts, type StartRequest } from "./machines/machines.ts";
 import { ReadyPool } from "./machines/ready-pool.ts";
+import { SAMPLE_INTERVAL_MS } from "./machines/usage-history.ts";
 import { type Network, NO_EGRESS, OPEN_EGRESS } from "./network/network.ts";
 import { Compactor } from "./snapshots/compactor.ts";
 import type { Collected, LayerStore } from "./snapshots/layer-store.ts";
@@ -44,6 +46,7 @@ export interface Resident {
   machine: Machine;
   trafficAccessToken?: string;
   maskRequestHost?: string;
+  httpsPorts?: readonly number[];
 }
 
 /** One host's VMs and layers: everything that is alive, as opposed to recorded. */
@@ -78,8 +81,14 @@ export class Host {
     }, options.snapshotCacheBytes);
     await host.machines.adoptAll();
     host.#chores.use(startChore("refill the pools", 50, log, () => host.#refill()));
-    host.#chores.use(startChore("trim the consoles", 2000, log, () => {
-      for (const { cell } of host.machines) trimConsole(cell.home);
+    host.#chores.use(startChore("watch the consoles", 2000, log, () => {
+      for (const { cell } of host.machines) {
+        trimConsole(cell.home);
+        if (hasHalted(consoleTail(cell.home))) cell.kill();
+      }
+    }));
+    host.#chores.use(startChore("sample busy guests", SAMPLE_INTERVAL_MS, log, async () => {
+      for (const { machine } of host.residents.values()) await machine.usage.refreshIfBusy();
     }));
     return host;
   }
@@ -127,11 +136,15 @@ export class Host {
     await Promise.all([this.parts.berths.close(), this.cache.retain(new Set())]);
   }
 
-  /** Ends every VM. */
-  async stop(): Promise<void> {
+  /** Ends every VM, and waits for the merges under way. */
+  async drain(): Promise<void> {
     await this.detach();
     await Promise.all([...this.machines].map((machine) => machine.destroy()));
     await this.parts.compactor.idle();
+  }
+
+  async stop(): Promise<void> {
+    await this.drain();
     await this.parts.cells.close();
   }
 

@@ -1,3 +1,4 @@
+import { namesIn } from "./sys/files.ts";
 import { mountPoints, unmountBelow } from "./sys/mounts.ts";
 import { run } from "./sys/run.ts";
 
@@ -14,6 +15,11 @@ export async function mountRunDir(instanceId: string): Promise<string> {
   // So that what is mounted in a jail's directory appears inside the jail.
   await run(["mount", "--make-shared", dir]);
   return dir;
+}
+
+/** Whether an earlier server may have left VMs running. */
+export async function hasCells(dir: string): Promise<boolean> {
+  return (await namesIn(`${dir}/cells`)).length > 0;
 }
 
 export async function removeRunDir(dir: string): Promise<void> {

@@ -6,6 +6,11 @@ export interface Ending {
   detail: string;
 }
 
+/** A guest that has halted, as opposed to rebooted, leaves its hypervisor running. */
+export function hasHalted(consoleTail: string): boolean {
+  return /reboot: (System halted|Power )/.test(consoleTail.slice(-100));
+}
+
 /** The guest writes the console, so it can colour its own verdict but nothing else. */
 export async function diagnose(cgroup: Cgroup, consoleTail: string): Promise<Ending> {
   if (await cgroup.wasKilledForMemory()) {

@@ -86,7 +86,8 @@ export class Berths {
 
   async #make(shape: Shape, version: string, purpose: "boot" | "restore"): Promise<Berth> {
     // Twice the guest's memory, because a capture's diff is charged to the VM until it has become a layer.
-    const memoryBytes = (2 * shape.memoryMiB + this.hypervisor.overheadMiB) * 2 ** 20;
+    // Page tables add 2%.
+    const memoryBytes = Math.ceil(2.02 * shape.memoryMiB + this.hypervisor.overheadMiB) * 2 ** 20;
     const cell = await this.cells.create({ memoryBytes, vcpus: shape.vcpus });
     try {
       return { cell, vm: await this.hypervisor.spawn(cell, shape, version, purpose) };

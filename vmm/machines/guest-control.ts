@@ -8,7 +8,8 @@ import { messageOf, VmmError } from "../errors.ts";
 
 const MAX_ANSWER_BYTES = 16 * 1024;
 const CLOCK_TOLERANCE_MS = 500;
-const CLOCK_TIMEOUT_MS = 5000;
+/** For what the host can do without. */
+const BRIEF_TIMEOUT_MS = 5000;
 const PROBE_MS = 100;
 
 interface Call {
@@ -44,7 +45,7 @@ export class GuestControl {
     if (Date.now() - body.unixTimeMs > CLOCK_TOLERANCE_MS) await this.setClock(this.timeoutMs);
   }
 
-  async setClock(timeoutMs = CLOCK_TIMEOUT_MS): Promise<void> {
+  async setClock(timeoutMs = BRIEF_TIMEOUT_MS): Promise<void> {
     const body: ClockSetting = { unixTimeMs: Date.now() };
     await this.#call({ port: CONTROL_PORT, path: CONTROL_PATHS.clock, body, timeoutMs });
   }
@@ -54,9 +55,9 @@ export class GuestControl {
   }
 
   /** envd's `/metrics`, unchecked. */
-  async metrics(accessToken: string | undefined, timeoutMs: number): Promise<unknown> {
+  async metrics(accessToken: string | undefined): Promise<unknown> {
     const headers = accessToken ? { "x-access-token": accessToken } : undefined;
-    return JSON.parse(await this.#call({ port: ENVD_PORT, path: "/metrics", headers, timeoutMs }));
+    return JSON.parse(await this.#call({ port: ENVD_PORT, path: "/metrics", headers, timeoutMs: BRIEF_TIMEOUT_MS }));
   }
 
   #acceptsConnections(): Promise<boolean> {

@@ -15,6 +15,7 @@ import { settleAll } from "../sys/settle.ts";
 import { endPhase } from "../trace.ts";
 import { GuestControl } from "./guest-control.ts";
 import { type MachineRecord, writeRecord } from "./record.ts";
+import { UsageHistory } from "./usage-history.ts";
 
 /** A guest that stood still for longer than this gets the time before anyone goes on. */
 const LONG_STALL_MS = 250;
@@ -44,6 +45,7 @@ export interface Capture extends Disposable {
 /** One VM with a guest in it. Callers take turns: no two of its methods may run at once, `destroy` aside. */
 export class Machine {
   readonly guest: GuestControl;
+  readonly usage: UsageHistory;
   /** Aborts when the VM is destroyed or dies. */
   readonly gone: AbortSignal;
   readonly #destroyed = new AbortController();
@@ -60,6 +62,7 @@ export class Machine {
     private readonly resources: AsyncDisposable,
   ) {
     this.guest = new GuestControl(cell.slot.guestAddress, cell.exited, parts.guestTimeoutMs);
+    this.usage = new UsageHistory(cell.pid, () => this.guest.metrics(this.identity.accessToken));
     this.gone = AbortSignal.any([this.#destroyed.signal, cell.exited]);
   }
 
@@ -118,15 +121,18 @@ export class Machine {
     if (stallMs > LONG_STALL_MS) await clockSet;
   }
 
-  /** Undoes whatever a capture was doing when the previous server died. */
+  /** Undoes whatever a transition that was cut short had done to the guest. */
   async recover(): Promise<void> {
     await this.vm.thaw();
+    this.#frozenAtMs = undefined;
     this.guest.ask("thawDisk").then(() => this.guest.setClock()).catch(() => {});
   }
 
   /** Saves what changed, memory and disk at one instant. After a failure the guest runs on and nothing is lost. */
   async capture({ memory, stayFrozen = false }: CaptureOptions): Promise<Capture> {
     const { layers, compactor } = this.parts;
+    // Freezing flushes writes that the guest believes done, and they must not be refused.
+    await layers.assertRoom();
     using held = new DisposableStack();
     const hold = held.use(layers.hold());
     const { user, workdir, env } = this.record.identity;

@@ -74,7 +74,7 @@ export class Machines implements Iterable<Machine> {
       throw new VmmError("incompatible", `The snapshot cannot be restored here: ${obstacle}. ${remedy}.`);
     }
     using _hold = layers.hold(layersOf(manifest));
-    if (await layers.freeBytes() <= 0) throw new VmmError("disk_full", "The host's disk is full");
+    await layers.assertRoom();
     const { shape } = manifest;
     const ticket = request.replacing ? admission.reserve(shape) : await admission.admit(request.tenant, shape);
     endPhase("queue");

@@ -2,6 +2,7 @@ import { statfs } from "node:fs/promises";
 import { basename } from "node:path";
 import { VmmError } from "../errors.ts";
 import type { DiskAsset } from "../guest-assets.ts";
+import { explainFullDisk } from "../layers/disk-space.ts";
 import { isLayerId, type LayerId, layerPath, newLayerId } from "../layers/layer-id.ts";
 import { ifExists, namesIn, syncPath } from "../sys/files.ts";
 import { settleAll } from "../sys/settle.ts";
@@ -70,7 +71,7 @@ export class LayerStore {
 
   async writeDeviceState(id: LayerId, state: Uint8Array): Promise<void> {
     await Deno.writeFile(this.path(id), state, { mode: 0o600 }).catch((cause) => {
-      throw cause.code === "ENOSPC" ? new VmmError("disk_full", "The host's disk is full", { cause }) : cause;
+      throw explainFullDisk(cause);
     });
   }
 
@@ -92,6 +93,10 @@ export class LayerStore {
   async freeBytes(): Promise<number> {
     const { bavail, bsize } = await statfs(this.dir);
     return bavail * bsize - this.reserveBytes;
+  }
+
+  async assertRoom(): Promise<void> {
+    if (await this.freeBytes() <= 0) throw new VmmError("disk_full", "The host's disk is full, but for the database's reserve");
   }
 
   /** Removes every layer that is neither held nor among those that `inUse` returns. */

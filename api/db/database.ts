@@ -1,0 +1,66 @@
+import { DrizzleQueryError, sql } from "drizzle-orm";
+import type { PgDatabase } from "drizzle-orm/pg-core";
+import { drizzle, type PostgresJsQueryResultHKT } from "drizzle-orm/postgres-js";
+import { migrate } from "drizzle-orm/postgres-js/migrator";
+import postgres from "postgres";
+import { messageOf } from "../../vmm/errors.ts";
+import { packageFile } from "../../vmm/package-files.ts";
+
+/** The pool, or a transaction on it. */
+export type Database = PgDatabase<PostgresJsQueryResultHKT>;
+
+/** A URL, or the directory of a private server's socket. */
+export type DatabaseAddress = string | { socketDir: string };
+
+export const PRIVATE_ROLE = "brood";
+
+/** "brood" in ASCII. */
+const MIGRATION_LOCK = 0x62726f6f64;
+
+/** Migrates, then connects. A server that has gone silent fails a query within 20 seconds. */
+export async function openDatabase(address: DatabaseAddress): Promise<{ db: Database } & AsyncDisposable> {
+  const migrator = connect(address, { max: 1 });
+  try {
+    const db = drizzle(migrator);
+    // Nodes that start together take turns. The lock goes with the connection.
+    await db.execute(sql`select pg_advisory_lock(${MIGRATION_LOCK})`);
+    await migrate(db, { migrationsFolder: packageFile("migrations") });
+  } catch (error) {
+    const which = typeof address === "string" ? "the database that DATABASE_URL names" : "the private database";
+    throw new Error(`Cannot use ${which}: ${messageOf(withoutQuery(error))}`);
+  } finally {
+    await migrator.end({ timeout: 1 });
+  }
+  const pool = connect(address, { max: 10, query_timeout: 15 });
+  return { db: drizzle(pool, { casing: "snake_case" }), [Symbol.asyncDispose]: () => pool.end({ timeout: 1 }) };
+}
+
+function connect(address: DatabaseAddress, limits: { max: number; query_timeout?: number }): postgres.Sql {
+  // The default back-off grows to 20 seconds, which would prolong every outage.
+  const options = { ...limits, connect_timeout: 5, backoff: () => 0.1, onnotice: () => {} };
+  if (typeof address === "string") return postgres(address, options);
+  return postgres({ ...options, host: address.socketDir, port: 5432, username: PRIVATE_ROLE, database: "postgres" });
+}
+
+/** Drizzle's wrapper quotes the query's parameters, tokens among them. Only its cause may be shown or logged. */
+export function withoutQuery(error: unknown): unknown {
+  return error instanceof DrizzleQueryError ? error.cause : error;
+}
+
+function codeOf(error: unknown): string {
+  return String((withoutQuery(error) as { code?: unknown } | undefined)?.code);
+}
+
+/** Whether the database is away, as opposed to refusing the query. If so, a commit may or may not have happened. */
+export function isOutage(error: unknown): boolean {
+  const code = codeOf(error);
+  // SQLSTATE classes: connection exception, insufficient resources, operator intervention, and a standby.
+  if (withoutQuery(error) instanceof postgres.PostgresError) return /^(08|53|57|25006)/.test(code);
+  if (/^(CONNECTION_|CONNECT_TIMEOUT|QUERY_TIMEOUT)/.test(code)) return true;
+  const { syscall } = withoutQuery(error) as { syscall?: string } ?? {};
+  return /^E[A-Z_]+$/.test(code) && (error instanceof DrizzleQueryError || syscall === "connect");
+}
+
+export function isUniqueViolation(error: unknown): boolean {
+  return codeOf(error) === "23505";
+}

@@ -1,0 +1,66 @@
+import { isNotNull } from "drizzle-orm";
+import { boolean, index, integer, jsonb, pgTable, text, uniqueIndex } from "drizzle-orm/pg-core";
+import type { Ending } from "../../../vmm/cells/ending.ts";
+import { instant } from "./columns.ts";
+import { snapshots } from "./snapshots.ts";
+
+export type EndReason = "killed" | "timed_out" | Ending["reason"];
+
+/** As the client gave it. */
+export interface SandboxNetwork {
+  allowInternetAccess?: boolean;
+  allowOut?: string[];
+  denyOut?: string[];
+  allowPublicTraffic?: boolean;
+  maskRequestHost?: string;
+  httpsPorts?: number[];
+}
+
+export interface SandboxEvent {
+  unixTimeMs: number;
+  message: string;
+}
+
+/** There are no in-between states: each transition does its work on the host, then commits once. */
+export const sandboxes = pgTable("sandboxes", {
+  id: text().primaryKey(),
+  teamId: text().notNull(),
+  nodeId: text().notNull(),
+  state: text().$type<"running" | "paused" | "ended">().notNull(),
+  /** Its VM, or the last that it had. */
+  machineId: text().notNull(),
+  /** While paused, its state. While running, what it was restored from. */
+  snapshotId: text().references(() => snapshots.id),
+  pauseMode: text().$type<"full" | "filesystem">(),
+  /** Not a foreign key: a sandbox outlives its template, and its parent. */
+  templateId: text().notNull(),
+  alias: text(),
+  parentId: text(),
+  cpuCount: integer().notNull(),
+  memoryMb: integer().notNull(),
+  diskSizeMb: integer().notNull(),
+  metadata: jsonb().$type<Record<string, string>>().notNull(),
+  network: jsonb().$type<SandboxNetwork>().notNull(),
+  accessToken: text(),
+  trafficAccessToken: text(),
+  onTimeout: text().$type<"kill" | "pause" | "pause-disk">().notNull(),
+  autoResume: boolean().notNull(),
+  /** The lifetime that it was created with, which traffic renews when it wakes it. */
+  timeoutSeconds: integer().notNull(),
+  startedAt: instant().notNull(),
+  /** The deadline while it runs. Otherwise, when it stopped. */
+  endAt: instant().notNull(),
+  endReason: text().$type<EndReason>(),
+  endDetail: text(),
+  events: jsonb().$type<SandboxEvent[]>().notNull(),
+  idempotencyKey: text(),
+  requestHash: text(),
+}, (table) => [
+  index().on(table.nodeId, table.state, table.endAt),
+  index().on(table.teamId, table.state, table.startedAt),
+  index().on(table.snapshotId),
+  index().on(table.templateId),
+  uniqueIndex().on(table.teamId, table.idempotencyKey).where(isNotNull(table.idempotencyKey)),
+]);
+
+export type SandboxRow = typeof sandboxes.$inferSelect;

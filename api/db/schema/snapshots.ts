@@ -1,0 +1,16 @@
+import { jsonb, pgTable, text } from "drizzle-orm/pg-core";
+import type { Manifest } from "../../../vmm/snapshots/manifest.ts";
+import { instant } from "./columns.ts";
+
+/** A row is written once its layers are on stable storage, and collected when no foreign key refers to it. */
+export const snapshots = pgTable("snapshots", {
+  id: text().primaryKey(),
+  manifest: jsonb().$type<Manifest>().notNull(),
+  /** The node that took it, and has its layers. */
+  nodeId: text().notNull(),
+  /** When the object store had all of it. */
+  uploadedAt: instant(),
+  createdAt: instant().notNull().defaultNow(),
+});
+
+export type SnapshotRow = typeof snapshots.$inferSelect;

@@ -1,0 +1,77 @@
+import type { Machine } from "../../vmm/machines/machine.ts";
+import type { Manifest } from "../../vmm/snapshots/manifest.ts";
+import { endPhase } from "../../vmm/trace.ts";
+import type { SandboxRow } from "../db/schema/index.ts";
+import type { Services } from "../services.ts";
+import { egressOf } from "./network.ts";
+import { moveIn, moveOut } from "./reconcile.ts";
+import { type Changes, commit, manifestOf, secondsFromNow } from "./rows.ts";
+import { identityOf, type Live } from "./transition.ts";
+
+/** On stable storage when it returns. After a failure the sandbox runs on. The caller holds its lock. */
+export async function pause(services: Services, row: SandboxRow, machine: Machine, memory: boolean): Promise<void> {
+  using capture = await machine.capture({ memory, stayFrozen: true });
+  try {
+    await capture.sync();
+    endPhase("sync");
+    const changes = { state: "paused", pauseMode: memory ? "full" : "filesystem", endAt: new Date() } as const;
+    await commit(services, row, changes, memory ? "Paused" : "Paused, keeping only the disk", capture.manifest);
+  } catch (error) {
+    if (!machine.gone.aborted) await machine.thaw();
+    throw error;
+  }
+  // The VM is told to end at once, but the caller need not wait for the kernel to take it apart.
+  moveOut(services, row.id);
+}
+
+export interface ConnectOptions {
+  timeoutSeconds: number;
+  /** False boots a paused sandbox from its disk. */
+  memory?: boolean;
+  /** Replaces what happens at the next timeout. */
+  onTimeout?: SandboxRow["onTimeout"];
+}
+
+/** Resumes a paused sandbox, or extends the deadline of a running one. It never shortens it. */
+export async function connect(
+  services: Services,
+  { row, machine }: Live,
+  options: ConnectOptions,
+): Promise<SandboxRow> {
+  if (machine) {
+    const endAt = secondsFromNow(options.timeoutSeconds);
+    return endAt > row.endAt ? commit(services, row, { endAt }) : row;
+  }
+  const saved = await manifestOf(services.db, row);
+  endPhase("lookup");
+  const manifest = options.memory === false ? { ...saved, memory: undefined } : saved;
+  const changes = (): Changes => ({ endAt: secondsFromNow(options.timeoutSeconds), onTimeout: options.onTimeout });
+  return runFrom(services, { row }, manifest, changes, manifest.memory ? "Resumed" : "Booted from its disk");
+}
+
+/** Gives the sandbox a new VM, in place of the one that it may have. Until the commit, nothing has changed. */
+export async function runFrom(
+  services: Services,
+  { row, machine: replaced }: Live,
+  manifest: Manifest,
+  changes: () => Changes,
+  event: string,
+): Promise<SandboxRow> {
+  const { host, nodeId } = services;
+  const machine = await host.start({
+    manifest,
+    identity: identityOf(row, manifest.defaults),
+    egress: egressOf(row.network),
+    tenant: row.teamId,
+    replacing: replaced !== undefined,
+  });
+  const running = { state: "running", machineId: machine.id, nodeId, pauseMode: null } as const;
+  const updated = await commit(services, row, { ...changes(), ...running }, event).catch(async (error) => {
+    // The commit may have gone through, and then this VM is the sandbox. Reconciling will thaw it or end it.
+    await machine.freeze();
+    throw error;
+  });
+  moveIn(services, updated, machine);
+  await moveOut(services, row.id, machine.id);
+  return updated;
+}

@@ -1,0 +1,140 @@
+/** Which templates there are, who may see them, and what their tags point at. */
+import { and, desc, eq, inArray, isNotNull, notExists, or, type SQL, sql } from "drizzle-orm";
+import type { Manifest } from "../../vmm/snapshots/manifest.ts";
+import { randomId } from "../../vmm/sys/random-id.ts";
+import type { Database } from "../db/database.ts";
+import { type BuildRow, builds, snapshots, type TemplateRow, templates, templateTags } from "../db/schema/index.ts";
+import { ApiError, notFound } from "../errors.ts";
+import { BUILT_IN_TEAM, parseRef, type TemplateRef } from "./names.ts";
+
+/** A tagged build, ready to be started. */
+export interface TaggedBuild {
+  template: TemplateRow;
+  build: BuildRow;
+  snapshotId: string;
+  manifest: Manifest;
+}
+
+/** A bare name never matches another team's template, or publishing one could capture everyone's requests. */
+export function matchesRef(teamId: string, { team, name }: TemplateRef): SQL | undefined {
+  const named = and(eq(templates.name, name), inArray(templates.teamId, team ? [team] : [teamId, BUILT_IN_TEAM]));
+  return and(or(eq(templates.teamId, teamId), templates.public), or(eq(templates.id, name), named));
+}
+
+/** An id beats a name, and the team's own template beats a built-in one. */
+function precedence(teamId: string, { name }: TemplateRef): SQL[] {
+  return [desc(eq(templates.id, name)), desc(eq(templates.teamId, teamId))];
+}
+
+export async function findTemplate(db: Database, teamId: string, ref: TemplateRef): Promise<TemplateRow | undefined> {
+  return (await db.select().from(templates).where(matchesRef(teamId, ref)).orderBy(...precedence(teamId, ref)))[0];
+}
+
+export async function visibleTemplate(db: Database, teamId: string, text: string): Promise<TemplateRow> {
+  const template = await findTemplate(db, teamId, parseRef(text));
+  if (!template) throw notFound("The template", text);
+  return template;
+}
+
+/** A template that the team may change. */
+export async function ownTemplate(db: Database, teamId: string, text: string): Promise<TemplateRow> {
+  const template = await visibleTemplate(db, teamId, text);
+  if (template.teamId === teamId) return template;
+  const why = template.teamId === BUILT_IN_TEAM ? "is built in" : "belongs to another team";
+  throw new ApiError(403, `The template ${JSON.stringify(text)} ${why}`);
+}
+
+/** The build under the first of `tags` that exists. */
+export async function findTaggedBuild(
+  db: Database,
+  teamId: string,
+  ref: TemplateRef,
+  tags: readonly string[],
+): Promise<TaggedBuild | undefined> {
+  const [found] = await db
+    .select({ template: templates, build: builds, snapshotId: snapshots.id, manifest: snapshots.manifest })
+    .from(templates)
+    .innerJoin(templateTags, eq(templateTags.templateId, templates.id))
+    .innerJoin(builds, eq(builds.id, templateTags.buildId))
+    .innerJoin(snapshots, eq(snapshots.id, builds.snapshotId))
+    .where(and(matchesRef(teamId, ref), inArray(templateTags.tag, tags)))
+    .orderBy(...precedence(teamId, ref), desc(eq(templateTags.tag, tags[0])))
+    .limit(1);
+  return found;
+}
+
+/** Finds or makes the team's template of that name. Without a name it is always a new one. */
+export async function ensureTemplate(
+  db: Database,
+  values: Pick<TemplateRow, "teamId" | "name" | "kind"> & { public?: boolean },
+): Promise<TemplateRow> {
+  const [template] = await db.insert(templates).values({ ...values, id: randomId() })
+    .onConflictDoUpdate({ target: [templates.name, templates.teamId], set: { updatedAt: new Date() } }).returning();
+  return template;
+}
+
+/** Records a manifest whose layers are synced. Refer to the row in the same transaction, or it is collected. */
+export async function insertSnapshot(tx: Database, nodeId: string, manifest: Manifest): Promise<string> {
+  const id = randomId();
+  await tx.insert(snapshots).values({ id, manifest, nodeId });
+  return id;
+}
+
+export function sizesOf({ shape, disk }: Manifest): Pick<BuildRow, "cpuCount" | "memoryMb" | "diskSizeMb"> {
+  return { cpuCount: shape.vcpus, memoryMb: shape.memoryMiB, diskSizeMb: Math.round(disk.sizeBytes / 2 ** 20) };
+}
+
+/** Adds a finished build to a template, and moves the tags to it. Call it in a transaction. */
+export async function publishBuild(
+  tx: Database,
+  build: Pick<BuildRow, "templateId" | "snapshotId"> & Partial<BuildRow>,
+  manifest: Manifest,
+  tags: readonly string[],
+): Promise<void> {
+  const values = { ...build, ...sizesOf(manifest), status: "ready", finishedAt: new Date() } as const;
+  const [{ id }] = await tx.insert(builds).values(values).returning({ id: builds.id });
+  await assignTags(tx, build.templateId, id, tags);
+}
+
+/** Points tags at a ready build. Call it in a transaction. */
+export async function assignTags(
+  tx: Database,
+  templateId: string,
+  buildId: string,
+  tags: readonly string[],
+): Promise<void> {
+  await touch(tx, templateId);
+  const [kept] = await tx.select({ id: builds.id }).from(builds).where(
+    and(eq(builds.id, buildId), isNotNull(builds.snapshotId)),
+  );
+  if (!kept) throw new ApiError(409, "The build has just been replaced or deleted");
+  await tx.insert(templateTags).values([...new Set(tags)].map((tag) => ({ templateId, tag, buildId })))
+    .onConflictDoUpdate({
+      target: [templateTags.templateId, templateTags.tag],
+      set: { buildId, createdAt: sql`now()` },
+    });
+  await releaseUntagged(tx, templateId);
+}
+
+/** Returns how many of the tags there were. Call it in a transaction. */
+export async function removeTags(tx: Database, templateId: string, tags: readonly string[]): Promise<number> {
+  await touch(tx, templateId);
+  const removed = await tx.delete(templateTags)
+    .where(and(eq(templateTags.templateId, templateId), inArray(templateTags.tag, tags))).returning();
+  await releaseUntagged(tx, templateId);
+  return removed.length;
+}
+
+/** Also locks the row, so that changes to one template's tags take turns. */
+async function touch(tx: Database, templateId: string): Promise<void> {
+  const touched = await tx.update(templates).set({ updatedAt: new Date() }).where(eq(templates.id, templateId))
+    .returning();
+  if (touched.length === 0) throw notFound("The template", templateId);
+}
+
+/** A build with no tag cannot be asked for, so its snapshot may be collected. */
+async function releaseUntagged(tx: Database, templateId: string): Promise<void> {
+  const tagged = tx.select().from(templateTags).where(eq(templateTags.buildId, builds.id));
+  await tx.update(builds).set({ snapshotId: null })
+    .where(and(eq(builds.templateId, templateId), isNotNull(builds.snapshotId), notExists(tagged)));
+}

@@ -1,0 +1,21 @@
+/** What a process uses. One that has ended uses nothing. */
+
+const TICK_MS = 10;
+
+function readProcFile(pid: number, name: string): Promise<string> {
+  return Deno.readTextFile(`/proc/${pid}/${name}`).catch(() => "");
+}
+
+/** `sharedBytes` is the process's fair share of the file pages that it maps, so it can be summed. */
+export async function memoryOfProcess(pid: number): Promise<{ ownedBytes: number; sharedBytes: number }> {
+  const rollup = await readProcFile(pid, "smaps_rollup");
+  const bytes = (field: string): number => Number(new RegExp(`^${field}: +(\\d+)`, "m").exec(rollup)?.[1] ?? 0) * 1024;
+  return { ownedBytes: bytes("Pss_Anon"), sharedBytes: bytes("Pss_File") + bytes("Pss_Shmem") };
+}
+
+export async function cpuMsOfProcess(pid: number): Promise<number> {
+  const stat = await readProcFile(pid, "stat");
+  // The name, in parentheses, may hold spaces. User and system time are the 12th and 13th fields after it.
+  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  return (Number(fields[11] ?? 0) + Number(fields[12] ?? 0)) * TICK_MS;
+}
