@@ -14,12 +14,15 @@ export class SpaceReserve {
     this.#path = cString(pathOnFilesystem);
   }
 
+  hasRoomFor(bytes: number): boolean {
+    if (this.reserveBytes === 0) return true;
+    checked("measure free disk space", libc().statvfs(this.#path, this.#statvfs));
+    return Number(this.#statvfs[FRAGMENT_BYTES] * this.#statvfs[AVAILABLE_FRAGMENTS]) - bytes >= this.reserveBytes;
+  }
+
   /** Throws `disk_full` unless `bytes` more can be written. */
   assertRoomFor(bytes: number): void {
-    if (this.reserveBytes === 0) return;
-    checked("measure free disk space", libc().statvfs(this.#path, this.#statvfs));
-    const freeBytes = Number(this.#statvfs[FRAGMENT_BYTES] * this.#statvfs[AVAILABLE_FRAGMENTS]);
-    if (freeBytes - bytes >= this.reserveBytes) return;
+    if (this.hasRoomFor(bytes)) return;
     const reserveMiB = Math.round(this.reserveBytes / 2 ** 20);
     throw new VmmError("disk_full", `The host's disk is full: it is down to its reserve of ${reserveMiB} MiB`);
   }

@@ -10,7 +10,8 @@ import { type WriteBackQueue, WriteBehind } from "./write-behind.ts";
 const FIRST_SLOT = HEADER_BYTES / BLOCK_BYTES;
 
 export interface WritableLayerHost {
-  reserve: SpaceReserve;
+  /** Absent if the caller guards it. */
+  reserve?: SpaceReserve;
   writeBacks: WriteBackQueue;
 }
 
@@ -81,7 +82,7 @@ export class WritableLayer {
       if (!isSlot(slots[at])) taken.push(slots[at] = this.#freeSlots.pop() ?? this.#nextSlot++);
     }
     try {
-      if (taken.length > 0) this.host.reserve.assertRoomFor(taken.length * BLOCK_BYTES);
+      if (taken.length > 0) this.host.reserve?.assertRoomFor(taken.length * BLOCK_BYTES);
       for (const [from, to] of runsOf(slots)) {
         this.#data.write(data.subarray(from * BLOCK_BYTES, to * BLOCK_BYTES), slots[from] * BLOCK_BYTES);
       }

@@ -1,6 +1,7 @@
 // The storage daemon. Its keeper runs it as `daemon.ts RUN_DIR BUILD`, with /dev/fuse already open.
 // It has no orderly way to restart: every start after the first is a recovery.
 import { messageOf } from "../errors.ts";
+import { SpaceReserve } from "../layers/disk-space.ts";
 import { SharedStacks } from "../layers/shared-stacks.ts";
 import { openLayerSources } from "../remote/layer-sources.ts";
 import { callOn, ControlServer } from "./control-server.ts";
@@ -16,7 +17,7 @@ import { Owners } from "./owners.ts";
 import type { DaemonSettings } from "./protocol.ts";
 import { Records } from "./records.ts";
 import { serveRequests } from "./request-loop.ts";
-import { chooseTransport } from "./ublk/devices.ts";
+import { chooseTransport } from "./transport.ts";
 
 const KEEPER_CHECK_MS = 2000;
 
@@ -35,12 +36,13 @@ async function runDaemon(runDir: string, build: string): Promise<void> {
     warn(`Unexpected failure: ${messageOf(event.reason)}`);
   });
 
+  const reserve = new SpaceReserve(settings.writableDir, settings.reserveBytes);
   const records = new Records(files.recordsDir);
   const recorded = records.loadAll();
   const hasUblkDisks = recorded.some(({ disk }) => disk?.ublkId !== undefined);
-  const { ublk, ...transport } = await chooseTransport(settings, hasUblkDisks, warn);
+  const { ublk, ...transport } = await chooseTransport(settings, hasUblkDisks, reserve, warn);
   const sources = openLayerSources(settings.layersDir, settings.sources);
-  const layerFiles = new LayerFiles({ ...settings, tablesDir: files.tablesDir }, settings.reserveBytes);
+  const layerFiles = new LayerFiles({ ...settings, tablesDir: files.tablesDir }, reserve);
   const fuse = new FuseFiles(files.mountPoint);
   const stacks = new SharedStacks((id) => sources.open(id));
   const owners = new Owners({ records, stacks, layerFiles, fuse, ublk, diskTransport: transport.diskTransport });

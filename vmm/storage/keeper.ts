@@ -7,8 +7,10 @@ export const EXIT = { stop: 0, restart: 75 };
 
 // A FUSE connection dies with its last descriptor, and takes along every guest whose memory is on it. So a shell, which
 // costs next to nothing and has no reason to crash, holds that descriptor and starts one daemon after another.
+// Descriptor 4 locks out a second keeper. Descriptor 5 makes a successor wait for the daemon that started it.
 const KEEPER_SCRIPT = `
 dir=$1
+exec 5>&-
 if [ "$2" = new ]; then
   exec 4>>"$dir/keeper.lock"
   flock --nonblock 4 || exit 0
@@ -16,7 +18,7 @@ if [ "$2" = new ]; then
   { command exec ${FUSE_FD}<>/dev/fuse; } 2>"$dir/errors" || exec mv "$dir/errors" "$dir/failure"
 fi
 while :; do
-  flock --no-fork "$dir/daemon.lock" sh "$dir/launch" 2>"$dir/errors"
+  (flock 5 && exec sh "$dir/launch") 5>>"$dir/daemon.lock" 2>"$dir/errors"
   status=$?
   case $status in
     ${EXIT.stop}) exit ;;

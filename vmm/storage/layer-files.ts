@@ -1,9 +1,9 @@
 import { VmmError } from "../errors.ts";
-import { SpaceReserve } from "../layers/disk-space.ts";
+import type { SpaceReserve } from "../layers/disk-space.ts";
 import { type LayerId, layerPath } from "../layers/layer-id.ts";
 import { mergeLayers } from "../layers/merge.ts";
 import { assertLayerId, type SharedStack } from "../layers/shared-stacks.ts";
-import { WritableLayer, type WritableLayerHost } from "../layers/writable-layer.ts";
+import { WritableLayer } from "../layers/writable-layer.ts";
 import { WriteBackQueue } from "../layers/write-behind.ts";
 import { exists, remove, syncPath } from "./files.ts";
 
@@ -16,20 +16,19 @@ export interface LayerDirs {
 
 /** The files of the layers that are still being written, and their way into the layers directory. */
 export class LayerFiles {
-  readonly #host: WritableLayerHost;
+  readonly #writeBacks = new WriteBackQueue();
   readonly #merges = new Map<LayerId, Promise<void>>();
 
-  constructor(private readonly dirs: LayerDirs, reserveBytes: number) {
-    this.#host = { reserve: new SpaceReserve(dirs.writableDir, reserveBytes), writeBacks: new WriteBackQueue() };
-  }
+  constructor(private readonly dirs: LayerDirs, private readonly reserve: SpaceReserve) {}
 
   hasWritable(name: string): boolean {
     return exists(this.#dataPath(name));
   }
 
   /** Creates or recovers it. */
-  openWritable(name: string): WritableLayer {
-    return new WritableLayer(this.#dataPath(name), `${this.dirs.tablesDir}/${name}`, this.#host);
+  openWritable(name: string, { keepsReserve }: { keepsReserve: boolean }): WritableLayer {
+    const host = { reserve: keepsReserve ? this.reserve : undefined, writeBacks: this.#writeBacks };
+    return new WritableLayer(this.#dataPath(name), `${this.dirs.tablesDir}/${name}`, host);
   }
 
   /** Quick while the layer is open: its blocks are freed by the last close. */
@@ -65,7 +64,7 @@ export class LayerFiles {
   async #merge(run: SharedStack, id: LayerId): Promise<void> {
     const path = this.#dataPath(id);
     try {
-      await mergeLayers(await run.load(), path, { reserveBytes: this.#host.reserve.reserveBytes });
+      await mergeLayers(await run.load(), path, { reserveBytes: this.reserve.reserveBytes });
       await syncPath(path);
       this.publish(id, id);
     } finally {

@@ -156,7 +156,7 @@ export class Owners implements Omit<Calls, "restart" | "stop"> {
     const disk = new RecordedDisk(record, stacks, layerFiles, (disk) => this.#save(owner, { disk }));
     this.#heldBy(owner).disk = disk;
     if (record.ublkId === undefined) fuse.addDisk(record.name, disk.device);
-    else ublk!.attach(record.ublkId, disk.device);
+    else ublk!.attach(record.ublkId, disk.device, () => disk.noteLostWrite());
   }
 
   #shareImage(record: ImageRecord): void {

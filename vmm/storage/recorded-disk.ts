@@ -19,7 +19,8 @@ export class RecordedDisk {
     const wasSealCutShort = sealedFrom !== undefined && files.hasWritable(sealedFrom);
     this.record = wasSealCutShort ? { ...settled, stack: record.stack.slice(0, -1), writable: sealedFrom } : settled;
     if (wasSealCutShort) save(this.record);
-    const openWritable = () => files.openWritable(this.record.writable);
+    // On ublk, `CachedDisk` guards the reserve.
+    const openWritable = () => files.openWritable(this.record.writable, { keepsReserve: record.ublkId === undefined });
     const writable = files.hasWritable(this.record.writable) ? openWritable() : undefined;
     this.device = new Disk(record.sizeBytes, stacks.acquire(this.record.stack), writable, openWritable);
   }
@@ -28,6 +29,9 @@ export class RecordedDisk {
   seal(id: LayerId): Stack {
     const { device, record: before } = this;
     const top = device.writable;
+    if (before.hasLostWrites) {
+      throw new Error("The disk cannot be saved: some of its writes were lost, as the host's disk was full or failed");
+    }
     if (!top || top.isEmpty || before.stack.includes(id)) return before.stack;
     this.files.assertUnused(id);
     const after = { ...before, stack: [...before.stack, id], writable: newLayerId() };
@@ -45,6 +49,10 @@ export class RecordedDisk {
     void top.close();
     this.files.deleteWritable(before.writable);
     return after.stack;
+  }
+
+  noteLostWrite(): void {
+    if (!this.record.hasLostWrites) this.save(this.record = { ...this.record, hasLostWrites: true });
   }
 
   /** Must not overlap with `seal` or `close`. */

@@ -25,6 +25,8 @@ export interface DiskRecord extends ImageRecord {
    * data file: if the file is still there, the seal never happened.
    */
   sealedFrom?: string;
+  /** The guest believes in writes that we could not store, so the disk must never be sealed. */
+  hasLostWrites?: boolean;
 }
 
 export interface OwnerRecord {

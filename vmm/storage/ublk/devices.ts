@@ -1,11 +1,10 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { crc32 } from "node:zlib";
 import { messageOf } from "../../errors.ts";
+import type { SpaceReserve } from "../../layers/disk-space.ts";
 import { SystemError } from "../../sys/libc.ts";
 import type { BlockDevice } from "../block-device.ts";
 import { exists } from "../files.ts";
-import type { DaemonSettings, Hello } from "../protocol.ts";
-import { declareIoFlusher } from "./capabilities.ts";
+import { CachedDisk } from "./cached-disk.ts";
 import { UblkControl } from "./control.ts";
 import { UblkQueues } from "./queues.ts";
 
@@ -26,15 +25,20 @@ const REMOVED: BlockDevice = { ...SPARE, read: refuse };
 /** This server's ublk devices. Each serves one disk and is then removed, so no guest sees another's cached pages. */
 export class UblkDevices {
   readonly #control = new UblkControl();
-  readonly #devices = new Map<number, BlockDevice>();
+  readonly #disks = new Map<number, CachedDisk>();
+  readonly #spareIds = new Set<number>();
   /** By size, the least recently wanted first. */
   readonly #spares = new Map<number, Promise<number>[]>();
   readonly #removals = new Set<Promise<void>>();
   readonly requests: UblkQueues;
 
   /** `brand` tells our devices from those of other servers and programs. */
-  constructor(private readonly brand: bigint, private readonly warn: (message: string) => void) {
-    this.requests = new UblkQueues((id) => this.#devices.get(id) ?? SPARE, warn);
+  constructor(
+    private readonly brand: bigint,
+    private readonly reserve: SpaceReserve,
+    private readonly warn: (message: string) => void,
+  ) {
+    this.requests = new UblkQueues((id) => this.#disks.get(id) ?? (this.#spareIds.has(id) ? SPARE : REMOVED), warn);
   }
 
   pathOf(id: number): string {
@@ -64,24 +68,26 @@ export class UblkDevices {
     return taken;
   }
 
-  attach(id: number, device: BlockDevice): void {
-    this.#devices.set(id, device);
+  attach(id: number, disk: BlockDevice, onLostWrite: () => void): void {
+    this.#spareIds.delete(id);
+    this.#disks.set(id, new CachedDisk(id, disk, this.reserve, onLostWrite));
   }
 
   /** Cuts the device off at once. The kernel's slow part, which waits for its last user, goes on in the background. */
   remove(id: number): void {
-    this.#devices.set(id, REMOVED);
+    this.#disks.get(id)?.close();
+    this.#disks.delete(id);
     this.#inBackground(this.#destroy(id));
   }
 
   /** Resumes the attached devices, and removes the others that earlier daemons of this server left. */
   async recover(): Promise<void> {
-    const resumptions = [...this.#devices.keys()].map((id) =>
+    const resumptions = [...this.#disks.keys()].map((id) =>
       this.#resume(id).catch((error) => this.warn(`A disk is lost: ${messageOf(error)}`))
     );
     for (const { name } of [...Deno.readDirSync("/sys/class/ublk-char")]) {
       const id = Number(name.slice("ublkc".length));
-      if (!this.#devices.has(id) && await this.#isOurs(id)) this.remove(id);
+      if (!this.#disks.has(id) && await this.#isOurs(id)) this.remove(id);
     }
     await Promise.all(resumptions);
   }
@@ -93,7 +99,7 @@ export class UblkDevices {
 
   async #create(sizeBytes: number): Promise<number> {
     const id = await this.#control.add(this.brand);
-    this.#devices.delete(id);
+    this.#spareIds.add(id);
     try {
       await this.#control.configure(id, sizeBytes);
       this.requests.open(id);
@@ -117,9 +123,11 @@ export class UblkDevices {
     }
     this.requests.open(id);
     await this.#control.send("finish recovering", id);
+    this.#disks.get(id)?.resume();
   }
 
   async #destroy(id: number): Promise<void> {
+    this.#spareIds.delete(id);
     // If someone else removed it, the id may by now be another server's.
     if (!await this.#isOurs(id)) return this.requests.close(id);
     await this.#control.send("stop", id);
@@ -141,30 +149,5 @@ export class UblkDevices {
   #inBackground(removal: Promise<void>): void {
     const tracked = removal.catch((error) => this.warn(messageOf(error))).finally(() => this.#removals.delete(tracked));
     this.#removals.add(tracked);
-  }
-}
-
-export interface Transport extends Pick<Hello, "diskTransport" | "whyNotUblk"> {
-  ublk?: UblkDevices;
-}
-
-/** Disks that are on ublk already stay there, whatever the setting has become. */
-export async function chooseTransport(
-  { diskTransport, writableDir, runDir }: DaemonSettings,
-  hasUblkDisks: boolean,
-  warn: (message: string) => void,
-): Promise<Transport> {
-  if (diskTransport === "fuse" && !hasUblkDisks) return { diskTransport };
-  try {
-    const ublk = new UblkDevices(BigInt(crc32(writableDir)) << 32n | BigInt(crc32(runDir)), warn);
-    if (!hasUblkDisks) await ublk.probe();
-    declareIoFlusher();
-    return { ublk, diskTransport: diskTransport === "fuse" ? "fuse" : "ublk" };
-  } catch (error) {
-    const whyNotUblk = exists("/dev/ublk-control")
-      ? messageOf(error)
-      : "There is no /dev/ublk-control (modprobe ublk_drv)";
-    if (diskTransport === "auto" && !hasUblkDisks) return { diskTransport: "fuse", whyNotUblk };
-    throw new Error(`Cannot use ublk: ${whyNotUblk}`);
   }
 }
