@@ -81,19 +81,24 @@ export class Cache {
     }
   }
 
-  /** Removes what interrupted builds left, and stale products of this name. The caller holds the name's lock. */
+  /**
+   * Removes what interrupted builds left, and stale products of this name. The one used last stays whatever its age,
+   * since a server that started long ago may be running on it. The caller holds the name's lock.
+   */
   private async prune(name: string): Promise<void> {
-    for await (const entry of Deno.readDir(this.dir)) {
+    const products: { path: string; usedAtMs: number }[] = [];
+    for (const entry of await Array.fromAsync(Deno.readDir(this.dir))) {
       const path = `${this.dir}/${entry.name}`;
-      const isProduct = entry.name.replace(/-[0-9a-f]{16}$/, "") === name;
-      if (isProduct && Date.now() - (await Deno.stat(path)).mtime!.getTime() > KEEP_UNUSED_MS) {
-        // Renamed first, so that an interrupted removal does not leave half a product.
-        const doomed = `${this.dir}/.${name}.work-${crypto.randomUUID()}`;
-        await Deno.rename(path, doomed);
-        await Deno.remove(doomed, { recursive: true });
-      } else if (entry.name.startsWith(`.${name}.work-`) && existsSync(path)) {
-        await Deno.remove(path, { recursive: true });
-      }
+      if (entry.name.startsWith(`.${name}.work-`)) await Deno.remove(path, { recursive: true });
+      if (entry.name.replace(/-[0-9a-f]{16}$/, "") !== name) continue;
+      products.push({ path, usedAtMs: (await Deno.stat(path)).mtime!.getTime() });
+    }
+    for (const { path, usedAtMs } of products.sort((a, b) => b.usedAtMs - a.usedAtMs).slice(1)) {
+      if (Date.now() - usedAtMs < KEEP_UNUSED_MS) continue;
+      // Renamed first, so that an interrupted removal does not leave half a product.
+      const doomed = `${this.dir}/.${name}.work-${crypto.randomUUID()}`;
+      await Deno.rename(path, doomed);
+      await Deno.remove(doomed, { recursive: true });
     }
   }
 }

@@ -1,40 +1,41 @@
 /** Set-up: all that needs the network. Usage: `main.ts packages|serving|testing [COMMAND THAT FOLLOWS...]`. */
 import { parseArgs } from "node:util";
+import { flagFor, readSettings, settingNames } from "../../cli/read-settings.ts";
+import type { Settings } from "../../cli/settings.ts";
 import { messageOf } from "../../vmm/errors.ts";
 import { ensureLabImage } from "../lab/image.ts";
-import { allFinished, Cache, DEFAULT_CACHE_DIR, type Progress } from "./cache.ts";
+import { allFinished, Cache, type Progress } from "./cache.ts";
 import { SERVING_PACKAGES, TESTING_PACKAGES } from "./packages.ts";
 import { fillCacheForServing } from "./serving.ts";
 import { ensureSystemPackages } from "./system-packages.ts";
 import { ensureTestPrograms } from "./test-programs.ts";
 
-/** The server's flags that matter here, with the setting of each. */
-const FLAGS = { "cache-dir": "BROOD_CACHE_DIR", "hypervisor": "BROOD_HYPERVISOR", "firecracker": "BROOD_FIRECRACKER" };
-
-async function setUp(purpose: string, settings: Record<string, string>, progress: Progress): Promise<void> {
+async function setUp(purpose: string, settings: Settings, progress: Progress): Promise<void> {
   await ensureSystemPackages({ ...SERVING_PACKAGES, ...purpose === "testing" ? TESTING_PACKAGES : {} }, progress);
   if (purpose === "packages") return;
-  const cache = new Cache(settings.BROOD_CACHE_DIR || DEFAULT_CACHE_DIR, progress);
-  const jobs: Promise<unknown>[] = [fillCacheForServing(cache.dir, settings, progress)];
+  const cache = new Cache(settings.cacheDir, progress);
+  const jobs: Promise<unknown>[] = [fillCacheForServing(settings, progress)];
   if (purpose === "testing") jobs.push(ensureTestPrograms(cache, progress).then(() => ensureLabImage(cache)));
   await allFinished(jobs);
 }
 
-function settingsOf(command: string[]): Record<string, string> {
-  const options = Object.fromEntries(Object.keys(FLAGS).map((flag) => [flag, { type: "string" as const }]));
-  const { values } = parseArgs({ args: command, options, strict: false });
-  const given = Object.entries(FLAGS).filter(([flag]) => typeof values[flag] === "string");
-  return { ...Deno.env.toObject(), ...Object.fromEntries(given.map(([flag, name]) => [name, String(values[flag])])) };
+/** The settings of the server that follows, flags included, so that a mistake shows before the slow work. */
+function settingsOf(command: string[]): Promise<Settings> {
+  const names = [...settingNames().keys()];
+  const options = Object.fromEntries(names.map((name) => [flagFor(name).slice(2), { type: "string" as const }]));
+  const { values } = parseArgs({ args: command.includes("serve") ? command : [], options, strict: false });
+  const flags = Object.fromEntries(names.map((name) => [name, values[flagFor(name).slice(2)]?.toString()]));
+  return readSettings({ flags, env: Deno.env.toObject(), warn: () => {} });
 }
 
 if (import.meta.main) {
   const [purpose, ...command] = Deno.args;
   const progress: Progress = (message) => console.error(`[setup ${Math.round(performance.now() / 1000)}s] ${message}`);
   try {
-    await setUp(purpose, settingsOf(command), progress);
+    await setUp(purpose, await settingsOf(command), progress);
     if (command.length === 0) progress("Ready");
   } catch (error) {
-    progress(`${messageOf(error)}\nWhat was finished is kept: run the same command again to resume.`);
+    progress(`${messageOf(error)}\nSet-up keeps what it has finished, and resumes when it is run again.`);
     Deno.exit(1);
   }
 }

@@ -79,3 +79,11 @@ test("only a superseded product that has long been unused is pruned", async () =
   await cache.ensure(note("new"));
   expect(paths.map((path) => existsSync(path))).toEqual([false, true, true]);
 });
+
+test("the product used last is kept, however long its server has been running", async () => {
+  const { cache } = await newCache();
+  const path = await cache.ensure(note("in service"));
+  await Deno.utime(path, 0, 0);
+  await cache.ensure(note("new"));
+  expect(existsSync(path)).toBe(true);
+});
