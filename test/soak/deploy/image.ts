@@ -1,0 +1,41 @@
+/**
+ * Builds the Docker image with buildah and creates a sandbox through it under podman: `npm run soak:image`.
+ * Both base images are stand-ins, bootstrapped here from Debian's archive.
+ */
+import { Cache, cacheDirFromEnv } from "../../../infra/setup/cache.ts";
+import { runLogged } from "../../../infra/setup/run-logged.ts";
+import { ensureSystemPackages } from "../../../infra/setup/system-packages.ts";
+import { entryCommand, packageFile } from "../../../vmm/package-files.ts";
+import { run } from "../../../vmm/sys/run.ts";
+import { debianArchive } from "./debian-archive.ts";
+
+await ensureSystemPackages({ buildah: "buildah", podman: "podman", crun: "crun" }, console.error);
+const cache = new Cache(cacheDirFromEnv(), console.error);
+await using undo = new AsyncDisposableStack();
+const dir = await Deno.makeTempDir({ dir: "/var/tmp" });
+undo.defer(async () => void await run(["rm", "-rf", "--one-file-system", dir]));
+const storage = [`--root=${dir}/images`, `--runroot=${dir}/run`];
+// In a mount namespace of its own, buildah leaves no mount behind.
+const buildah = (...args) => ["unshare", "--mount", "buildah", ...storage, ...args];
+
+for (const [name, packages] of [["base-image", ["apt"]], ["node-image", ["npm", "ca-certificates"]]]) {
+  const container = (await run(buildah("from", "scratch"))).trim();
+  await run(buildah("add", container, await debianArchive(cache, name, packages), "/"));
+  // The npm registry may be behind a proxy that only this host trusts.
+  const certificates = "/etc/ssl/certs/ca-certificates.crt";
+  if (name === "node-image") await run(buildah("copy", container, certificates, certificates));
+  await run(buildah("commit", "--rm", container, `localhost/${name}`));
+}
+await runLogged(
+  buildah(
+    ...["build", "--format=docker", "--isolation=chroot", "--pull-never", "--tag=localhost/brood"],
+    ...["--build-arg=BASE_IMAGE=localhost/base-image", "--build-arg=NODE_IMAGE=localhost/node-image"],
+    ...[`--file=${packageFile("infra/docker/Dockerfile")}`, packageFile("")],
+  ),
+  (line) => line.includes("STEP") && console.error(line),
+);
+console.error(await run(buildah("images", "localhost/brood")));
+
+const deno = entryCommand("main").slice(0, -1);
+const args = [...deno, packageFile("test/soak/deploy/container.ts"), dir, cache.dir, ...storage];
+Deno.exitCode = (await new Deno.Command(packageFile("test/isolate"), { args }).spawn().status).code;
