@@ -6,10 +6,11 @@ import type { Product } from "../setup/cache.ts";
 export function npmCache(): Product {
   const read = (path: string) => Deno.readTextFileSync(packageFile(path));
   const { dependencies } = JSON.parse(read("package.json"));
+  const locked: Record<string, { dev?: boolean }> = JSON.parse(read("package-lock.json")).packages;
   return {
     name: "npm-cache",
     description: "an npm cache with the package's dependencies",
-    inputs: [dependencies, read("package-lock.json")],
+    inputs: [dependencies, Object.entries(locked).filter(([path, { dev }]) => path !== "" && !dev)],
     async build({ outDir, scratchDir }) {
       const npm = (...args: string[]) =>
         run(["npm", ...args, "--cache", outDir, "--prefix", scratchDir, "--ignore-scripts", "--no-audit"], {
