@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import type { ByteSource } from "./byte-source.ts";
 import type { Stack } from "./layer-id.ts";
 import { type LayerIndex, readLayerIndex } from "./lsmt.ts";
@@ -8,6 +9,8 @@ import { stackIndexes } from "./stack-reader.ts";
 const MAX_ROWS = 2 ** 19;
 /** What an entry costs beside its rows, counted in rows. */
 const ENTRY_ROWS = 64;
+/** Guests are served between the steps of building an index that is larger. */
+const YIELD_AFTER_ROWS = 2 ** 15;
 
 /** Remembers the indexes of recent layers and stacks. A stack is most often a known one with a layer added. */
 export class IndexCache {
@@ -26,7 +29,12 @@ export class IndexCache {
         this.#recall(id) ?? this.#remember(id, await readLayerIndex(sources[known + at], id))
       ),
     );
-    return this.#remember(stack.join(), uppers.reduce((sum, upper, at) => stackIndexes(sum, upper, known + at), lower));
+    let index = lower;
+    for (const [at, upper] of uppers.entries()) {
+      if (index.mappings.count > YIELD_AFTER_ROWS) await setImmediate();
+      index = stackIndexes(index, upper, known + at);
+    }
+    return this.#remember(stack.join(), index);
   }
 
   #recall(key: string): LayerIndex | undefined {

@@ -44,9 +44,8 @@ export async function openStorage({ log, ...options }: StorageOptions): Promise<
     substitute: (run, merged) => daemon.call("substitute", run, merged),
     dataExtents: (stack) => daemon.call("dataExtents", stack),
     async release(owner) {
-      // The kernel keeps a file's pages until a look-up finds it gone.
-      const gone = await daemon.call("release", owner);
-      await Promise.allSettled(gone.map((path) => Deno.lstat(path)));
+      // The kernel keeps a file's pages until a look-up finds it gone. Freeing them takes a while, so nobody waits.
+      for (const path of await daemon.call("release", owner)) Deno.lstat(path).catch(() => {});
     },
     holdings: () => daemon.call("holdings"),
     detach: () => daemon.close(),

@@ -1,4 +1,4 @@
-import { setImmediate } from "node:timers";
+import { setImmediate } from "node:timers/promises";
 import { libcFunctions } from "../sys/libc.ts";
 
 const libc = libcFunctions({
@@ -43,7 +43,7 @@ export async function serveRequests(sources: readonly RequestSource[]): Promise<
   };
 
   while (true) {
-    while (serveSlice()) await new Promise((resolve) => setImmediate(resolve));
+    while (serveSlice()) await setImmediate();
     await libc().pollInPool(pollFds, sources.length, -1);
   }
 }

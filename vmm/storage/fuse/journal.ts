@@ -17,6 +17,7 @@ const INBOX_BYTES = MAX_REQUEST_BYTES + 4096;
  */
 export class RequestJournal {
   readonly inbox: FuseRequest;
+  readonly #parked = new Set<bigint>();
 
   constructor(private readonly dir: string) {
     using file = new PositionalFile(`${dir}/${INBOX_NAME}`, "create");
@@ -26,21 +27,24 @@ export class RequestJournal {
     libc().mlock(this.inbox.bytes, BigInt(INBOX_BYTES));
   }
 
+  get parkedCount(): number {
+    return this.#parked.size;
+  }
+
   park(request: FuseRequest): void {
+    this.#parked.add(request.unique);
     replaceFile(`${this.dir}/${request.unique}`, request.bytes.subarray(0, request.lengthBytes));
   }
 
   unpark(unique: bigint): void {
-    remove(`${this.dir}/${unique}`);
+    if (this.#parked.size > 0 && this.#parked.delete(unique)) remove(`${this.dir}/${unique}`);
   }
 
   /** What the daemon before us left. Each stays parked until it is answered. */
   unanswered(): FuseRequest[] {
     if (this.inbox.lengthBytes > 0) this.park(this.inbox);
     this.inbox.clear();
-    return finishedFilesIn(this.dir)
-      .filter((name) => name !== INBOX_NAME)
-      .sort((a, b) => Number(a) - Number(b))
-      .map((name) => new FuseRequest(Deno.readFileSync(`${this.dir}/${name}`)));
+    for (const name of finishedFilesIn(this.dir)) if (name !== INBOX_NAME) this.#parked.add(BigInt(name));
+    return [...this.#parked].map((unique) => new FuseRequest(Deno.readFileSync(`${this.dir}/${unique}`)));
   }
 }

@@ -29,7 +29,6 @@ export interface FuseEvents {
 
 /** Answers the kernel's requests on /dev/fuse. It keeps no state per open file, so that any daemon can carry on. */
 export class FuseServer implements RequestSource {
-  waitingCount = 0;
   readonly #buffers = new BufferPool();
   readonly #header = new DataView(new ArrayBuffer(REPLY_HEADER_BYTES));
   readonly #headerBytes = new Uint8Array(this.#header.buffer);
@@ -43,9 +42,15 @@ export class FuseServer implements RequestSource {
     checked("configure /dev/fuse", libc().fcntl(fd, F_SETFL, O_NONBLOCK));
   }
 
+  get waitingCount(): number {
+    return this.journal.parkedCount;
+  }
+
   /** Repeating one is harmless: its sender has not been told that it is done, or was told last of all. */
   replayUnanswered(): void {
-    for (const request of this.journal.unanswered()) this.#unparkAfter(request.unique, this.#answer(request));
+    for (const request of this.journal.unanswered()) {
+      if (!this.#answer(request)) this.journal.unpark(request.unique);
+    }
   }
 
   serve(): boolean {
@@ -56,26 +61,15 @@ export class FuseServer implements RequestSource {
       if (reason === ERRNO.ENODEV) this.events.disconnected();
       throw new SystemError("read from /dev/fuse", reason);
     }
-    const answering = this.#answer(inbox);
-    if (answering) {
+    if (this.#answer(inbox)) {
       try {
         this.journal.park(inbox);
       } catch (error) {
         this.events.warn(`A waiting request would not survive a restart: ${messageOf(error)}`);
       }
-      this.#unparkAfter(inbox.unique, answering);
     }
     inbox.clear();
     return true;
-  }
-
-  #unparkAfter(unique: bigint, answering: Pending): void {
-    if (!answering) return this.journal.unpark(unique);
-    this.waitingCount++;
-    answering.then(() => {
-      this.waitingCount--;
-      this.journal.unpark(unique);
-    });
   }
 
   /** Sends one reply if the request takes one, whatever fails. */
@@ -189,6 +183,8 @@ export class FuseServer implements RequestSource {
     if (libc().write(this.fd, buffer, lengthBytes) < 0 && errno() !== ERRNO.ENOENT) {
       this.events.warn(new SystemError("answer a FUSE request", errno()).message);
     }
+    // At once: replaying a write after the guest has overwritten it would bring old data back.
+    this.journal.unpark(unique);
     this.#buffers.giveBack(buffer);
   }
 }
