@@ -1,0 +1,63 @@
+/** The routes that only the host may call: see `CONTROL_PATHS`. */
+import type { Connections } from "../connections.ts";
+import { asRefusal, Refusal } from "../errors.ts";
+import { type HttpRequest, readJsonObject } from "../http/request.ts";
+import type { HttpHandler } from "../http/server.ts";
+import type { Identity } from "../identity.ts";
+import type { CommandLimits } from "../process/limits.ts";
+import { encode } from "../sys/bytes.ts";
+import type { Socket } from "../sys/socket.ts";
+import { CONTROL_PATHS, type Handshake } from "../wire.ts";
+import { runAfterRestoreHooks } from "./hooks.ts";
+import { Machine } from "./machine.ts";
+import { settle, warmUp } from "./warm-up.ts";
+
+export function controlHandler(identity: Identity, connections: Connections, limits: CommandLimits): HttpHandler {
+  const machine = new Machine();
+
+  async function act(request: HttpRequest, socket: Socket): Promise<void> {
+    switch (request.method === "POST" && request.path) {
+      case CONTROL_PATHS.handshake: {
+        const { unixTimeMs, entropy, ...guest } = asHandshake(await readJsonObject(request));
+        machine.setClock(unixTimeMs);
+        machine.reseed(Uint8Array.fromBase64(entropy));
+        identity.replace(guest);
+        connections.dropThoseFromHost({ except: socket });
+        await machine.thawDisk();
+        return await runAfterRestoreHooks(identity, limits);
+      }
+      case CONTROL_PATHS.clock:
+        return machine.setClock(asTime((await readJsonObject(request)).unixTimeMs));
+      case CONTROL_PATHS.freezeDisk:
+        return await machine.freezeDisk();
+      case CONTROL_PATHS.thawDisk:
+        return await machine.thawDisk();
+      case CONTROL_PATHS.warmUp:
+        await warmUp(identity.current.accessToken);
+        connections.dropThoseFromHost({ except: socket });
+        return await settle();
+      default:
+        throw new Refusal("not_found", `no such route: ${request.method} ${request.path}`);
+    }
+  }
+
+  return (request, response) =>
+    act(request, response.socket).then(() => response.sendHead(204), (error) => {
+      const { status, message } = asRefusal(error);
+      return response.send(status, "text/plain", encode(`${message}\n`));
+    });
+}
+
+function asTime(value: unknown): number {
+  if (typeof value !== "number" || value < 0) throw new Refusal("invalid_argument", "unixTimeMs must be a time");
+  return value;
+}
+
+/** Fields that a later host adds are ignored. */
+function asHandshake(body: Record<string, unknown>): Handshake {
+  asTime(body.unixTimeMs);
+  for (const field of ["sandboxId", "templateId", "user", "entropy"]) {
+    if (typeof body[field] !== "string") throw new Refusal("invalid_argument", `${field} must be a string`);
+  }
+  return body as unknown as Handshake;
+}

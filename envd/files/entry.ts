@@ -1,0 +1,58 @@
+import { posix } from "node:path";
+import type { EntryInfoJson, FileTypeJson } from "../../openapi/generated/filesystem_pb.ts";
+import { offload } from "../sys/event-loop.ts";
+import type { OwnerNames } from "../users.ts";
+import { readMetadata } from "./metadata.ts";
+
+/** Describes the file at an absolute path. For a link, the type and the mode are its target's. */
+export async function describeEntry(path: string, names: OwnerNames): Promise<EntryInfoJson> {
+  const own = await offload(() => Deno.lstat(path));
+  const link = own.isSymlink ? await followLink(path) : undefined;
+  const target = link ? link.info : own;
+  return {
+    name: posix.basename(path) || "/",
+    type: typeOf(target),
+    path,
+    size: String(own.size),
+    mode: (target?.mode ?? 0) & 0o777,
+    permissions: permissionsOf(own),
+    owner: names.user(own.uid!),
+    group: names.group(own.gid!),
+    modifiedTime: own.mtime?.toISOString(),
+    symlinkTarget: link?.path,
+    isSymlink: own.isSymlink || undefined,
+    metadata: readMetadata(path),
+  };
+}
+
+async function followLink(path: string): Promise<{ path: string; info?: Deno.FileInfo }> {
+  try {
+    const target = await offload(() => Deno.realPath(path));
+    return { path: target, info: await offload(() => Deno.stat(target)) };
+  } catch {
+    // It dangles or loops: say where it points.
+    return { path: posix.resolve(posix.dirname(path), await offload(() => Deno.readLink(path))) };
+  }
+}
+
+function typeOf(info: Deno.FileInfo | undefined): FileTypeJson | undefined {
+  return info?.isFile ? "FILE_TYPE_FILE" : info?.isDirectory ? "FILE_TYPE_DIRECTORY" : undefined;
+}
+
+/** In Go's notation, as E2B's clients know it: letters for the kind and the special bits, then the nine of `ls`. */
+function permissionsOf(info: Deno.FileInfo): string {
+  const mode = info.mode!;
+  const marks = {
+    d: info.isDirectory,
+    L: info.isSymlink,
+    D: info.isBlockDevice || info.isCharDevice,
+    p: info.isFifo,
+    S: info.isSocket,
+    u: mode & 0o4000,
+    g: mode & 0o2000,
+    c: info.isCharDevice,
+    t: mode & 0o1000,
+  };
+  const prefix = Object.entries(marks).map(([letter, isSet]) => isSet ? letter : "").join("") || "-";
+  return prefix + [..."rwxrwxrwx"].map((letter, i) => mode & (0o400 >> i) ? letter : "-").join("");
+}

@@ -1,0 +1,92 @@
+import { Refusal } from "../errors.ts";
+import { concat, NO_BYTES, search } from "../sys/bytes.ts";
+
+/** Gives the next bytes, or `undefined` at the end. */
+export type ByteSource = () => Promise<Uint8Array | undefined>;
+
+function truncated(): Refusal {
+  return new Refusal("invalid_argument", "the request ends too early");
+}
+
+export async function readAll(source: ByteSource, limitBytes: number): Promise<Uint8Array> {
+  const parts = [];
+  let length = 0;
+  for (let part; (part = await source());) {
+    length += part.length;
+    if (length > limitBytes) throw new Refusal("invalid_argument", `the body exceeds ${limitBytes} bytes`);
+    parts.push(part);
+  }
+  return concat(parts);
+}
+
+export async function discard(source: ByteSource): Promise<void> {
+  while (await source());
+}
+
+/** Cuts a source into pieces by length or by delimiter, however its bytes happen to arrive. */
+export class ByteReader {
+  #buffered = NO_BYTES;
+
+  constructor(private readonly source: ByteSource) {}
+
+  async #fill(): Promise<boolean> {
+    const bytes = await this.source();
+    if (bytes) this.#buffered = this.#buffered.length > 0 ? concat([this.#buffered, bytes]) : bytes;
+    return bytes !== undefined;
+  }
+
+  #take(length: number): Uint8Array {
+    const taken = this.#buffered.subarray(0, length);
+    this.#buffered = taken.length === this.#buffered.length ? NO_BYTES : this.#buffered.subarray(length);
+    return taken;
+  }
+
+  async isAtEnd(): Promise<boolean> {
+    while (this.#buffered.length === 0) if (!await this.#fill()) return true;
+    return false;
+  }
+
+  /** All that is left. */
+  rest(): ByteSource {
+    return async () => await this.isAtEnd() ? undefined : this.#take(Infinity);
+  }
+
+  /** The next `length` bytes. */
+  next(length: number): ByteSource {
+    return async () => {
+      if (length === 0) return undefined;
+      if (await this.isAtEnd()) throw truncated();
+      const bytes = this.#take(length);
+      length -= bytes.length;
+      return bytes;
+    };
+  }
+
+  /** The bytes before the next `delimiter`, which is skipped. */
+  until(delimiter: Uint8Array): ByteSource {
+    let isDone = false;
+    return async () => {
+      while (!isDone) {
+        const index = search(this.#buffered, delimiter);
+        if (index >= 0) {
+          isDone = true;
+          return this.#take(index + delimiter.length).subarray(0, index);
+        }
+        // Hold back only what could begin a delimiter: usually nothing, which spares a copy.
+        const suspect = this.#buffered.indexOf(delimiter[0], Math.max(0, this.#buffered.length - delimiter.length + 1));
+        const safeLength = suspect < 0 ? this.#buffered.length : suspect;
+        if (safeLength > 0) return this.#take(safeLength);
+        if (!await this.#fill()) throw truncated();
+      }
+    };
+  }
+
+  async peek(length: number): Promise<Uint8Array> {
+    while (this.#buffered.length < length) if (!await this.#fill()) throw truncated();
+    return this.#buffered.subarray(0, length);
+  }
+
+  read(length: number): Promise<Uint8Array> {
+    return readAll(this.next(length), length);
+  }
+}
