@@ -29,13 +29,13 @@ export class GuestControl {
   ) {}
 
   /** A booting guest drops what it is sent, so ask afresh instead of waiting for TCP to repeat itself. */
-  async waitUntilBooted(): Promise<void> {
+  async comesUp(): Promise<boolean> {
     const deadlineMs = Date.now() + 3 * this.timeoutMs;
     while (!await this.#acceptsConnections()) {
-      this.exited.throwIfAborted();
-      if (Date.now() > deadlineMs) throw new VmmError("unavailable", "The guest did not finish booting");
+      if (this.exited.aborted || Date.now() > deadlineMs) return false;
       await sleep(PROBE_MS / 5);
     }
+    return true;
   }
 
   async handshake(identity: GuestIdentity): Promise<void> {

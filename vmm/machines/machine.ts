@@ -3,6 +3,7 @@ import type { GuestIdentity } from "../../envd/wire.ts";
 import { consoleTail } from "../cells/console.ts";
 import { diagnose, type Ending } from "../cells/ending.ts";
 import type { HostCell } from "../cells/host-cell.ts";
+import { VmmError } from "../errors.ts";
 import type { Hypervisor, PendingCapture, Shape, Vm } from "../hypervisor/hypervisor.ts";
 import type { LayerId, Stack } from "../layers/layer-id.ts";
 import { LayerWriter } from "../layers/layer-writer.ts";
@@ -90,6 +91,12 @@ export class Machine {
 
   get isFrozen(): boolean {
     return this.#frozenAtMs !== undefined;
+  }
+
+  async waitUntilBooted(): Promise<void> {
+    if (await this.guest.comesUp()) return;
+    const printed = JSON.stringify(consoleTail(this.cell.home).trim().slice(-500));
+    throw new VmmError("unavailable", `The guest did not boot. Its console ends: ${printed}`);
   }
 
   /** Makes the guest an individual: its id, token, variables, clock and entropy. It can be adopted from then on. */

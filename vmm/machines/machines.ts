@@ -82,7 +82,7 @@ export class Machines implements Iterable<Machine> {
     await using undo = new AsyncDisposableStack();
     undo.use(ticket);
     const machine = undo.use(await this.#run(request, ticket));
-    if (!manifest.memory) await machine.guest.waitUntilBooted();
+    if (!manifest.memory) await machine.waitUntilBooted();
     await machine.handshake(request.identity);
     endPhase("handshake");
     ticket.started();

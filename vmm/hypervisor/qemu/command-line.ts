@@ -31,10 +31,10 @@ export function qemuCommandLine({ accelerator, version }: HypervisorIdentity, sh
     "-global", "migration.send-configuration=off",
     "-global", "migration.announce-rounds=0",
     "-global", "virtio-mmio.force-legacy=off",
-    "-device", "virtio-blk-device,bus=virtio-mmio-bus.0,drive=root",
-    "-device", "virtio-blk-device,bus=virtio-mmio-bus.1,drive=tools",
+    "-device", "virtio-blk-device,drive=root",
+    "-device", "virtio-blk-device,drive=tools",
     "-netdev", `tap,id=net,ifname=${TAP_NAME},script=no,downscript=no`,
-    "-device", `virtio-net-device,bus=virtio-mmio-bus.2,netdev=net,mac=${GUEST_LINK.mac},guest_announce=off`,
+    "-device", `virtio-net-device,netdev=net,mac=${GUEST_LINK.mac},guest_announce=off`,
   ];
 }
 
