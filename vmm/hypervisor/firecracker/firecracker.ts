@@ -62,7 +62,7 @@ async function launch(cell: Cell, release: Release, launcherPath: string): Promi
     cell.launch([
       release.jailerPath, "--id", JAILER_ID, "--exec-file", launcherPath, "--chroot-base-dir", cell.dir,
       "--uid", String(cell.uid), "--gid", String(cell.uid),
-      "--", "--api-sock", JAILED.apiSocket, "--level", "Warning",
+      "--", "--api-sock", JAILED.apiSocket, "--level", "Error",
     ]);
     await untilListening(jail.root + JAILED.apiSocket, cell.exited);
   });

@@ -26,7 +26,9 @@ const CONSOLE_BUCKET = { size: 256 * 1024, refill_time: 8000 };
 // dprint-ignore
 const KERNEL_ARGUMENTS = [
   // A reset through the keyboard controller is the one way in which a guest can end the process cleanly.
-  "reboot=k", "i8042.noaux", "i8042.nomux", "i8042.nopnp", "i8042.dumbkbd",
+  "reboot=k",
+  // Looking for devices that the machine lacks takes time.
+  "pci=off", "i8042.nokbd", "i8042.noaux", "8250.nr_uarts=1",
   // No device needs bounce buffers, which would take 64 MiB of a large guest.
   "swiotlb=noforce",
 ];
