@@ -10,6 +10,7 @@ import { ApiError, errorBody, toApiError } from "./errors.ts";
 import { checkHealth } from "./health.ts";
 import { type ApiEnv, newRouter, type Router } from "./router.ts";
 import { adminRoutes } from "./routes/admin.ts";
+import { buildRoutes, uploadRoutes } from "./routes/builds.ts";
 import { captureRoutes } from "./routes/captures.ts";
 import { insightRoutes } from "./routes/insight.ts";
 import { referenceRoutes } from "./routes/reference.ts";
@@ -32,12 +33,14 @@ export function createApp(services: Services): Router {
     return c.body(null, 204);
   });
   app.route("/", referenceRoutes());
+  app.route("/", uploadRoutes(services));
 
   app.use(requireKey(services), bodyLimit({ maxSize: MAX_BODY_BYTES, onError: refuseLargeBody }));
   app.route("/", insightRoutes(services));
   app.route("/", sandboxRoutes(services));
   app.route("/", captureRoutes(services));
   app.route("/", templateRoutes(services));
+  app.route("/", buildRoutes(services));
   app.route("/", adminRoutes(services));
   for (const feature of ["volumes", "secrets"]) {
     app.all(`/${feature}/*`, () => {

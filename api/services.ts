@@ -1,5 +1,6 @@
 import type { Logger } from "pino";
 import type { Host } from "../vmm/host.ts";
+import type { Builder } from "./builds/builder.ts";
 import type { Database } from "./db/database.ts";
 import type { Telemetry } from "./telemetry.ts";
 
@@ -7,6 +8,7 @@ import type { Telemetry } from "./telemetry.ts";
 export interface Services {
   db: Database;
   host: Host;
+  builder: Builder;
   log: Logger;
   telemetry: Telemetry;
   nodeId: string;

@@ -3,6 +3,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { createApp } from "../api/app.ts";
 import { newApiKey } from "../api/auth.ts";
+import { Builder } from "../api/builds/builder.ts";
+import { tendBuilds } from "../api/builds/upkeep.ts";
 import { startChores } from "../api/chores.ts";
 import { collectGarbage } from "../api/collection.ts";
 import { openDatabase } from "../api/db/database.ts";
@@ -23,6 +25,7 @@ import { hasCells, mountRunDir, removeRunDir } from "../vmm/run-dir.ts";
 import { LayerStore } from "../vmm/snapshots/layer-store.ts";
 import { openStorage } from "../vmm/storage/client.ts";
 import { randomId } from "../vmm/sys/random-id.ts";
+import { buildSettingsOf } from "./build-settings.ts";
 import { DataDir } from "./data-dir.ts";
 import type { Settings } from "./settings.ts";
 
@@ -95,6 +98,7 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
   const services: Services = {
     db,
     host,
+    builder: await Builder.open(`${path}/builds`, await buildSettingsOf(settings)),
     log,
     telemetry: new Telemetry(),
     nodeId: await dataDir.kept("node-id", () => randomId().slice(0, 10)),
@@ -107,10 +111,12 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
   await host.cache.use(base.manifest);
   warmSnapshotCache(services).catch((err) => log.warn({ err }, "Cannot warm the snapshot cache"));
   const chores = parts.use(startChores(services, settings.readyPool));
+  const builds = parts.use(await tendBuilds(services));
   listener.serve({ fetch: createApp(services).fetch, locator: createLocator(services), domain: services.domain });
 
   const running = parts.move();
   async function quiesce(): Promise<void> {
+    await builds[Symbol.asyncDispose]();
     await listener.close();
     await chores[Symbol.asyncDispose]();
   }

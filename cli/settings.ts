@@ -1,5 +1,6 @@
 /** Every setting of the server. After a change, `npm run generate` renews the table in docs/settings.md. */
 import { DEFAULT_CACHE_DIR } from "../infra/setup/cache.ts";
+import { parseMirror, parseRegistryUrl } from "../vmm/images/registry/policy.ts";
 import { DEFAULT_DATA_DIR } from "./connection.ts";
 import * as kind from "./setting-values.ts";
 
@@ -160,6 +161,54 @@ export const SETTINGS = {
     parse: kind.cidr,
     default: "198.19.0.0/16",
     help: "Addresses for the links between the host and its sandboxes",
+  },
+
+  allowedRegistries: {
+    name: "BROOD_ALLOWED_REGISTRIES",
+    parse: kind.listOf((text) => parseRegistryUrl(text).host),
+    default: "",
+    help: "The only registries that images may come from or go to. Without it, any",
+  },
+  privateRegistries: {
+    name: "BROOD_PRIVATE_REGISTRIES",
+    parse: kind.listOf(parseRegistryUrl),
+    default: "",
+    help: "Registries that may be at a denied address: `host:5000`, or `http://host:5000` without TLS",
+  },
+  registryMirrors: {
+    name: "BROOD_REGISTRY_MIRRORS",
+    parse: kind.listOf(parseMirror),
+    default: "",
+    help: "Where to pull from instead: `ghcr.io=https://mirror.example`, or a URL alone for Docker Hub",
+  },
+  registryAuthFile: {
+    name: "BROOD_REGISTRY_AUTH_FILE",
+    parse: kind.path,
+    help: "A Docker `config.json`, whose credentials serve every team's pulls",
+  },
+  parallelBuilds: {
+    name: "BROOD_PARALLEL_BUILDS",
+    parse: kind.count,
+    default: "8",
+    help: "Builds that one team runs at once on a node. Further ones wait",
+  },
+  buildTimeoutMs: {
+    name: "BROOD_BUILD_TIMEOUT",
+    parse: kind.duration,
+    default: "2h",
+    help: "How long one build or push may take",
+  },
+  buildCacheLifeMs: {
+    name: "BROOD_BUILD_CACHE_LIFE",
+    parse: kind.duration,
+    default: "168h",
+    help: "How long unused image layers, build steps and uploads are kept",
+  },
+  maxUploadBytes: {
+    name: "BROOD_BUILD_UPLOAD_LIMIT",
+    parse: kind.size,
+    default: "8GiB",
+    help: "The largest archive for one COPY step",
   },
 } satisfies Record<string, Setting>;
 

@@ -14,7 +14,7 @@ import { commit, requireAlive, secondsFromNow } from "../sandboxes/rows.ts";
 import { type Live, readSandbox, type SandboxKey, transition } from "../sandboxes/transition.ts";
 import { connectionView, detailView, listedView } from "../sandboxes/views.ts";
 import type { Services } from "../services.ts";
-import { resolveTemplate } from "../templates/resolve.ts";
+import { resolveTemplateOrImage } from "../templates/resolve.ts";
 
 export function sandboxKey(c: Context<ApiEnv>): SandboxKey {
   return { teamId: c.var.caller.teamId, id: c.req.param("sandboxID")! };
@@ -34,7 +34,7 @@ export function sandboxRoutes(services: Services): Router {
         // Only the older route can do without a token, and only when asked to.
         secure: body.secure ?? true,
         idempotencyKey: c.req.valid("header")["Idempotency-Key"],
-        source: () => resolveTemplate(services, teamId, body.templateID),
+        source: () => resolveTemplateOrImage(services, c.var.caller, body.templateID),
       });
       return c.json(connectionView(row, domain), 201);
     });

@@ -1,5 +1,5 @@
 /** Commands that the server itself runs in a guest, through envd's ordinary interface. */
-import { createClient } from "@connectrpc/connect";
+import { Code, ConnectError, createClient } from "@connectrpc/connect";
 import { createFetchClient } from "@connectrpc/connect/protocol";
 import { createTransport } from "@connectrpc/connect/protocol-connect";
 import { Buffer } from "node:buffer";
@@ -11,9 +11,14 @@ import type { Machine } from "../../vmm/machines/machine.ts";
 const MAX_MESSAGE_BYTES = 4 << 20;
 
 export interface GuestCommand {
-  command: string;
+  /** Text for a login shell, or a program and its arguments. */
+  command: string | readonly string[];
   user: string;
+  workdir?: string;
+  env?: Record<string, string>;
+  /** Ends our wait, not the command. */
   signal?: AbortSignal;
+  onOutput?(text: string): void;
 }
 
 /** Returns once the command has started, and leaves it running. */
@@ -24,14 +29,47 @@ export async function startInGuest(machine: Machine, command: GuestCommand): Pro
 
 /** Returns the exit code. */
 export async function runInGuest(machine: Machine, command: GuestCommand): Promise<number> {
-  for await (const { event } of eventsOf(machine, command)) if (event.case === "end") return event.value.exitCode;
+  const decoders = { stdout: new TextDecoder(), stderr: new TextDecoder(), pty: new TextDecoder() };
+  for await (const { event } of eventsOf(machine, command)) {
+    if (event.case === "end") return event.value.exitCode;
+    const output = event.case === "data" ? event.value.output : undefined;
+    if (output?.case) command.onOutput?.(decoders[output.case].decode(output.value, { stream: true }));
+  }
   throw new VmmError("unavailable", "The guest did not finish a command");
 }
 
-async function* eventsOf(machine: Machine, { command, user, signal }: GuestCommand): AsyncGenerator<ProcessEvent> {
+/** Writes a file as root. */
+export async function writeInGuest(
+  machine: Machine,
+  path: string,
+  content: AsyncIterable<Uint8Array>,
+  signal: AbortSignal,
+): Promise<void> {
+  const query = new URLSearchParams({ path, username: "root" });
+  const { ok, status, body } = await fetchFromGuest(`http://${machine.address}:${ENVD_PORT}/files?${query}`, {
+    method: "POST",
+    headers: { "x-access-token": machine.identity.accessToken ?? "", "content-type": "application/octet-stream" },
+    body: ReadableStream.from(content),
+    signal: AbortSignal.any([machine.gone, signal]),
+  }).catch((cause) => Promise.reject(new VmmError("unavailable", "The guest broke off an upload", { cause })));
+  await body?.cancel();
+  if (!ok) throw new VmmError("invalid", status === 507 ? "The guest's disk is full" : `The guest answered ${status}`);
+}
+
+/** A guest must not send the host elsewhere, and a proxy in the server's environment cannot reach a guest. */
+async function fetchFromGuest(url: string | URL | Request, init?: RequestInit): Promise<Response> {
+  const { hostname, port } = new URL(url instanceof Request ? url.url : url);
+  // Closing it spares the request under way, and keeps the connection from another guest at this address.
+  using client = Deno.createHttpClient({ proxy: { transport: "tcp", hostname, port: Number(port) } });
+  return await fetch(url, { ...init, client, redirect: "error" });
+}
+
+async function* eventsOf(machine: Machine, request: GuestCommand): AsyncGenerator<ProcessEvent> {
+  const { command, user, workdir: cwd, env: envs, signal } = request;
+  const [cmd, ...args] = typeof command === "string" ? ["/bin/bash", "-l", "-c", command] : command;
   const transport = createTransport({
     baseUrl: `http://${machine.address}:${ENVD_PORT}`,
-    httpClient: createFetchClient(fetch),
+    httpClient: createFetchClient(fetchFromGuest),
     useBinaryFormat: false,
     interceptors: [],
     acceptCompression: [],
@@ -42,7 +80,7 @@ async function* eventsOf(machine: Machine, { command, user, signal }: GuestComma
   });
   const done = new AbortController();
   const responses = createClient(Process, transport).start(
-    { process: { cmd: "/bin/bash", args: ["-l", "-c", command] }, stdin: false },
+    { process: { cmd, args, cwd, envs }, stdin: false },
     {
       headers: {
         "x-access-token": machine.identity.accessToken ?? "",
@@ -53,6 +91,11 @@ async function* eventsOf(machine: Machine, { command, user, signal }: GuestComma
   );
   try {
     for await (const { event } of responses) if (event) yield event;
+  } catch (error) {
+    signal?.throwIfAborted();
+    const { code, rawMessage } = ConnectError.from(error);
+    const codeName = Code[code].replace(/\B[A-Z]/g, "_$&").toLowerCase();
+    throw new VmmError("invalid", `${codeName}: ${rawMessage.slice(0, 500)}`, { cause: error });
   } finally {
     done.abort();
   }

@@ -17,6 +17,8 @@ export interface TemplateRef {
 
 /** Takes anything: what is not a valid name just matches no template. */
 export function parseRef(text: string): TemplateRef {
+  // The template of an image is named after the whole of it. No team's name has a dot or a colon.
+  if (/^[^/]*[.:][^/]*\//.test(text)) return { name: text };
   const [, team, name, tag] = /^(?:([^/:]+)\/)?(.*?)(?::([^/:]*))?$/s.exec(text)!;
   return { team, name: name.toLowerCase(), tag };
 }

@@ -4,7 +4,7 @@ import { digestOf, readAll } from "../../vmm/images/bytes.ts";
 import { formatReference, namesRegistry, parseReference } from "../../vmm/images/reference.ts";
 import { readAuthFile } from "../../vmm/images/registry/auth-file.ts";
 import { BlobRangeReader } from "../../vmm/images/registry/blob-locator.ts";
-import { pullAddress, pushAddress } from "../../vmm/images/registry/policy.ts";
+import { parseMirror, parseRegistryUrl, pullAddress, pushAddress } from "../../vmm/images/registry/policy.ts";
 import { openRegistryImage } from "../../vmm/images/registry/pull.ts";
 import type { RepositoryAddress } from "../../vmm/images/registry/session.ts";
 import { descriptorOf, imageOf, json, layerOf, OCI_INDEX, OCI_MANIFEST } from "../support/image-fixtures.ts";
@@ -65,8 +65,8 @@ test("the policy picks mirrors, trust and credentials", async () => {
   await Deno.writeFile(path, json({ auths: { "https://in.example/v1/": { auth: btoa("ann:se:cret") } } }));
   const policy = {
     allowed: ["docker.io", "in.example", "out.example"],
-    private: ["http://in.example"],
-    mirrors: ["https://mirror.example/hub"],
+    private: [parseRegistryUrl("http://in.example")],
+    mirrors: [parseMirror("https://mirror.example/hub")],
     credentials: await readAuthFile(path),
     denyList,
   };

@@ -7,19 +7,24 @@ import type { Credentials, RepositoryAddress } from "./session.ts";
 export interface RegistryPolicy {
   /** Hosts. Empty allows all. */
   allowed: readonly string[];
-  /** Registries that may be at a denied address: `host[:port]`, or `http://host[:port]` if they have no TLS. */
-  private: readonly string[];
-  /** `registry=URL`, or a URL alone for Docker Hub. A mirror may be at a denied address. */
-  mirrors: readonly string[];
+  /** Registries that may be at a denied address, and may lack TLS. */
+  private: readonly URL[];
+  /** So may these. */
+  mirrors: readonly Mirror[];
   /** By host. They serve every team's pulls, and no push. */
   credentials: ReadonlyMap<string, Credentials>;
   denyList: OperatorSettings;
 }
 
+export interface Mirror {
+  registry: string;
+  url: URL;
+}
+
 /** A team's own credentials are meant for the registry itself, so a pull with them passes its mirror by. */
 export function pullAddress(policy: RegistryPolicy, image: ImageReference, own?: Credentials): RepositoryAddress {
   const direct = pushAddress(policy, image, own ?? policy.credentials.get(image.registry));
-  const mirror = policy.mirrors.map(parseMirror).find(({ registry }) => registry === image.registry)?.url;
+  const mirror = policy.mirrors.find(({ registry }) => registry === image.registry)?.url;
   if (!mirror || own) return direct;
   return {
     origin: mirror.origin,
@@ -44,7 +49,7 @@ export function pushAddress(policy: RegistryPolicy, image: ImageReference, own?:
 }
 
 export function privateRegistryUrl(policy: RegistryPolicy, registry: string): URL | undefined {
-  return policy.private.map(parseRegistryUrl).find(({ host }) => host === registry);
+  return policy.private.find(({ host }) => host === registry);
 }
 
 export function parseRegistryUrl(text: string): URL {
@@ -55,7 +60,8 @@ export function parseRegistryUrl(text: string): URL {
   return url;
 }
 
-export function parseMirror(text: string): { registry: string; url: URL } {
+/** `registry=URL`, or a URL alone for Docker Hub. */
+export function parseMirror(text: string): Mirror {
   const [, registry = DOCKER_HUB, url] = /^(?:([^=/]+)=)?(.*)$/s.exec(text)!;
   return { registry: canonicalRegistry(registry), url: parseRegistryUrl(url) };
 }

@@ -1,0 +1,71 @@
+/** What a build's first step starts from. */
+import { posix } from "node:path";
+import type { GuestDefaults } from "../../envd/wire.ts";
+import { diskOfImage } from "../../vmm/images/convert.ts";
+import { NO_EGRESS } from "../../vmm/network/network.ts";
+import { layersOf, type Manifest, parseManifest, type RootDisk } from "../../vmm/snapshots/manifest.ts";
+import type { Startup } from "../db/schema/index.ts";
+import type { TaggedBuild } from "../templates/catalogue.ts";
+import { BUILT_IN_TEAM } from "../templates/names.ts";
+import { cacheKey, chainCache } from "./cache.ts";
+import type { ImageSource } from "./image-source.ts";
+import { type BuildJob, type Job, openWorkshop } from "./job.ts";
+import { findBuild } from "./records.ts";
+import { startBuildMachine } from "./workbench.ts";
+
+export interface Base {
+  disk: RootDisk;
+  defaults: GuestDefaults;
+  startup?: Startup;
+}
+
+/** `user` applies unless the image names one. */
+export async function baseOfImage(
+  { services, hold, signal, log }: BuildJob,
+  source: ImageSource,
+  wanted: { user: string; diskBytes?: number },
+): Promise<Base> {
+  log.begin("base", `FROM ${source.name}`);
+  using image = await source.open(signal);
+  await using workshop = await openWorkshop({ services, hold, signal }, (message) => log.write(message));
+  const cache = chainCache(services, source.cacheOwner, hold);
+  const { stack, sizeBytes } = await diskOfImage(image, wanted.diskBytes, cache, workshop);
+  const { env, workdir, user = wanted.user } = image.settings;
+  return {
+    disk: { layers: stack, sizeBytes, baseDepth: stack.length },
+    defaults: { env, user, workdir: workdir && posix.resolve("/", workdir) },
+  };
+}
+
+export async function baseOfTemplate(job: BuildJob, parent: TaggedBuild): Promise<Base> {
+  job.log.begin("base", `FROM TEMPLATE ${parent.template.name ?? parent.template.id}`);
+  const manifest = parseManifest(parent.manifest);
+  job.hold.add(layersOf(manifest));
+  const base = { disk: manifest.disk, defaults: manifest.defaults, startup: await startupOf(job, parent) };
+  if (job.services.host.machines.whyCannotRestore(manifest)) {
+    job.log.write("Its memory cannot be restored here, so writes that had not reached its disk are left out", "warn");
+    return base;
+  }
+  const key = cacheKey("flushed", parent.snapshotId);
+  const flushed = await job.cache.find(key) ?? await job.cache.keep(key, await flushDisk(job, manifest));
+  return { ...base, disk: flushed.manifest.disk };
+}
+
+/** A snapshot of the disk alone. Some of a guest's files may be only in its memory, so it is woken to write them out. */
+export async function flushDisk(job: Job, manifest: Manifest): Promise<Manifest> {
+  if (!manifest.memory) return manifest;
+  await using machine = await startBuildMachine(job, manifest, NO_EGRESS);
+  using capture = await machine.capture({ memory: false, stayFrozen: true });
+  job.hold.add(layersOf(capture.manifest));
+  return capture.manifest;
+}
+
+async function startupOf({ services }: BuildJob, { template, build }: TaggedBuild): Promise<Startup | undefined> {
+  if (template.teamId !== BUILT_IN_TEAM) {
+    return (await findBuild(services.db, template.id, build.id)).run?.startup ?? undefined;
+  }
+  const source = services.host.parts.assets.templates.find(({ name }) => name === template.name);
+  return source?.startCommand
+    ? { command: source.startCommand, readyCommand: source.readyCommand, user: "root" }
+    : undefined;
+}

@@ -1,0 +1,88 @@
+import { and, desc, eq, inArray, isNotNull, lt, or, sql } from "drizzle-orm";
+import { digestOf } from "../../vmm/images/bytes.ts";
+import type { ChainCache } from "../../vmm/images/convert.ts";
+import type { LayerHold } from "../../vmm/snapshots/layer-store.ts";
+import { imageManifest, layersOf, type Manifest, parseManifest } from "../../vmm/snapshots/manifest.ts";
+import type { Database } from "../db/database.ts";
+import { buildCache, builds, snapshots } from "../db/schema/index.ts";
+import type { Services } from "../services.ts";
+import { insertSnapshot } from "../templates/catalogue.ts";
+
+/** Owns the layers of images that were pulled without any team's credentials. */
+export const EVERY_TEAM = "";
+
+export interface Cached {
+  snapshotId: string;
+  manifest: Manifest;
+}
+
+export function cacheKey(...ingredients: unknown[]): string {
+  return digestOf(JSON.stringify(ingredients));
+}
+
+/** One build's view of the cache: it reads the team's entries and everyone's, and writes the team's. */
+export class BuildCache {
+  constructor(
+    private readonly services: Services,
+    private readonly owner: { teamId: string; templateId: string | null },
+    private readonly hold: LayerHold,
+  ) {}
+
+  /** What it returns is held. */
+  async find(key: string): Promise<Cached | undefined> {
+    const { db, nodeId } = this.services;
+    const [found] = await db
+      .select({ teamId: buildCache.teamId, snapshotId: snapshots.id, manifest: snapshots.manifest })
+      .from(buildCache).innerJoin(snapshots, eq(snapshots.id, buildCache.snapshotId))
+      .where(and(
+        eq(buildCache.key, key),
+        inArray(buildCache.teamId, [this.owner.teamId, EVERY_TEAM]),
+        or(eq(snapshots.nodeId, nodeId), isNotNull(snapshots.uploadedAt)),
+      )).orderBy(desc(buildCache.teamId));
+    if (!found) return undefined;
+    const manifest = parseManifest(found.manifest);
+    this.hold.add(layersOf(manifest));
+    // If the entry is still there now that its layers are held, then so are they.
+    const touched = await db.update(buildCache).set({ usedAt: new Date(), templateId: this.owner.templateId })
+      .where(and(eq(buildCache.key, key), eq(buildCache.snapshotId, found.snapshotId))).returning();
+    return touched.length > 0 ? { snapshotId: found.snapshotId, manifest } : undefined;
+  }
+
+  async keep(key: string, manifest: Manifest): Promise<Cached> {
+    const { db, host, nodeId } = this.services;
+    this.hold.add(layersOf(manifest));
+    await host.layers.sync(layersOf(manifest));
+    return await db.transaction(async (tx) => {
+      const entry = { ...this.owner, snapshotId: await insertSnapshot(tx, nodeId, manifest), usedAt: new Date() };
+      await tx.insert(buildCache).values({ ...entry, key })
+        .onConflictDoUpdate({ target: [buildCache.key, buildCache.teamId], set: entry });
+      return { snapshotId: entry.snapshotId, manifest };
+    });
+  }
+}
+
+/** Of an entry for a chain of image layers, only the list of layers means anything. */
+export function chainCache(services: Services, teamId: string, hold: LayerHold): ChainCache {
+  const cache = new BuildCache(services, { teamId, templateId: null }, hold);
+  const manifestOf = (layers: readonly string[]): Manifest =>
+    imageManifest({ vcpus: 0, memoryMiB: 0 }, { layers, sizeBytes: 0 }, { user: "root", env: {} });
+  return {
+    has: async (key) => await cache.find(key) !== undefined,
+    ensure: (key, make) =>
+      services.builder.turns.run(`${key} ${teamId}`, async () => {
+        const { manifest } = await cache.find(key) ?? await cache.keep(key, manifestOf(await make()));
+        return manifest.disk.layers;
+      }),
+  };
+}
+
+/** Spares the entries that a template in service is built on: they take no room of their own. */
+export async function expireCache(db: Database, unusedSince: Date): Promise<void> {
+  const layersInService = sql`
+    select jsonb_array_elements_text(${snapshots.manifest}->'disk'->'layers')
+    from ${snapshots} join ${builds} on ${builds.snapshotId} = ${snapshots.id}`;
+  const inService = sql`
+    select ${snapshots.id} from ${snapshots} where ${snapshots.manifest}->'disk'->'layers'->>-1 in (${layersInService})`;
+  const isIdle = sql`not exists (select from (${inService}) used where used.id = ${buildCache.snapshotId})`;
+  await db.delete(buildCache).where(and(lt(buildCache.usedAt, unusedSince), isIdle));
+}

@@ -1,0 +1,102 @@
+/** A build's life in the database: waiting, building, and then ready or failed. */
+import { and, eq, inArray, lt, type SQL, sql } from "drizzle-orm";
+import type { Shape } from "../../vmm/hypervisor/hypervisor.ts";
+import type { Database } from "../db/database.ts";
+import { type BuildFailure, type BuildRow, buildRuns, builds, type Startup, templates } from "../db/schema/index.ts";
+import { ApiError, notFound } from "../errors.ts";
+import { assignTags, sizesOf } from "../templates/catalogue.ts";
+import type { Cached } from "./cache.ts";
+
+export interface BuildRecord {
+  build: BuildRow;
+  /** A snapshot of a sandbox has none. */
+  run: typeof buildRuns.$inferSelect | null;
+}
+
+/** Call it in a transaction. */
+export async function insertWaitingBuild(
+  tx: Database,
+  templateId: string,
+  { vcpus, memoryMiB }: Shape,
+  wishes: { tags: string[]; minFreeDiskMb?: number },
+): Promise<string> {
+  const [{ id }] = await tx.insert(builds)
+    .values({ templateId, status: "waiting", cpuCount: vcpus, memoryMb: memoryMiB }).returning();
+  await tx.insert(buildRuns).values({ ...wishes, buildId: id });
+  return id;
+}
+
+export async function findBuild(db: Database, templateId: string, buildId: string): Promise<BuildRecord> {
+  const [found] = await db.select({ build: builds, run: buildRuns }).from(builds)
+    .leftJoin(buildRuns, eq(buildRuns.buildId, builds.id))
+    .where(and(eq(builds.templateId, templateId), eq(sql`${builds.id}::text`, buildId.toLowerCase())));
+  if (!found) throw notFound("The build", buildId);
+  return found;
+}
+
+/** Call it in a transaction. */
+export async function markBuilding(tx: Database, buildId: string, nodeId: string): Promise<void> {
+  if ((await move(tx, eq(builds.id, buildId), ["waiting"], { status: "building" })).length === 0) {
+    throw new ApiError(409, "The build has been started already");
+  }
+  await tx.update(buildRuns).set({ nodeId }).where(eq(buildRuns.buildId, buildId));
+}
+
+/** Puts the build in service. Until this commits, its tags point where they did. */
+export function markReady(
+  db: Database,
+  { id, templateId }: BuildRow,
+  result: Cached,
+  startup?: Startup,
+): Promise<void> {
+  return db.transaction(async (tx) => {
+    // The template first, as everyone else locks them.
+    await tx.select().from(templates).where(eq(templates.id, templateId)).for("update");
+    const ready = { status: "ready", snapshotId: result.snapshotId, finishedAt: new Date() } as const;
+    if ((await move(tx, eq(builds.id, id), ["building"], { ...ready, ...sizesOf(result.manifest) })).length === 0) {
+      throw new ApiError(409, "The build was given up, or its template deleted");
+    }
+    const [{ tags }] = await tx.update(buildRuns).set({ startup: startup ?? null }).where(eq(buildRuns.buildId, id))
+      .returning();
+    await assignTags(tx, templateId, id, tags);
+  });
+}
+
+export function markFailed(db: Database, which: SQL | undefined, failure: BuildFailure): Promise<void> {
+  return db.transaction(async (tx) => {
+    const failed = await move(tx, which, ["waiting", "building"], { status: "error", finishedAt: new Date() });
+    if (failed.length > 0) await tx.update(buildRuns).set({ failure }).where(inArray(buildRuns.buildId, failed));
+  });
+}
+
+export const INTERRUPTED: BuildFailure = {
+  message: "The server that ran this build stopped. Build again: the steps that it finished are cached.",
+  status: 503,
+};
+/** A node reports on its builds far more often than this. */
+const SILENCE_LIMIT = "5 minutes";
+
+/** For a node that is starting, and so runs none of the builds that bear its name. */
+export function failBuildsOfNode(db: Database, nodeId: string): Promise<void> {
+  const ours = db.select({ id: buildRuns.buildId }).from(buildRuns).where(eq(buildRuns.nodeId, nodeId));
+  return markFailed(db, inArray(builds.id, ours), INTERRUPTED);
+}
+
+/** Fails the builds whose node is gone, and those whose client is. */
+export async function failAbandoned(db: Database): Promise<void> {
+  const idle = (status: BuildRow["status"], interval: string): SQL | undefined =>
+    and(eq(builds.status, status), lt(builds.updatedAt, sql`now() - ${interval}::interval`));
+  await markFailed(db, idle("building", SILENCE_LIMIT), INTERRUPTED);
+  await markFailed(db, idle("waiting", "1 day"), { message: "The build was not started within a day", status: 409 });
+}
+
+/** Says that these builds are alive, and returns those that are still wanted. */
+export function reportAlive(db: Database, buildIds: string[]): Promise<string[]> {
+  return move(db, inArray(builds.id, buildIds), ["building"], {});
+}
+
+async function move(db: Database, which: SQL | undefined, from: BuildRow["status"][], to: Partial<BuildRow>) {
+  const moved = await db.update(builds).set({ ...to, updatedAt: new Date() })
+    .where(and(which, inArray(builds.status, from))).returning({ id: builds.id });
+  return moved.map(({ id }) => id);
+}

@@ -1,0 +1,85 @@
+import { messageOf } from "../../vmm/errors.ts";
+import type { Shape } from "../../vmm/hypervisor/hypervisor.ts";
+import type { Machine } from "../../vmm/machines/machine.ts";
+import { type EgressPolicy, OPEN_EGRESS } from "../../vmm/network/network.ts";
+import { type Manifest, MANIFEST_VERSION, type RootDisk } from "../../vmm/snapshots/manifest.ts";
+import { randomSecret } from "../../vmm/sys/random-id.ts";
+import { ApiError } from "../errors.ts";
+import { runInGuest, writeInGuest } from "../templates/guest-commands.ts";
+import { cacheKey } from "./cache.ts";
+import { UPLOAD_PATH } from "./guest-scripts.ts";
+import type { BuildJob, Job } from "./job.ts";
+import type { Action } from "./steps.ts";
+import { uploadKey } from "./uploads.ts";
+
+/** A disk under construction. Its VM is booted only when a step is not in the cache. */
+export class Workbench implements AsyncDisposable {
+  #machine?: Machine;
+  /** Whether the VM has done the user's work, which leaves processes and cached files in its memory. */
+  #isUsed = false;
+
+  constructor(private readonly job: BuildJob, readonly shape: Shape, public disk: RootDisk) {}
+
+  /** A key names the very layers under the step, so a step that is run again invalidates all those after it. */
+  async apply(action: Action, force: boolean): Promise<void> {
+    const { cache, log } = this.job;
+    const key = cacheKey("step", this.disk.layers, action);
+    let result = force || this.#machine ? undefined : await cache.find(key);
+    if (result) {
+      log.write("CACHED");
+    } else {
+      this.#isUsed ||= typeof action.command === "string" || action.filesHash !== undefined;
+      if (action.filesHash) await this.#deliverUpload(action.filesHash);
+      await this.run(action);
+      using capture = await (await this.machine()).capture({ memory: false });
+      result = await cache.keep(key, capture.manifest);
+    }
+    this.disk = result.manifest.disk;
+  }
+
+  /** Logs the command's output, and throws unless it succeeds. It runs as root unless it says otherwise. */
+  async run({ user = "root", ...action }: Action, signal: AbortSignal = this.job.signal): Promise<void> {
+    const machine = await this.machine();
+    using output = this.job.log.output();
+    const what = typeof action.command === "string" ? `failed to run command '${action.command.slice(0, 500)}': ` : "";
+    const failure = await runInGuest(machine, { ...action, user, signal, onOutput: output.write }).then(
+      (exitCode) => exitCode !== 0 && (exitCode < 0 ? "killed, perhaps for lack of memory" : `exit status ${exitCode}`),
+      (error) => machine.gone.aborted ? "the build's VM ended" : messageOf(error),
+    );
+    signal.throwIfAborted();
+    // The words are E2B's, which clients match.
+    if (failure) throw new ApiError(400, `${what}command failed: ${failure}`);
+  }
+
+  async machine(): Promise<Machine> {
+    const { shape, disk } = this;
+    const manifest = { version: MANIFEST_VERSION, shape, disk, defaults: { user: "root", env: {} } } as const;
+    return this.#machine ??= await startBuildMachine(this.job, manifest, OPEN_EGRESS);
+  }
+
+  /** A template's memory is in every sandbox, so it comes from a boot that has seen none of the steps. */
+  async discardUsedMachine(): Promise<void> {
+    if (this.#isUsed) await this[Symbol.asyncDispose]();
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.#machine?.destroy();
+    this.#machine = undefined;
+    this.#isUsed = false;
+  }
+
+  async #deliverUpload(filesHash: string): Promise<void> {
+    const { services: { builder: { uploads } }, teamId, signal } = this.job;
+    const key = uploadKey(teamId, filesHash);
+    if (!await uploads.has(key)) throw new ApiError(400, `The files of this step, ${filesHash}, were not uploaded`);
+    await writeInGuest(await this.machine(), UPLOAD_PATH, uploads.read(key), signal);
+  }
+}
+
+/** A VM that is no sandbox: nobody else can reach it, and a server that finds it after a crash ends it. */
+export async function startBuildMachine(job: Job, manifest: Manifest, egress: EgressPolicy): Promise<Machine> {
+  const { services, templateId, teamId, signal } = job;
+  signal.throwIfAborted();
+  const identity = { ...manifest.defaults, sandboxId: "", templateId, accessToken: randomSecret() };
+  return await services.host.machines.start({ manifest, identity, egress, tenant: teamId });
+}

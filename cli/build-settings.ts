@@ -1,0 +1,20 @@
+import type { BuildSettings } from "../api/builds/builder.ts";
+import { readAuthFile } from "../vmm/images/registry/auth-file.ts";
+import type { Settings } from "./settings.ts";
+
+export async function buildSettingsOf(settings: Settings): Promise<BuildSettings> {
+  const { parallelBuilds, maxUploadBytes, registryAuthFile } = settings;
+  return {
+    parallelBuilds,
+    maxUploadBytes,
+    timeoutMs: settings.buildTimeoutMs,
+    cacheLifeMs: settings.buildCacheLifeMs,
+    registries: {
+      allowed: settings.allowedRegistries,
+      private: settings.privateRegistries,
+      mirrors: settings.registryMirrors,
+      credentials: registryAuthFile ? await readAuthFile(registryAuthFile) : new Map(),
+      denyList: {},
+    },
+  };
+}
