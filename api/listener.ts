@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type Server, type ServerOptions, ServerResponse } from "node:http";
-import { createServer as createTlsServer } from "node:https";
+import { createServer as createTlsServer, type Server as TlsServer } from "node:https";
 import type { AddressInfo, Socket } from "node:net";
 import type { Logger } from "pino";
 import { messageOf } from "../vmm/errors.ts";
-import { coversSandboxHosts, readCertificate, type TlsFiles } from "./proxy/certificate.ts";
+import { coversSandboxHosts, readCertificate, type TlsFiles, watchCertificate } from "./proxy/certificate.ts";
 import { answerWith, type FetchHandler } from "./proxy/fetch-bridge.ts";
 import { PROXY_LIMITS, type ProxyLimits } from "./proxy/limits.ts";
 import type { SandboxLocator } from "./proxy/locator.ts";
@@ -12,6 +12,7 @@ import { SandboxProxy } from "./proxy/proxy.ts";
 import { Refusal } from "./proxy/refusal.ts";
 import type { Exchange } from "./proxy/relay.ts";
 import { routeOf } from "./proxy/route.ts";
+import { withBackpressure } from "./proxy/tls-backpressure.ts";
 
 export interface ListenOptions {
   hostname: string;
@@ -56,7 +57,7 @@ export async function listen(options: ListenOptions): Promise<Listener> {
       const route = routeOf(request, serving.domainName);
       await (route ? serving.proxy.handle(exchange, route) : answerWith(serving.fetch, request, response));
     } catch (error) {
-      if (!(error instanceof Refusal)) log.error({ err: error }, "a request failed");
+      if (!(error instanceof Refusal)) log.error({ err: error }, "A request failed");
       (error instanceof Refusal ? error : new Refusal(500, "Internal error")).send(response);
     }
   }
@@ -76,6 +77,7 @@ export async function listen(options: ListenOptions): Promise<Listener> {
   };
   const server: Server = certificate
     ? createTlsServer({ ...serverOptions, cert: certificate.cert, key: certificate.key })
+      .prependListener("secureConnection", withBackpressure)
     : createServer(serverOptions);
   const sockets = new Set<Socket>();
   server.on("connection", (socket) => sockets.add(socket.once("close", () => sockets.delete(socket))));
@@ -85,7 +87,16 @@ export async function listen(options: ListenOptions): Promise<Listener> {
     (request, _, upgradeHead) => dispatch({ request, response: lastResponse(request), upgradeHead }),
   );
   await bind(server, options);
-  server.on("error", (error) => log.error({ err: error }, "cannot accept a connection"));
+  server.on("error", (error) => log.error({ err: error }, "Cannot accept a connection"));
+  const renewals = certificate
+    && watchCertificate(options.tls!, certificate, log, (renewed) => (server as TlsServer).setSecureContext(renewed));
+
+  async function close(): Promise<void> {
+    const stopped = once(server.close(), "close");
+    serving?.proxy.close();
+    for (const socket of sockets) socket.destroy();
+    await Promise.all([stopped, renewals?.[Symbol.asyncDispose]()]);
+  }
 
   let closed: Promise<void> | undefined;
   return {
@@ -97,12 +108,7 @@ export async function listen(options: ListenOptions): Promise<Listener> {
       }
       serving = { fetch, proxy: new SandboxProxy(locator, limits, log), domainName };
     },
-    close: () =>
-      closed ??= new Promise((resolve) => {
-        server.close(() => resolve());
-        serving?.proxy.close();
-        for (const socket of sockets) socket.destroy();
-      }),
+    close: () => closed ??= close(),
   };
 }
 

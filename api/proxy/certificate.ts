@@ -1,5 +1,9 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
+import type { Logger } from "pino";
 import { messageOf } from "../../vmm/errors.ts";
+import { startChore } from "../../vmm/sys/chore.ts";
+
+const RELOAD_EVERY_MS = 5_000;
 
 export interface TlsFiles {
   /** PEM: the server's certificate, then any intermediates. */
@@ -24,6 +28,22 @@ export async function readCertificate({ certFile, keyFile }: TlsFiles): Promise<
     throw new Error(`The TLS certificate ${certFile} expired on ${leaf.validTo}`);
   }
   return { cert, key, leaf };
+}
+
+/** Hands over each renewal of the files. While they are unreadable or do not match, the last good pair stays in use. */
+export function watchCertificate(
+  files: TlsFiles,
+  current: Certificate,
+  log: Logger,
+  onRenewal: (renewed: Certificate) => void,
+): AsyncDisposable {
+  return startChore("reload the TLS certificate", RELOAD_EVERY_MS, log, async () => {
+    const found = await readCertificate(files);
+    if (found.cert === current.cert) return;
+    onRenewal(found);
+    current = found;
+    log.info({ validTo: found.leaf.validTo }, "Loaded a new TLS certificate");
+  });
 }
 
 export function coversSandboxHosts({ leaf }: Certificate, domainName: string): boolean {

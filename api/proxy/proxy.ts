@@ -36,7 +36,7 @@ export class SandboxProxy {
       await (target.kind === "local" ? this.#toGuest(exchange, to, target) : this.#toPeer(exchange, to, target));
     } catch (error) {
       if (error instanceof Refusal) return error.send(response);
-      this.log.warn({ err: error }, "cannot locate a sandbox");
+      this.log.warn({ err: error }, "Cannot locate a sandbox");
       const cause = error instanceof VmmError ? `: ${error.message}` : "";
       new Refusal(503, `The sandbox cannot be reached just now${cause}`).send(response);
     }

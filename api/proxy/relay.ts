@@ -3,6 +3,7 @@ import type { Socket } from "node:net";
 import { splice } from "../../vmm/network/splice.ts";
 import { endToEndHeaders, hasBody } from "./headers.ts";
 import type { ProxyLimits } from "./limits.ts";
+import { pump } from "./pump.ts";
 import type { Upstream } from "./upstream.ts";
 
 /** A client's request and the means to answer it. */
@@ -46,7 +47,7 @@ export function relay(exchange: Exchange, hop: Hop, limits: ProxyLimits): Promis
   });
   undo.defer(() => {
     // The rest of an unwanted upload is discarded, so that the client gets to read its answer.
-    request.unpipe(outgoing).resume();
+    request.resume();
     // Does nothing to a connection that has gone back to the pool.
     outgoing.destroy();
   });
@@ -92,7 +93,7 @@ export function relay(exchange: Exchange, hop: Hop, limits: ProxyLimits): Promis
   else {
     // A stream's first chunk may wait for the response to begin.
     if (request.headers["transfer-encoding"]) outgoing.flushHeaders();
-    request.pipe(outgoing);
+    undo.defer(pump(request, outgoing));
   }
   const cleanUp = undo.move();
   return promise.finally(() => cleanUp.dispose());
@@ -103,7 +104,7 @@ function passResponse(answer: IncomingMessage, response: ServerResponse): void {
   if (status < 200) throw new Error(`it answered with status ${status}`);
   response.writeHead(status, answer.statusMessage, endToEndHeaders(answer));
   if (answer.headers["content-length"] === undefined) response.flushHeaders();
-  answer.pipe(response);
+  pump(answer, response);
 }
 
 function switchProtocols(answer: IncomingMessage, response: ServerResponse): void {

@@ -99,7 +99,7 @@ export async function echoRequest(request, response) {
 
 /** Writes for as long as the reader takes it. `written.bytes` says how much that was. */
 export function flood(stream, chunk = Buffer.alloc(65536, "x")) {
-  const written = { bytes: 0 };
+  const written = { stream, bytes: 0 };
   const write = () => {
     written.bytes += chunk.length;
     if (stream.write(chunk)) setImmediate(write);

@@ -46,7 +46,7 @@ export class HostFirewall {
   async #repair(): Promise<void> {
     const listTable = () => run(["nft", "list", "table", "inet", this.plan.prefix]);
     if (await listTable().catch(() => "") !== this.#installedTable) {
-      if (this.#installedTable) this.log.warn("something changed Brood's firewall rules; restoring them");
+      if (this.#installedTable) this.log.warn("Something changed Brood's firewall rules; restoring them");
       await run(["nft", "-f", "-"], { input: hostRuleset(this.plan, this.operator, Deno.uid()!) });
       this.#installedTable = await listTable();
     }
@@ -71,7 +71,7 @@ export class HostFirewall {
       // A host without iptables has neither Docker nor ufw.
       if (error instanceof Deno.errors.NotFound || this.#warnedOfIptables) return;
       this.#warnedOfIptables = true;
-      this.log.warn({ err: error }, "cannot edit the iptables rules, which may keep guests from the network");
+      this.log.warn({ err: error }, "Cannot edit the iptables rules, which may keep guests from the network");
     }
   }
 

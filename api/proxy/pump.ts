@@ -1,0 +1,28 @@
+import type { IncomingMessage, OutgoingMessage } from "node:http";
+
+/**
+ * Like `pipe`, but frees each chunk once it is written. Chunks lie outside V8's heap, which would let some 200 MB of
+ * them pile up between collections. Returns a function that stops it.
+ */
+export function pump(source: IncomingMessage, sink: OutgoingMessage): () => void {
+  const { socket } = source;
+  const pass = (chunk: Buffer) => sink.write(chunk, (error) => error || free(chunk)) || source.pause();
+  const end = () => {
+    stop();
+    sink.end();
+  };
+  const stop = () => {
+    source.off("data", pass).off("end", end);
+    socket.off("data", free);
+  };
+  sink.on("drain", () => source.resume());
+  source.on("data", pass).on("end", end);
+  // The parser, which listens before us, has copied what it needs. That of a plain request reads by itself.
+  if (source.statusCode || "encrypted" in socket) socket.on("data", free);
+  return stop;
+}
+
+function free({ buffer, length }: Buffer): void {
+  const sharesItsMemory = buffer.byteLength !== length;
+  if (length > 0 && !sharesItsMemory) (buffer as ArrayBuffer).transfer(0);
+}
