@@ -1,8 +1,10 @@
 /** Commands that the server itself runs in a guest, through envd's ordinary interface. */
 import { Code, ConnectError, createClient } from "@connectrpc/connect";
-import { createFetchClient } from "@connectrpc/connect/protocol";
+import type { UniversalClientFn } from "@connectrpc/connect/protocol";
 import { createTransport } from "@connectrpc/connect/protocol-connect";
 import { Buffer } from "node:buffer";
+import { request } from "node:http";
+import { pipeline } from "node:stream/promises";
 import { ENVD_PORT } from "../../envd/wire.ts";
 import { Process, type ProcessEvent } from "../../openapi/generated/process_pb.ts";
 import { VmmError } from "../../vmm/errors.ts";
@@ -46,30 +48,38 @@ export async function writeInGuest(
   signal: AbortSignal,
 ): Promise<void> {
   const query = new URLSearchParams({ path, username: "root" });
-  const { ok, status, body } = await fetchFromGuest(`http://${machine.address}:${ENVD_PORT}/files?${query}`, {
+  const done = new AbortController();
+  const { status } = await askGuest({
+    url: `http://${machine.address}:${ENVD_PORT}/files?${query}`,
     method: "POST",
-    headers: { "x-access-token": machine.identity.accessToken ?? "", "content-type": "application/octet-stream" },
-    body: ReadableStream.from(content),
-    signal: AbortSignal.any([machine.gone, signal]),
+    header: new Headers({
+      "x-access-token": machine.identity.accessToken ?? "",
+      "content-type": "application/octet-stream",
+    }),
+    body: content,
+    signal: AbortSignal.any([done.signal, machine.gone, signal]),
   }).catch((cause) => Promise.reject(new VmmError("unavailable", "The guest broke off an upload", { cause })));
-  await body?.cancel();
-  if (!ok) throw new VmmError("invalid", status === 507 ? "The guest's disk is full" : `The guest answered ${status}`);
+  done.abort();
+  if (status === 200) return;
+  throw new VmmError("invalid", status === 507 ? "The guest's disk is full" : `The guest answered ${status}`);
 }
 
-/** A guest must not send the host elsewhere, and a proxy in the server's environment cannot reach a guest. */
-async function fetchFromGuest(url: string | URL | Request, init?: RequestInit): Promise<Response> {
-  const { hostname, port } = new URL(url instanceof Request ? url.url : url);
-  // Closing it spares the request under way, and keeps the connection from another guest at this address.
-  using client = Deno.createHttpClient({ proxy: { transport: "tcp", hostname, port: Number(port) } });
-  return await fetch(url, { ...init, client, redirect: "error" });
-}
+/** Not `fetch`, which would follow a guest's redirects, obey HTTP_PROXY, and keep connections to former guests. */
+const askGuest: UniversalClientFn = ({ url, method, header, body = [], signal }) =>
+  new Promise((resolve, reject) => {
+    const call = request(url, { method, headers: Object.fromEntries(header), agent: false, signal }, (response) => {
+      const header = new Headers({ "content-type": response.headers["content-type"] ?? "" });
+      resolve({ status: response.statusCode!, header, body: response.on("error", reject), trailer: new Headers() });
+    });
+    pipeline(body, call.on("error", reject)).catch(reject);
+  });
 
-async function* eventsOf(machine: Machine, request: GuestCommand): AsyncGenerator<ProcessEvent> {
-  const { command, user, workdir: cwd, env: envs, signal } = request;
+async function* eventsOf(machine: Machine, wanted: GuestCommand): AsyncGenerator<ProcessEvent> {
+  const { command, user, workdir: cwd, env: envs, signal } = wanted;
   const [cmd, ...args] = typeof command === "string" ? ["/bin/bash", "-l", "-c", command] : command;
   const transport = createTransport({
     baseUrl: `http://${machine.address}:${ENVD_PORT}`,
-    httpClient: createFetchClient(fetchFromGuest),
+    httpClient: askGuest,
     useBinaryFormat: false,
     interceptors: [],
     acceptCompression: [],
