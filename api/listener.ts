@@ -4,6 +4,7 @@ import { createServer as createTlsServer, type Server as TlsServer } from "node:
 import type { AddressInfo, Socket } from "node:net";
 import type { Logger } from "pino";
 import { messageOf } from "../vmm/errors.ts";
+import { withBackpressure } from "../vmm/network/tls-backpressure.ts";
 import { coversSandboxHosts, readCertificate, type TlsFiles, watchCertificate } from "./proxy/certificate.ts";
 import { answerWith, type FetchHandler } from "./proxy/fetch-bridge.ts";
 import { PROXY_LIMITS, type ProxyLimits } from "./proxy/limits.ts";
@@ -12,7 +13,6 @@ import { SandboxProxy } from "./proxy/proxy.ts";
 import { Refusal } from "./proxy/refusal.ts";
 import type { Exchange } from "./proxy/relay.ts";
 import { routeOf } from "./proxy/route.ts";
-import { withBackpressure } from "./proxy/tls-backpressure.ts";
 
 export interface ListenOptions {
   hostname: string;

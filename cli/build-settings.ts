@@ -3,7 +3,7 @@ import { readAuthFile } from "../vmm/images/registry/auth-file.ts";
 import type { Settings } from "./settings.ts";
 
 export async function buildSettingsOf(settings: Settings): Promise<BuildSettings> {
-  const { parallelBuilds, maxUploadBytes, registryAuthFile } = settings;
+  const { parallelBuilds, maxUploadBytes, registryAuthFile, allowedRanges, deniedRanges } = settings;
   return {
     parallelBuilds,
     maxUploadBytes,
@@ -14,7 +14,7 @@ export async function buildSettingsOf(settings: Settings): Promise<BuildSettings
       private: settings.privateRegistries,
       mirrors: settings.registryMirrors,
       credentials: registryAuthFile ? await readAuthFile(registryAuthFile) : new Map(),
-      denyList: {},
+      denyList: { allowedRanges, deniedRanges },
     },
   };
 }

@@ -1,6 +1,7 @@
 import { createLogger } from "../api/log.ts";
 import { writeDurably } from "../vmm/sys/files.ts";
 import { CliError } from "./errors.ts";
+import { clientUrls, listenerUrl } from "./network-settings.ts";
 import { type Server, startServer } from "./server.ts";
 import type { Settings } from "./settings.ts";
 
@@ -36,20 +37,17 @@ export async function serve(settings: Settings): Promise<never> {
   Deno.exit(1);
 }
 
-async function announce({ port, dataDir, services }: Server, { listen }: Settings): Promise<void> {
-  const hostname = ["0.0.0.0", "::"].includes(listen.hostname) ? "127.0.0.1" : listen.hostname;
-  const url = `http://${hostname.includes(":") ? `[${hostname}]` : hostname}:${port}`;
-  const variables = { E2B_API_URL: url, E2B_SANDBOX_URL: url, E2B_API_KEY: services.rootKey };
+async function announce({ port, dataDir, services }: Server, settings: Settings): Promise<void> {
+  const urls = clientUrls(settings, port);
+  const variables = { ...urls, E2B_API_KEY: services.rootKey };
   const file = `${dataDir.path}/client.env`;
   await writeDurably(file, Object.entries(variables).map(([name, value]) => `${name}=${value}\n`).join(""), 0o600)
     .catch((err) => services.log.warn({ err }, "Cannot write client.env"));
 
   // Unless a person is watching, this output is a log, and so no place for the key.
   const key = Deno.stdout.isTerminal() ? quote(services.rootKey) : `$(sudo sed -n 's/^E2B_API_KEY=//p' ${quote(file)})`;
-  console.log(`Brood is ready at ${url}. A client needs:\n
-  export E2B_API_URL=${url}
-  export E2B_SANDBOX_URL=${url}
-  export E2B_API_KEY=${key}\n`);
+  const exports = Object.entries({ ...urls, E2B_API_KEY: key }).map(([name, value]) => `  export ${name}=${value}\n`);
+  console.log(`Brood is ready at ${listenerUrl(settings, port)}. A client needs:\n\n${exports.join("")}`);
 }
 
 function quote(word: string): string {

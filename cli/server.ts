@@ -27,6 +27,7 @@ import { openStorage } from "../vmm/storage/client.ts";
 import { randomId } from "../vmm/sys/random-id.ts";
 import { buildSettingsOf } from "./build-settings.ts";
 import { DataDir } from "./data-dir.ts";
+import { tlsFilesOf } from "./network-settings.ts";
 import type { Settings } from "./settings.ts";
 
 const DETACH_GRACE_MS = 10_000;
@@ -51,7 +52,8 @@ interface Lasting {
 export async function startServer(settings: Settings, log: Logger): Promise<Server> {
   await using parts = new AsyncDisposableStack();
   const dataDir = parts.use(await DataDir.open(settings.dataDir));
-  const listener = parts.adopt(await listen({ ...settings.listen, log }), (listener) => listener.close());
+  const tls = tlsFilesOf(settings);
+  const listener = parts.adopt(await listen({ ...settings.listen, tls, log }), (listener) => listener.close());
   const { instanceId, path } = dataDir;
   const { cacheDir } = settings;
   const assets = await ensureGuestAssets({ cacheDir, progress: (line) => log.info(line) });
@@ -85,7 +87,8 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
       log,
     }),
   );
-  const network = lasting(await openNetwork({ instanceId, runDir, cidr: settings.sandboxCidr, log }));
+  const { sandboxCidr: cidr, allowedRanges, deniedRanges, dnsServers } = settings;
+  const network = lasting(await openNetwork({ instanceId, cidr, allowedRanges, deniedRanges, dnsServers, log }));
   const { memoryOvercommit, cpuOvercommit, queueLength, spareVms, snapshotCacheBytes, guestTimeoutMs } = settings;
   const host = lasting(
     await Host.open({

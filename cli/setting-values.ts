@@ -81,6 +81,10 @@ export function cidr(text: string): string {
   return text;
 }
 
+export function addressOrCidr(text: string): string {
+  return isIPv4(text) ? text : cidr(text);
+}
+
 /** A host name, with a port if clients need one. */
 export function domain(text: string): string {
   if (!/^[\w-]+(\.[\w-]+)*(:\d{1,5})?$/.test(text)) {

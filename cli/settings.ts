@@ -51,6 +51,16 @@ export const SETTINGS = {
     parse: kind.domain,
     help: "Sandboxes are reached at `<port>-<id>.<domain>`. Without it, `brood.localhost` with the port",
   },
+  tlsCert: {
+    name: "BROOD_TLS_CERT",
+    parse: kind.path,
+    help: "A PEM certificate chain for `*.<domain>`. With it, the server speaks HTTPS only",
+  },
+  tlsKey: {
+    name: "BROOD_TLS_KEY",
+    parse: kind.path,
+    help: "The certificate's PEM key",
+  },
   logLevel: {
     name: "BROOD_LOG_LEVEL",
     parse: kind.oneOf("trace", "debug", "info", "warn", "error", "silent"),
@@ -161,6 +171,24 @@ export const SETTINGS = {
     parse: kind.cidr,
     default: "198.19.0.0/16",
     help: "Addresses for the links between the host and its sandboxes",
+  },
+  deniedRanges: {
+    name: "BROOD_DENIED_RANGES",
+    parse: kind.listOf(kind.addressOrCidr),
+    default: "",
+    help: "What no sandbox or image pull may reach, besides the private and link-local ranges",
+  },
+  allowedRanges: {
+    name: "BROOD_ALLOWED_RANGES",
+    parse: kind.listOf(kind.addressOrCidr),
+    default: "",
+    help: "Exceptions to the denied ranges. To open the host's own services, name its address alone",
+  },
+  dnsServers: {
+    name: "BROOD_DNS_SERVERS",
+    parse: kind.listOf(kind.text),
+    default: "",
+    help: "The DNS servers that answer for sandboxes: `address` or `address:port`. Without it, the host's",
   },
 
   allowedRegistries: {

@@ -4,10 +4,10 @@ import type { Duplex } from "node:stream";
 import { connect as startTls } from "node:tls";
 import { ENVD_PORT } from "../../envd/wire.ts";
 import { connectTcp, connectToGuest } from "../../vmm/network/guest-connect.ts";
+import { withBackpressure } from "../../vmm/network/tls-backpressure.ts";
 import type { ProxyLimits } from "./limits.ts";
 import type { LocalTarget } from "./locator.ts";
 import { Refusal } from "./refusal.ts";
-import { withBackpressure } from "./tls-backpressure.ts";
 
 const MAX_POOLED_CONNECTIONS = 8;
 const PEER_PROBE_AFTER_MS = 5_000;

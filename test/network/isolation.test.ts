@@ -45,7 +45,7 @@ describe.each([
   }
 
   test("the host, another sandbox and the denied ranges", async () => {
-    const [guest, other] = await startTwo();
+    const [guest, other] = await startTwo({ allowedRanges: ["198.18.0.0/15"] });
     await serveText("host", 3000);
     await serveText("other", 3000, other.namespace);
     for (const url of [HOST, SLOT_GATEWAY, GUEST_LINK.gateway, other.slot.guestAddress]) {

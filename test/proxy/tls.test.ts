@@ -4,7 +4,7 @@ import https from "node:https";
 import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { listen } from "../../api/listener.ts";
-import { withBackpressure } from "../../api/proxy/tls-backpressure.ts";
+import { withBackpressure } from "../../vmm/network/tls-backpressure.ts";
 import { issueCertificate } from "../support/internet-certificates.ts";
 import { DOMAIN, echoRequest, flood, log, responseTo, serve, settled, startRig } from "./rig.ts";
 

@@ -15,7 +15,6 @@ import { Slot, type SlotSurroundings } from "./slot.ts";
 
 export interface NetworkOptions extends OperatorSettings {
   instanceId: string;
-  runDir?: string;
   /** The slots' addresses on the host. Servers that share a host need ranges that do not overlap. */
   cidr?: string;
   /** Where guests' queries go. By default, the host's own servers. */

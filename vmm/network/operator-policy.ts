@@ -3,7 +3,7 @@ import { VmmError } from "../errors.ts";
 import { type AddressRange, anyContains, parseAddress, parseRange } from "./ipv4.ts";
 
 /** Private, shared, link-local (with the clouds' metadata services), multicast and reserved addresses. */
-export const DEFAULT_DENIED_RANGES: readonly string[] = [
+const DEFAULT_DENIED_RANGES: readonly string[] = [
   "0.0.0.0/8",
   "10.0.0.0/8",
   "100.64.0.0/10",
@@ -22,9 +22,9 @@ export const DEFAULT_DENIED_RANGES: readonly string[] = [
 const THIS_HOST: AddressRange[] = [{ first: 0, prefixLength: 8 }, { first: 127 * 2 ** 24, prefixLength: 8 }];
 
 export interface OperatorSettings {
-  /** Exceptions to `deniedRanges`. One of the host's own addresses is opened only by naming it alone. */
+  /** Exceptions to what is denied. One of the host's own addresses is opened only by naming it alone. */
   allowedRanges?: readonly string[];
-  /** Replaces `DEFAULT_DENIED_RANGES`. */
+  /** Denied as well as the private and special-purpose ranges. */
   deniedRanges?: readonly string[];
 }
 
@@ -38,7 +38,7 @@ export interface OperatorPolicy {
 
 export function parseOperatorPolicy(settings: OperatorSettings): OperatorPolicy {
   const allowed = parseRanges("allowed", settings.allowedRanges ?? []);
-  const denied = parseRanges("denied", settings.deniedRanges ?? DEFAULT_DENIED_RANGES);
+  const denied = parseRanges("denied", [...DEFAULT_DENIED_RANGES, ...settings.deniedRanges ?? []]);
   return { allowed, denied, allowedOnHost: allowed.filter((range) => range.prefixLength === 32) };
 }
 
