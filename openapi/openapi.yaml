@@ -925,10 +925,10 @@ components:
       additionalProperties: false
       properties:
         <<: &egress
-          allowOut:
+          allowOut: &allowOut
             description: Addresses, CIDR ranges and domain patterns that may be reached. These win over `denyOut`.
             <<: &destinations { type: array, maxItems: 1024, items: { type: string, minLength: 1, maxLength: 255 } }
-          denyOut: { description: Addresses and CIDR ranges that may not be reached., <<: *destinations }
+          denyOut: &denyOut { description: Addresses and CIDR ranges that may not be reached., <<: *destinations }
           dnsServers: { description: Not offered; refused by name., <<: *destinations }
           egressProxy: &refusedObject
             { type: [object, "null"], additionalProperties: true, description: Not offered; refused by name. }
@@ -936,15 +936,23 @@ components:
         allowPublicTraffic:
           type: [boolean, "null"]
           description: If false, requests to the sandbox's ports need its `e2b-traffic-access-token` header.
-        maskRequestHost:
+        maskRequestHost: &maskRequestHost
           type: string
           maxLength: 255
           description: The `Host` header that servers in the sandbox see. `${PORT}` stands for the port.
-        httpsPorts:
+        httpsPorts: &httpsPorts
           type: array
           maxItems: 128
           items: { type: integer, minimum: 1, maximum: 65535 }
-          description: Not offered; refused by name.
+          description: Ports whose servers speak TLS, which the proxy then uses towards them.
+    SandboxNetworkInForce:
+      type: object
+      properties:
+        allowOut: *allowOut
+        denyOut: *denyOut
+        allowPublicTraffic: { type: boolean }
+        maskRequestHost: *maskRequestHost
+        httpsPorts: *httpsPorts
     SandboxNetworkUpdateConfig:
       type: object
       additionalProperties: false
@@ -1119,7 +1127,7 @@ components:
         domain: *domain
         envdAccessToken: *envdAccessToken
         allowInternetAccess: { type: [boolean, "null"] }
-        network: { $ref: "#/components/schemas/SandboxNetworkConfig" }
+        network: { $ref: "#/components/schemas/SandboxNetworkInForce" }
         lifecycle: { $ref: "#/components/schemas/SandboxLifecycle" }
         pauseMode: { type: string, enum: [full, filesystem], description: What a paused sandbox kept. }
     SandboxLifecycle:

@@ -53,6 +53,16 @@ export const SandboxNetworkConfigSchema = z
   })
   .openapi('SandboxNetworkConfig')
 
+export const SandboxNetworkInForceSchema = z
+  .object({
+    allowOut: z.array(z.string().min(1).max(255)).max(1024).exactOptional(),
+    denyOut: z.array(z.string().min(1).max(255)).max(1024).exactOptional(),
+    allowPublicTraffic: z.boolean().exactOptional(),
+    maskRequestHost: z.string().max(255).exactOptional(),
+    httpsPorts: z.array(z.int().min(1).max(65535)).max(128).exactOptional(),
+  })
+  .openapi('SandboxNetworkInForce')
+
 export const SandboxNetworkUpdateConfigSchema = z
   .strictObject({
     allowOut: z.array(z.string().min(1).max(255)).max(1024).exactOptional(),
@@ -263,7 +273,7 @@ export const SandboxDetailSchema = z
     domain: z.string().exactOptional(),
     envdAccessToken: z.string().exactOptional(),
     allowInternetAccess: z.boolean().nullable().exactOptional(),
-    network: SandboxNetworkConfigSchema.exactOptional(),
+    network: SandboxNetworkInForceSchema.exactOptional(),
     lifecycle: SandboxLifecycleSchema.exactOptional(),
     pauseMode: z.enum(['full', 'filesystem']).exactOptional(),
   })

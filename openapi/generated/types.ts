@@ -882,7 +882,18 @@ export interface components {
             allowPublicTraffic?: boolean | null;
             /** @description The `Host` header that servers in the sandbox see. `${PORT}` stands for the port. */
             maskRequestHost?: string;
-            /** @description Not offered; refused by name. */
+            /** @description Ports whose servers speak TLS, which the proxy then uses towards them. */
+            httpsPorts?: number[];
+        };
+        SandboxNetworkInForce: {
+            /** @description Addresses, CIDR ranges and domain patterns that may be reached. These win over `denyOut`. */
+            allowOut?: string[];
+            /** @description Addresses and CIDR ranges that may not be reached. */
+            denyOut?: string[];
+            allowPublicTraffic?: boolean;
+            /** @description The `Host` header that servers in the sandbox see. `${PORT}` stands for the port. */
+            maskRequestHost?: string;
+            /** @description Ports whose servers speak TLS, which the proxy then uses towards them. */
             httpsPorts?: number[];
         };
         SandboxNetworkUpdateConfig: {
@@ -1162,7 +1173,7 @@ export interface components {
             /** @description Goes to the sandbox's daemon as `X-Access-Token`. */
             envdAccessToken?: string;
             allowInternetAccess?: boolean | null;
-            network?: components["schemas"]["SandboxNetworkConfig"];
+            network?: components["schemas"]["SandboxNetworkInForce"];
             lifecycle?: components["schemas"]["SandboxLifecycle"];
             /**
              * @description What a paused sandbox kept.

@@ -18,6 +18,8 @@ export class TestServer {
   url;
   /** All that it has printed, over all its lives. */
   output = "";
+  /** What stands for `brood`. */
+  command = entryCommand("main");
   #child;
   #port = 0;
 
@@ -40,7 +42,7 @@ export class TestServer {
       this.dataDir = await Deno.makeTempDir({ prefix: "brood-" });
       if (seeded) await seedDataDir(this.dataDir, this.settings);
     }
-    const [program, ...args] = [...entryCommand("main"), "serve"];
+    const [program, ...args] = [...this.command, "serve"];
     const own = { BROOD_LISTEN: `127.0.0.1:${this.#port}`, BROOD_DATA_DIR: this.dataDir, BROOD_API_KEY: this.apiKey };
     const env = { ...own, ...this.settings };
     const child = new Deno.Command(program, { args, env, stdin: "null", stdout: "piped", stderr: "piped" }).spawn();
