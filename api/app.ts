@@ -13,6 +13,7 @@ import { adminRoutes } from "./routes/admin.ts";
 import { buildRoutes, uploadRoutes } from "./routes/builds.ts";
 import { captureRoutes } from "./routes/captures.ts";
 import { insightRoutes } from "./routes/insight.ts";
+import { nodeRoutes } from "./routes/nodes.ts";
 import { referenceRoutes } from "./routes/reference.ts";
 import { sandboxRoutes } from "./routes/sandboxes.ts";
 import { templateRoutes } from "./routes/templates.ts";
@@ -36,12 +37,14 @@ export function createApp(services: Services): Router {
   app.route("/", uploadRoutes(services));
 
   app.use(requireKey(services), bodyLimit({ maxSize: MAX_BODY_BYTES, onError: refuseLargeBody }));
+  if (services.cluster) app.route("/", services.cluster.routes());
   app.route("/", insightRoutes(services));
   app.route("/", sandboxRoutes(services));
   app.route("/", captureRoutes(services));
   app.route("/", templateRoutes(services));
   app.route("/", buildRoutes(services));
   app.route("/", adminRoutes(services));
+  app.route("/", nodeRoutes(services));
   for (const feature of ["volumes", "secrets"]) {
     app.all(`/${feature}/*`, () => {
       throw new ApiError(501, `Brood does not support ${feature}`, { errorCode: "unsupported" });
@@ -76,7 +79,7 @@ function requireKey(services: Services): MiddlewareHandler<ApiEnv> {
   return async (c, next) => {
     // Prometheus and most generated clients find a bearer token easier to send.
     const key = c.req.header("X-API-Key") ?? c.req.header("Authorization")?.match(/^Bearer (.+)$/i)?.[1];
-    c.set("caller", await authenticate(services, key));
+    c.set("caller", services.cluster?.link.callerOf(c.req.header()) ?? await authenticate(services, key));
     await next();
   };
 }

@@ -1,5 +1,5 @@
 /** Frees what nothing refers to: first rows, then the layers that only those rows named. */
-import { and, eq, is, lt, notExists, sql } from "drizzle-orm";
+import { and, eq, inArray, is, isNull, lt, notExists, or, sql } from "drizzle-orm";
 import { getTableConfig, PgTable } from "drizzle-orm/pg-core";
 import type { LayerId } from "../vmm/layers/layer-id.ts";
 import type { Collected } from "../vmm/snapshots/layer-store.ts";
@@ -8,22 +8,28 @@ import type { Database } from "./db/database.ts";
 import * as schema from "./db/schema/index.ts";
 import type { Services } from "./services.ts";
 
-const { sandboxes, snapshots, templates } = schema;
+const { builds, sandboxes, snapshots, templates } = schema;
 
 /** How long one can ask why a sandbox ended. */
 const ENDED_KEPT_MS = 24 * 3600_000;
 
-export function collectGarbage({ db, host }: Services): Promise<Collected> {
+export function collectGarbage({ db, host, nodeId }: Services): Promise<Collected> {
   return host.locks.run("collection of garbage", async () => {
     await forgetEnded(db);
     await deleteUnusedSnapshots(db);
-    return host.collect(() => recordedLayers(db));
+    return host.collect(() => recordedLayers(db, nodeId));
   });
 }
 
-/** Fails on a manifest that this release cannot read, rather than collect what it may name. */
-export async function recordedLayers(db: Database): Promise<LayerId[]> {
-  const rows = await db.select({ manifest: snapshots.manifest }).from(snapshots);
+/**
+ * Leaves out what other nodes have uploaded, except the templates that are in use here.
+ * Fails on a manifest that this release cannot read, rather than collect what it may name.
+ */
+export async function recordedLayers(db: Database, nodeId: string): Promise<LayerId[]> {
+  const usedHere = db.select({ id: sandboxes.templateId }).from(sandboxes).where(eq(sandboxes.nodeId, nodeId));
+  const builtFor = db.select({ id: builds.snapshotId }).from(builds).where(inArray(builds.templateId, usedHere));
+  const rows = await db.select({ manifest: snapshots.manifest }).from(snapshots)
+    .where(or(eq(snapshots.nodeId, nodeId), isNull(snapshots.uploadedAt), inArray(snapshots.id, builtFor)));
   return rows.flatMap(({ manifest }) => layersOf(parseManifest(manifest)));
 }
 

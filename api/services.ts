@@ -1,6 +1,7 @@
 import type { Logger } from "pino";
 import type { Host } from "../vmm/host.ts";
 import type { Builder } from "./builds/builder.ts";
+import type { Cluster } from "./cluster/cluster.ts";
 import type { Database } from "./db/database.ts";
 import type { Telemetry } from "./telemetry.ts";
 
@@ -9,6 +10,8 @@ export interface Services {
   db: Database;
   host: Host;
   builder: Builder;
+  /** Absent for a server on its own. */
+  cluster?: Cluster;
   log: Logger;
   telemetry: Telemetry;
   nodeId: string;

@@ -21,6 +21,7 @@ import { ensureGuestAssets } from "../infra/setup/guest-assets.ts";
 import { Host } from "../vmm/host.ts";
 import { chooseHypervisor } from "../vmm/hypervisor/choose.ts";
 import { openNetwork } from "../vmm/network/open-network.ts";
+import { readStoredFile } from "../vmm/remote/stored-layers.ts";
 import { hasCells, mountRunDir, removeRunDir } from "../vmm/run-dir.ts";
 import { LayerStore } from "../vmm/snapshots/layer-store.ts";
 import { openStorage } from "../vmm/storage/client.ts";
@@ -29,6 +30,7 @@ import { buildSettingsOf } from "./build-settings.ts";
 import { DataDir } from "./data-dir.ts";
 import { tlsFilesOf } from "./network-settings.ts";
 import type { Settings } from "./settings.ts";
+import { openStore, planSharing, startSharing } from "./sharing.ts";
 
 const DETACH_GRACE_MS = 10_000;
 
@@ -54,6 +56,7 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
   const dataDir = parts.use(await DataDir.open(settings.dataDir));
   const tls = tlsFilesOf(settings);
   const listener = parts.adopt(await listen({ ...settings.listen, tls, log }), (listener) => listener.close());
+  const sharing = planSharing(settings, listener.port);
   const { instanceId, path } = dataDir;
   const { cacheDir } = settings;
   const assets = await ensureGuestAssets({ cacheDir, progress: (line) => log.info(line) });
@@ -75,7 +78,12 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
   const { db } = parts.use(
     await openDatabase(settings.databaseUrl ?? lasting(await openPrivatePostgres(`${path}/postgres`, log))),
   );
-  const layers = new LayerStore(`${path}/layers`, settings.diskReserveBytes);
+  const store = sharing.store && parts.adopt(await openStore(sharing.store), (store) => store.close());
+  const layers = new LayerStore(
+    `${path}/layers`,
+    settings.diskReserveBytes,
+    store && ((id) => readStoredFile(store, id)),
+  );
   const storage = lasting(
     await openStorage({
       layersDir: layers.dir,
@@ -83,7 +91,7 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
       runDir,
       diskTransport: settings.diskTransport,
       reserveBytes: layers.reserveBytes,
-      sources: { cacheDir: `${path}/blocks`, cacheBytes: settings.layerCacheBytes },
+      sources: { cacheDir: `${path}/blocks`, cacheBytes: settings.layerCacheBytes, store: sharing.store },
       log,
     }),
   );
@@ -108,6 +116,7 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
     domain: settings.domain ?? `brood.localhost:${listener.port}`,
     rootKey: settings.apiKey ?? await dataDir.kept("api-key", newApiKey),
   };
+  if (store) lasting(await startSharing(services, store, sharing, settings));
   await adoptSandboxes(services);
   const base = await installBuiltIns(services);
   host.parts.berths.expect(base.manifest.shape);
@@ -115,7 +124,9 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
   warmSnapshotCache(services).catch((err) => log.warn({ err }, "Cannot warm the snapshot cache"));
   const chores = parts.use(startChores(services, settings.readyPool));
   const builds = parts.use(await tendBuilds(services));
-  listener.serve({ fetch: createApp(services).fetch, locator: createLocator(services), domain: services.domain });
+  const locator = services.cluster?.locator(createLocator(services)) ?? createLocator(services);
+  listener.serve({ fetch: createApp(services).fetch, locator, domain: services.domain });
+  await services.cluster?.serve();
 
   const running = parts.move();
   async function quiesce(): Promise<void> {
@@ -128,6 +139,7 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
     port: listener.port,
     dataDir,
     async stop(): Promise<boolean> {
+      await services.cluster?.withdraw({ drain: settings.drainOnStop });
       await quiesce();
       await pauseAll(services);
       ending = host.residents.size === 0 ? "stop" : "detach";

@@ -238,6 +238,47 @@ export const SETTINGS = {
     default: "8GiB",
     help: "The largest archive for one COPY step",
   },
+
+  s3Bucket: {
+    name: "BROOD_S3_BUCKET",
+    parse: kind.text,
+    help: "The object store's bucket, or `bucket/prefix`. With `DATABASE_URL` it makes this server a cluster's node",
+  },
+  s3Endpoint: {
+    name: "BROOD_S3_ENDPOINT",
+    parse: kind.urlOf("https", "http"),
+    help: "The object store's address. Without it, Amazon S3",
+  },
+  s3Region: { name: "BROOD_S3_REGION", parse: kind.text, default: "us-east-1", help: "The bucket's region" },
+  s3AccessKeyId: { name: "BROOD_S3_ACCESS_KEY_ID", parse: kind.secret, help: "Who Brood is to the object store" },
+  s3SecretAccessKey: {
+    name: "BROOD_S3_SECRET_ACCESS_KEY",
+    parse: kind.secret,
+    isSecret: true,
+    help: "That identity's secret",
+  },
+  localLayersBytes: {
+    name: "BROOD_LOCAL_LAYERS",
+    parse: kind.size,
+    help: "Uploaded layers leave the disk while all layers take more. Without it, only when under 15% of it is free",
+  },
+  nodeUrl: {
+    name: "BROOD_NODE_URL",
+    parse: kind.urlOf("http", "https"),
+    help: "Where the other nodes reach this one. Without it, the address that it listens on",
+  },
+  leaseMs: {
+    name: "BROOD_LEASE",
+    parse: kind.duration,
+    default: "30s",
+    help: "A node cut off from the database freezes its sandboxes within this time, and loses them after twice as long",
+  },
+  drainOnStop: {
+    name: "BROOD_DRAIN_ON_STOP",
+    parse: kind.yesOrNo,
+    default: "false",
+    help: "Whether a node that is stopped moves its running sandboxes to the others, rather than just pause them",
+  },
 } satisfies Record<string, Setting>;
 
 type Table = typeof SETTINGS;

@@ -28,10 +28,10 @@ export async function fork(
   const { id: parentId, teamId, templateId, alias, snapshotId, metadata, network, onTimeout, autoResume } = parent;
   const inherited = { teamId, templateId, alias, snapshotId, metadata, network, onTimeout, autoResume };
   const plan = { ...inherited, parentId, timeoutSeconds, secure: parent.accessToken !== null };
+  const launchChild = await services.cluster?.childLauncher(plan, capture.manifest)
+    ?? (() => launch(services, plan, capture.manifest));
   // The children's phases overlap, so booking them to the request would make no sense.
-  return await Promise.allSettled(
-    Array.from({ length: count }, () => untraced(() => launch(services, plan, capture.manifest))),
-  );
+  return await Promise.allSettled(Array.from({ length: count }, () => untraced(launchChild)));
 }
 
 export function takeSnapshot(
@@ -66,6 +66,7 @@ export function rollBack(services: Services, key: SandboxKey, snapshotName: stri
     if (found.build.sourceSandboxId !== row.id) {
       throw new ApiError(400, `${JSON.stringify(snapshotName)} is not one of this sandbox's own snapshots`);
     }
+    await services.cluster?.prepareToStart(found.snapshotId);
     const manifest = parseManifest(found.manifest);
     const event = `Rolled back to ${snapshotName}`;
     if (!machine) {

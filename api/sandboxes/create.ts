@@ -40,6 +40,7 @@ export function createSandbox(services: Services, request: CreateRequest): Promi
   async function create(): Promise<SandboxRow> {
     const settings = parseSettings(body);
     const { template, snapshotId, manifest: stored } = await request.source();
+    await services.cluster?.prepareToStart(snapshotId);
     const manifest = parseManifest(stored);
     endPhase("lookup");
     const env = { ...manifest.defaults.env, ...body.envVars };

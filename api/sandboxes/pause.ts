@@ -2,6 +2,7 @@ import type { Machine } from "../../vmm/machines/machine.ts";
 import type { Manifest } from "../../vmm/snapshots/manifest.ts";
 import { endPhase } from "../../vmm/trace.ts";
 import type { SandboxRow } from "../db/schema/index.ts";
+import { ApiError } from "../errors.ts";
 import type { Services } from "../services.ts";
 import { egressOf } from "./network.ts";
 import { moveIn, moveOut } from "./reconcile.ts";
@@ -58,6 +59,9 @@ export async function runFrom(
   event: string,
 ): Promise<SandboxRow> {
   const { host, nodeId } = services;
+  if (services.cluster && row.nodeId !== nodeId) {
+    throw new ApiError(503, "The sandbox has just moved to another node", { retry: true });
+  }
   const machine = await host.start({
     manifest,
     identity: identityOf(row, manifest.defaults),

@@ -4,6 +4,7 @@ import { VmmError } from "../errors.ts";
 import type { DiskAsset } from "../guest-assets.ts";
 import { explainFullDisk } from "../layers/disk-space.ts";
 import { isLayerId, type LayerId, layerPath, newLayerId } from "../layers/layer-id.ts";
+import { writeWholeFile } from "../remote/whole-file.ts";
 import { ifExists, namesIn, syncPath } from "../sys/files.ts";
 import { settleAll } from "../sys/settle.ts";
 import type { Volume } from "./manifest.ts";
@@ -28,8 +29,12 @@ export class LayerStore {
   /** A failure is remembered too: after one the kernel forgets the lost pages, and a second fsync would lie. */
   readonly #syncs = new Map<LayerId, Promise<void>>();
 
-  /** Nothing but the database may use the last `reserveBytes` of the disk. */
-  constructor(readonly dir: string, readonly reserveBytes: number) {}
+  /** Nothing but the database may use the last `reserveBytes` of the disk. `download` reads the object store. */
+  constructor(
+    readonly dir: string,
+    readonly reserveBytes: number,
+    private readonly download?: (id: LayerId) => Promise<Uint8Array>,
+  ) {}
 
   path(id: LayerId): string {
     return layerPath(this.dir, id);
@@ -51,6 +56,10 @@ export class LayerStore {
       },
       [Symbol.dispose]: (): void => void this.#holds.delete(held),
     };
+  }
+
+  held(): LayerId[] {
+    return [...this.#holds].flatMap((held) => [...held]);
   }
 
   /** Brings a disk that set-up made into the store, by hard links where it can. */
@@ -77,8 +86,12 @@ export class LayerStore {
 
   async readDeviceState(id: LayerId): Promise<Uint8Array> {
     const state = await ifExists(Deno.readFile(this.path(id)));
-    if (!state) throw new VmmError("not_found", `The snapshot's device state ${id} does not exist`);
-    return state;
+    if (state) return state;
+    if (!this.download) throw new VmmError("not_found", `The snapshot's device state ${id} does not exist`);
+    const downloaded = await this.download(id);
+    // The copy only saves the next start a download.
+    await writeWholeFile(this.path(id), [downloaded]).catch(() => {});
+    return downloaded;
   }
 
   /** Puts the layers on stable storage, as must be done before the database refers to them. */
@@ -96,12 +109,14 @@ export class LayerStore {
   }
 
   async assertRoom(): Promise<void> {
-    if (await this.freeBytes() <= 0) throw new VmmError("disk_full", "The host's disk is full, but for the database's reserve");
+    if (await this.freeBytes() <= 0) {
+      throw new VmmError("disk_full", "The host's disk is full, but for the database's reserve");
+    }
   }
 
   /** Removes every layer that is neither held nor among those that `inUse` returns. */
   async collect(inUse: () => Promise<Iterable<LayerId>>): Promise<Collected> {
-    const spared = new Set([...this.#holds].flatMap((held) => [...held]));
+    const spared = new Set(this.held());
     this.#spared.add(spared);
     try {
       const names = await namesIn(this.dir);

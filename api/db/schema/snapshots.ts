@@ -1,4 +1,4 @@
-import { jsonb, pgTable, text } from "drizzle-orm/pg-core";
+import { index, jsonb, pgTable, text } from "drizzle-orm/pg-core";
 import type { Manifest } from "../../../vmm/snapshots/manifest.ts";
 import { instant } from "./columns.ts";
 
@@ -11,6 +11,6 @@ export const snapshots = pgTable("snapshots", {
   /** When the object store had all of it. */
   uploadedAt: instant(),
   createdAt: instant().notNull().defaultNow(),
-});
+}, (table) => [index().on(table.nodeId, table.uploadedAt, table.createdAt)]);
 
 export type SnapshotRow = typeof snapshots.$inferSelect;

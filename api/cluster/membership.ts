@@ -1,0 +1,94 @@
+import { eq, getTableColumns, ne, type SQL, sql } from "drizzle-orm";
+import { KeyedLock } from "../../vmm/sys/keyed-lock.ts";
+import { randomSecret } from "../../vmm/sys/random-id.ts";
+import type { Database } from "../db/database.ts";
+import { type NodeReport, type NodeRow, nodes } from "../db/schema/index.ts";
+import { ApiError } from "../errors.ts";
+
+/** A node gives up its lease this early, to have frozen its VMs before anyone else sees it lapse. */
+const TRUSTED_FRACTION = 0.8;
+const RENEWALS_PER_LEASE = 6;
+
+export interface Member extends NodeRow {
+  /** Its lease had not lapsed when the row was read. */
+  isLive: boolean;
+}
+
+export const HOLDS_LEASE: SQL<boolean> = sql<boolean>`${nodes.leaseUntil} > now()`;
+
+export function readMembers(db: Database, which?: SQL): Promise<Member[]> {
+  return db.select({ ...getTableColumns(nodes), isLive: HOLDS_LEASE }).from(nodes).where(which).orderBy(nodes.id);
+}
+
+export interface MembershipOptions {
+  nodeId: string;
+  url: string;
+  leaseMs: number;
+  report(): Promise<NodeReport>;
+}
+
+/** This node's lease, and what it last heard of the others. No two machines' clocks are ever compared. */
+export class Membership {
+  /** As of the last renewal. Renew once before anything else. */
+  self!: Member;
+  peers: Member[] = [];
+  /** By this process's monotonic clock, like the next. */
+  #trustedUntilMs = 0;
+  #unbrokenSinceMs = 0;
+  readonly #turns = new KeyedLock();
+
+  constructor(private readonly db: Database, private readonly options: MembershipOptions) {}
+
+  get leaseMs(): number {
+    return this.options.leaseMs;
+  }
+
+  get renewalIntervalMs(): number {
+    return this.leaseMs / RENEWALS_PER_LEASE;
+  }
+
+  get holdsLease(): boolean {
+    return performance.now() < this.#trustedUntilMs;
+  }
+
+  /** For how long the database has been within reach. */
+  get unbrokenMs(): number {
+    return this.holdsLease ? performance.now() - this.#unbrokenSinceMs : 0;
+  }
+
+  /** Picks one node for the chores that need only one. Now and then two may think that they are it. */
+  get isFirst(): boolean {
+    return this.peers.every((peer) => !peer.isLive || peer.id > this.self.id);
+  }
+
+  requireLease(): void {
+    if (this.holdsLease) return;
+    const message = "This node cannot reach the database. Its sandboxes are frozen until it can.";
+    throw new ApiError(503, message, { errorCode: "database_unavailable", retry: true });
+  }
+
+  /** A `leaseMs` of zero gives the lease up. */
+  renew(leaseMs: number = this.leaseMs): Promise<void> {
+    return this.#turns.run("renewal", () => this.#renew(leaseMs));
+  }
+
+  async setDrained(isDrained: boolean): Promise<void> {
+    await this.db.update(nodes).set({ isDrained }).where(eq(nodes.id, this.self.id));
+    await this.renew();
+  }
+
+  async #renew(leaseMs: number): Promise<void> {
+    const { nodeId, url } = this.options;
+    const report = await this.options.report();
+    const leaseUntil = sql`now() + ${leaseMs} * interval '1 millisecond'`;
+    const news = { url, report, seenAt: sql`now()`, leaseUntil, isGivenUp: false };
+    // The database's lease starts later than this, so ours ends sooner.
+    const sentAtMs = performance.now();
+    const [self] = await this.db.insert(nodes).values({ id: nodeId, linkSecret: randomSecret(), ...news })
+      .onConflictDoUpdate({ target: nodes.id, set: news }).returning();
+    if (!this.holdsLease) this.#unbrokenSinceMs = performance.now();
+    this.#trustedUntilMs = sentAtMs + leaseMs * TRUSTED_FRACTION;
+    this.self = { ...self, isLive: true };
+    this.peers = await readMembers(this.db, ne(nodes.id, nodeId));
+  }
+}

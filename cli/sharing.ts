@@ -1,0 +1,92 @@
+/** What a server does beyond its own host: a bucket makes it upload, and a shared database with it makes a cluster. */
+import { Cluster } from "../api/cluster/cluster.ts";
+import { startStoreChores } from "../api/cluster/store/chores.ts";
+import { Publisher } from "../api/cluster/store/publisher.ts";
+import { uploadsInStore } from "../api/cluster/store/uploads.ts";
+import type { Services } from "../api/services.ts";
+import type { ObjectStore, StoreOptions } from "../vmm/remote/object-store.ts";
+import { CliError } from "./errors.ts";
+import type { Settings } from "./settings.ts";
+
+const EVERY_INTERFACE = ["0.0.0.0", "::"];
+
+export interface SharingPlan {
+  store?: StoreOptions;
+  /** Set for a node of a cluster. */
+  nodeUrl?: string;
+}
+
+/** Checks that the settings fit together. `port` is the one that the server listens on. */
+export function planSharing(settings: Settings, port: number): SharingPlan {
+  const { s3Bucket, s3Endpoint: endpoint, s3Region: region, listen: { hostname } } = settings;
+  const { s3AccessKeyId: accessKeyId, s3SecretAccessKey: secretAccessKey } = settings;
+  const isCluster = s3Bucket !== undefined && settings.databaseUrl !== undefined;
+  if (!isCluster && (settings.nodeUrl || settings.drainOnStop)) {
+    throw new CliError(
+      "BROOD_NODE_URL and BROOD_DRAIN_ON_STOP are for a cluster",
+      "Set DATABASE_URL and BROOD_S3_BUCKET.",
+    );
+  }
+  if (s3Bucket === undefined) {
+    if (endpoint || accessKeyId) throw new CliError("The object store has no bucket", "Set BROOD_S3_BUCKET.");
+    return {};
+  }
+  if (!accessKeyId || !secretAccessKey) {
+    throw new CliError(
+      "The object store has no credentials",
+      "Set BROOD_S3_ACCESS_KEY_ID and BROOD_S3_SECRET_ACCESS_KEY.",
+    );
+  }
+  const [bucket, ...folders] = s3Bucket.split("/").filter(Boolean);
+  const prefix = folders.map((folder) => `${folder}/`).join("");
+  const store = { endpoint, region, bucket, prefix, accessKeyId, secretAccessKey };
+  if (!isCluster) return { store };
+
+  if (!settings.apiKey) throw new CliError("The nodes of a cluster need the same key", "Set BROOD_API_KEY on each.");
+  if (settings.leaseMs < 1000) throw new CliError("BROOD_LEASE is too short", "It must be at least 1s.");
+  if (!settings.nodeUrl && EVERY_INTERFACE.includes(hostname)) {
+    throw new CliError("The other nodes do not know where to reach this one", "Set BROOD_NODE_URL.");
+  }
+  const nodeUrl = settings.nodeUrl ?? `http://${hostname.includes(":") ? `[${hostname}]` : hostname}:${port}`;
+  if (!URL.canParse(nodeUrl)) throw new CliError("BROOD_NODE_URL is not a valid URL");
+  return { store, nodeUrl: new URL(nodeUrl).origin };
+}
+
+export async function openStore(options: StoreOptions): Promise<ObjectStore> {
+  const { ObjectStore } = await import("../vmm/remote/object-store.ts");
+  return new ObjectStore(options);
+}
+
+/** Starts uploading. For a node of a cluster it also joins that, and sets `services.cluster`. */
+export async function startSharing(
+  services: Services,
+  store: ObjectStore,
+  { nodeUrl }: SharingPlan,
+  { leaseMs, localLayersBytes = Infinity }: Settings,
+): Promise<{ detach(): Promise<void>; stop(): Promise<void> }> {
+  const { db, host, builder, nodeId, log } = services;
+  const publisher = new Publisher({ db, layers: host.layers, store, nodeId, log });
+  if (nodeUrl) {
+    builder.uploads = uploadsInStore(store);
+    services.cluster = await Cluster.join(services, { url: nodeUrl, leaseMs, publisher });
+  }
+  const chores = startStoreChores(services, store, publisher, localLayersBytes);
+  // A node whose store is away still serves what it has.
+  publisher.checkStore().catch((err) => log.warn({ err }, "The object store does not work"));
+
+  async function end(): Promise<void> {
+    publisher.close();
+    await chores[Symbol.asyncDispose]();
+  }
+  return {
+    async detach(): Promise<void> {
+      await end();
+      await services.cluster?.detach();
+    },
+    async stop(): Promise<void> {
+      await publisher.flush().catch((err) => log.error({ err }, "Some snapshots are still only on this node's disk"));
+      await end();
+      await services.cluster?.stop();
+    },
+  };
+}
