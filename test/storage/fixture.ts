@@ -40,6 +40,9 @@ export const punchHole = (path, offset, length) =>
 
 export const diskUsageOf = async (path) => parseInt(await run(["du", "-s", "--block-size=1", path]));
 
+const oldestPidOf = (pattern) => run(["pgrep", "--oldest", "--full", pattern]).then(Number, () => undefined);
+export const daemonPidOf = (runDir) => oldestPidOf(`deno run .*daemon.ts ${runDir} `);
+
 /** A storage daemon on directories of its own, stopped when the test ends. `dataBytes` gives it a small disk. */
 export async function startStorage({ dataBytes = 0, ...overrides } = {}) {
   const dataDir = await Deno.makeTempDir({ prefix: "brood-storage-" });
@@ -58,10 +61,6 @@ export async function startStorage({ dataBytes = 0, ...overrides } = {}) {
     ...overrides,
   };
   const files = runFilesOf(runDir);
-  const pidOf = async (pattern) => {
-    const pids = await run(["pgrep", "-f", pattern]).catch(() => "");
-    return pids ? Math.min(...pids.trim().split("\n").map(Number)) : undefined;
-  };
 
   const host = {
     ...options,
@@ -74,8 +73,8 @@ export async function startStorage({ dataBytes = 0, ...overrides } = {}) {
       host.storage?.detach();
       return host.storage = await openStorage(Object.assign(options, changes));
     },
-    daemonPid: () => pidOf(`deno run .*daemon.ts ${runDir} `),
-    keeperPid: () => pidOf(`brood-storage-keeper ${runDir}/`),
+    daemonPid: () => daemonPidOf(runDir),
+    keeperPid: () => oldestPidOf(`brood-storage-keeper ${runDir}/`),
     async killDaemon() {
       const pid = await until(async () => await host.daemonPid() ?? Promise.reject(new Error("No daemon")));
       Deno.kill(pid, "SIGKILL");

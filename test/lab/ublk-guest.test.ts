@@ -1,0 +1,2 @@
+// The same guest, on Firecracker and ublk.
+import "../storage/guest.test.ts";
