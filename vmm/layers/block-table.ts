@@ -34,7 +34,7 @@ export class BlockTable {
         this.#file.readSync(new Uint8Array(chunk.buffer, 0, Math.min(chunkBytes, fileBytes - at)), at);
       }
     }
-    this.forEach((block, entry) => this.#runs += Number(startsRun(this.get(block - 1), entry)));
+    this.forEachRun((first, _, entry) => this.#runs += Number(startsRun(this.get(first - 1), entry)));
   }
 
   get isEmpty(): boolean {
@@ -70,10 +70,13 @@ export class BlockTable {
     }
   }
 
-  /** Visits the blocks that are not absent, in ascending order. */
-  forEach(visit: (block: number, entry: number) => void): void {
+  /** Visits the runs of blocks that are not absent, in ascending order. A run ends with its chunk at the latest. */
+  forEachRun(visit: (first: number, blocks: number, entry: number) => void): void {
     for (const [number, chunk] of [...this.#chunks].sort(([a], [b]) => a - b)) {
-      for (let at = 0; at < CHUNK_BLOCKS; at++) if (chunk[at] !== ABSENT) visit(number * CHUNK_BLOCKS + at, chunk[at]);
+      for (let start = 0, end; start < CHUNK_BLOCKS; start = end) {
+        end = endOfRun(chunk, start);
+        if (chunk[start] !== ABSENT) visit(number * CHUNK_BLOCKS + start, end - start, chunk[start]);
+      }
     }
   }
 
@@ -99,4 +102,11 @@ export function continues(previous: number, entry: number): boolean {
 
 function startsRun(previous: number, entry: number): boolean {
   return entry !== ABSENT && !continues(previous, entry);
+}
+
+function endOfRun(chunk: Uint32Array, start: number): number {
+  const step = isSlot(chunk[start]) ? 1 : 0;
+  let end = start + 1;
+  while (end < CHUNK_BLOCKS && chunk[end] === chunk[end - 1] + step) end++;
+  return end;
 }

@@ -117,10 +117,10 @@ export class WritableLayer {
     const mappings = new Mappings();
     // The index may take the place of free slots at the end, but not while they are being emptied.
     let endSlot = this.#discardsInFlight > 0 ? this.#nextSlot : FIRST_SLOT;
-    this.#table.forEach((block, entry) => {
-      const offset = block * BLOCK_BYTES;
-      mappings.push(offset, Math.min(offset + BLOCK_BYTES, sizeBytes), entry === MASKED ? ZEROED : entry * BLOCK_BYTES);
-      if (entry !== MASKED && entry >= endSlot) endSlot = entry + 1;
+    this.#table.forEachRun((first, blocks, entry) => {
+      const end = Math.min((first + blocks) * BLOCK_BYTES, sizeBytes);
+      mappings.push(first * BLOCK_BYTES, end, entry === MASKED ? ZEROED : entry * BLOCK_BYTES);
+      if (entry !== MASKED) endSlot = Math.max(endSlot, entry + blocks);
     });
     const dataEnd = endSlot * BLOCK_BYTES;
     const { header, tail } = encodeSeal({ sizeBytes, mappings }, dataEnd);
@@ -181,7 +181,7 @@ export class WritableLayer {
 
   #findFreeSlots(): void {
     const isUsed = new Uint8Array(Math.ceil(this.#data.measureBytes() / BLOCK_BYTES));
-    this.#table.forEach((_, entry) => entry !== MASKED && (isUsed[entry] = 1));
+    this.#table.forEachRun((_, blocks, entry) => entry !== MASKED && isUsed.fill(1, entry, entry + blocks));
     this.#nextSlot = Math.max(FIRST_SLOT, isUsed.lastIndexOf(1) + 1);
     for (let slot = this.#nextSlot - 1; slot >= FIRST_SLOT; slot--) if (!isUsed[slot]) this.#freeSlots.push(slot);
   }
