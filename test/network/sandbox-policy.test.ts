@@ -1,0 +1,3 @@
+import { describeSandboxPolicy } from "./sandbox-policy.ts";
+
+describeSandboxPolicy();
