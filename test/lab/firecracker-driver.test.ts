@@ -1,23 +1,20 @@
 import { once } from "node:events";
 import { pino } from "pino";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
-import { cacheDirFromEnv } from "../../infra/setup/cache.ts";
 import { Cells } from "../../vmm/cells/cells.ts";
 import { openFirecracker } from "../../vmm/hypervisor/firecracker/firecracker.ts";
-import { findRelease } from "../../vmm/hypervisor/firecracker/releases.ts";
 import { PositionalFile } from "../../vmm/layers/positional-file.ts";
 import { openNetwork } from "../../vmm/network/open-network.ts";
 import { mountRunDir } from "../../vmm/run-dir.ts";
 import { mountPoints } from "../../vmm/sys/mounts.ts";
 import { run } from "../../vmm/sys/run.ts";
+import { release } from "./installed-firecracker.ts";
 import { shell, smallGuest } from "./small-guest.ts";
 
 const MIB = 2 ** 20;
 const SHAPE = { vcpus: 1, memoryMiB: 256 };
 const UNLIMITED = { diskBytesPerSecond: 0, diskOperationsPerSecond: 0, networkBytesPerSecond: 0 };
 const PATIENTLY = { timeout: 180_000, interval: 500 };
-
-const release = await findRelease({ firecrackerPath: Deno.env.get("BROOD_FIRECRACKER"), cacheDir: cacheDirFromEnv() });
 
 describe.skipIf(!release)("the Firecracker driver, on a real guest", () => {
   const undo = new AsyncDisposableStack();

@@ -1,0 +1,151 @@
+/** The production form, through the official SDK. A server is slow to start here, so one sandbox lives through all. */
+import { Sandbox } from "e2b";
+import { setTimeout as sleep } from "node:timers/promises";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { run } from "../../vmm/sys/run.ts";
+import { SITE, startInternet } from "../support/internet.ts";
+import { eventually, SLOWDOWN, TestServer } from "../support/server.ts";
+import { release } from "./installed-firecracker.ts";
+
+const MIB = 2 ** 20;
+const FORKS = 16;
+const LIFETIME = { timeoutMs: 3_600_000 };
+const COUNTER = "mkfifo /tmp/ask /tmp/answer; n=0; while :; do read < /tmp/ask; echo $((++n)) > /tmp/answer; done";
+const COUNT = "echo > /tmp/ask; cat /tmp/answer";
+
+/** Without Firecracker, `BROOD_HYPERVISOR=qemu npm run test:lab` runs these on QEMU with KVM. */
+const hypervisor = Deno.env.get("BROOD_HYPERVISOR") ?? "firecracker";
+const onFirecracker = hypervisor !== "qemu";
+
+describe.skipIf(onFirecracker && !release)(`a sandbox on ${hypervisor} and ublk`, () => {
+  const undo = new AsyncDisposableStack();
+  let server, sandbox;
+
+  async function sh(script, target = sandbox) {
+    const { stdout } = await target.commands.run(script, { user: "root", timeoutMs: 0 });
+    return stdout.trim();
+  }
+
+  async function pauseAndResume() {
+    await sandbox.pause();
+    expect(await vmPids()).toEqual([]);
+    await sandbox.connect(LIFETIME);
+  }
+
+  async function vmPids() {
+    const list = `cat /sys/fs/cgroup/brood-${server.instanceId}/*/cgroup.procs 2> /dev/null || true`;
+    return (await run(["sh", "-c", list])).split("\n").filter(Boolean);
+  }
+
+  beforeAll(async () => {
+    undo.defer((await startInternet()).stop);
+    server = undo.use(new TestServer({ BROOD_HYPERVISOR: hypervisor, BROOD_DISK_TRANSPORT: "ublk" }));
+    await server.start({ seeded: false });
+  });
+  afterAll(() => undo.disposeAsync());
+
+  test("is created and runs commands", async () => {
+    sandbox = await Sandbox.create({ ...server.sdkOptions, ...LIFETIME, requestTimeoutMs: 60_000 * SLOWDOWN });
+    await sandbox.files.write("/home/user/hi.py", "print(6 * 7)");
+    expect(await sh("python3 /home/user/hi.py")).toBe("42");
+    const [pid] = await vmPids();
+    expect(await Deno.readTextFile(`/proc/${pid}/comm`)).toMatch(onFirecracker ? "firecracker" : "qemu");
+    expect(await Deno.readTextFile(`/proc/${pid}/status`)).not.toMatch(/^Uid:\t0\t/m);
+    const descriptors = await run(["sh", "-c", `stat --dereference --format=%F /proc/${pid}/fd/*`]);
+    expect(descriptors).toContain("block special file");
+  });
+
+  test("pauses and resumes three times, with its memory, processes and disk intact", async () => {
+    await (await sandbox.commands.run(COUNTER, { user: "root", background: true, timeoutMs: 0 })).disconnect();
+    await sh("until [ -p /tmp/answer ]; do sleep 0.2; done");
+    for (let round = 1; round <= 3; round++) {
+      const files = `/dev/shm/memory${round} /root/disk${round}`;
+      await sh(`head -c 1M /dev/urandom | tee ${files} > /dev/null; md5sum ${files} >> /root/sums`);
+      await pauseAndResume();
+      expect(await sh(`md5sum --quiet --check /root/sums; ${COUNT}`)).toBe(String(round));
+    }
+    expect(await sh("sync; echo 1 > /proc/sys/vm/drop_caches; md5sum --check /root/sums | grep -c OK")).toBe("6");
+  });
+
+  test(`forks ${FORKS} ways, into individuals that cost the host little`, async ({ annotate }) => {
+    const next = Number(await sh(COUNT)) + 1;
+    const before = await hostMemoryInUse();
+    const children = await sandbox.fork({ count: FORKS, ...LIFETIME });
+    expect(children.filter((child) => child instanceof Error)).toEqual([]);
+    const random = new Set();
+    for (const child of children) {
+      const probe = `${COUNT}; echo $E2B_SANDBOX_ID >> /root/ids; cat /root/ids /proc/sys/kernel/random/uuid`;
+      const lines = (await sh(probe, child)).split("\n");
+      random.add(lines.pop());
+      expect(lines).toEqual([String(next), child.sandboxId]);
+    }
+    expect(random.size).toBe(FORKS);
+
+    const eachMiB = (await hostMemoryInUse() - before) / FORKS / MIB;
+    await annotate(`Each idle fork takes ${eachMiB.toFixed(1)} MiB of the host, its share of what is common included`);
+    await Promise.all(children.map((child) => child.kill()));
+    expect(await sh(`${COUNT}; ls /root | grep -c ids || true`)).toBe(`${next}\n0`);
+    if (onFirecracker) expect(eachMiB).toBeLessThanOrEqual(15);
+  });
+
+  test("touches cold memory and writes through a kill -9 of the storage daemon, with no wrong byte", async () => {
+    await sh("head -c 16M /dev/urandom > /dev/shm/cold; md5sum /dev/shm/cold > /root/sums");
+    await pauseAndResume();
+    let pieces = 0;
+    const script = `for i in 0 1 2 3 4 5 6 7; do
+      dd if=/dev/shm/cold of=/root/copy bs=2M skip=$i seek=$i count=1 conv=fsync status=none; echo $i; done`;
+    const onStdout = async () => {
+      if (++pieces === 2) {
+        Deno.kill(Number(await run(["pgrep", "-of", `deno run .*daemon.ts ${server.runDir} `])), "SIGKILL");
+      }
+    };
+    await sandbox.commands.run(script, { user: "root", timeoutMs: 0, onStdout });
+    expect(pieces).toBeGreaterThan(2);
+    await pauseAndResume();
+    const [written, ...read] =
+      (await sh(`echo 1 > /proc/sys/vm/drop_caches; cat /root/sums; md5sum /dev/shm/cold /root/copy`))
+        .match(/^\w+/gm);
+    expect(read).toEqual([written, written]);
+  });
+
+  test.runIf(onFirecracker)("gives the host back most of 256 MiB that it frees", async ({ annotate }) => {
+    const [pid] = await vmPids();
+    const ownMiB = async () =>
+      Number(/^RssAnon:\s*(\d+)/m.exec(await Deno.readTextFile(`/proc/${pid}/status`))[1]) / 1024;
+    await sh("mount -t tmpfs -o size=256M hog /mnt; dd if=/dev/zero of=/mnt/hog bs=1M count=256 status=none");
+    const fullMiB = await ownMiB();
+    await sh("umount /mnt");
+    await eventually(async () => expect(fullMiB - await ownMiB()).toBeGreaterThan(192), 15_000);
+    await sleep(5000);
+    await annotate(`The VM's own memory went from ${fullMiB.toFixed()} to ${(await ownMiB()).toFixed()} MiB`);
+  });
+
+  test("obeys its network policy, and is adopted with it after a kill -9 of the server", async () => {
+    const visit = `curl --silent --max-time 20 http://${SITE}/ || echo refused`;
+    expect(await sh(visit)).toMatch(`${SITE} greets`);
+    await sandbox.updateNetwork({ denyOut: [SITE] });
+    const [pids, count] = [await vmPids(), Number(await sh(COUNT))];
+
+    await server.stop("SIGKILL");
+    await server.start();
+    expect(await vmPids()).toEqual(pids);
+    expect(await sh(`${COUNT}; ${visit}`)).toBe(`${count + 1}\nrefused`);
+    await pauseAndResume();
+    expect(await sh(`${COUNT}; ${visit}`)).toBe(`${count + 2}\nrefused`);
+  });
+
+  test("ends when it powers off, and leaves nothing behind", async () => {
+    await sh("(sleep 1; /.brood/bin/busybox poweroff -f) > /dev/null 2>&1 &");
+    await eventually(async () => expect(await vmPids()).toEqual([]), 10_000);
+    expect(await server.stop()).toBe(0);
+    expect(await run(["ls", "/dev", "/sys/fs/cgroup", "/run/brood"])).not.toContain(server.instanceId);
+    expect(server.output).not.toMatch(/"level":"(error|fatal)"/);
+  });
+});
+
+/** All that cannot be reclaimed, and of what can, the mapped files and the block devices' caches. */
+async function hostMemoryInUse() {
+  const text = await Deno.readTextFile("/proc/meminfo");
+  const bytes = (name) => Number(new RegExp(`^${name}:\\s*(\\d+)`, "m").exec(text)[1]) * 1024;
+  return bytes("MemTotal") - bytes("MemAvailable") + bytes("Mapped") + bytes("Buffers");
+}
