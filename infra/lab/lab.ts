@@ -1,5 +1,6 @@
+import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { packageFile } from "../../vmm/package-files.ts";
+import { ENTRY_POINTS, packageFile } from "../../vmm/package-files.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { Cache } from "../setup/cache.ts";
 import { ensureLabImage, type LabImage } from "./image.ts";
@@ -42,7 +43,8 @@ export async function runInLab(job: LabJob): Promise<number> {
   const dir = await Deno.makeTempDir({ prefix: "brood-lab-" });
   undo.defer(() => Deno.remove(dir, { recursive: true }));
 
-  await writeJob(job, join(dir, "job"));
+  await warmDenoCache(join(dir, "deno"), job.command);
+  await writeJob(job, join(dir, "job"), join(dir, "deno"));
   await run(["mke2fs", ...SCRATCH_FORMAT, join(dir, "scratch"), SCRATCH_DISK_SIZE]);
   const qemu = new Deno.Command("setpriv", {
     args: ["--pdeathsig", "KILL", "qemu-system-x86_64", ...qemuArguments(job, image, dir)],
@@ -71,9 +73,17 @@ async function waitForTurn(): Promise<Deno.FsFile> {
   return lock;
 }
 
-async function writeJob(job: LabJob, dir: string): Promise<void> {
+/** TypeScript is translated here, where that is fast. This machine's own cache may change under the lab. */
+async function warmDenoCache(denoDir: string, command: readonly string[]): Promise<void> {
+  const named = command.filter((word) => word.endsWith(".ts") && existsSync(word));
+  const entries = [...Object.values(ENTRY_POINTS).map(packageFile), ...named];
+  // A module with an error will report it when it is run.
+  await run([Deno.execPath(), "cache", "--no-check", ...entries], { env: { DENO_DIR: denoDir } }).catch(() => {});
+}
+
+async function writeJob(job: LabJob, dir: string, denoDir: string): Promise<void> {
   const { BROOD_TEST_ISOLATED: _, ...inherited } = Deno.env.toObject();
-  const variables = { ...inherited, TMPDIR: "/var/tmp", BROOD_TEST_SLOWDOWN: String(SLOWDOWN) };
+  const variables = { ...inherited, DENO_DIR: denoDir, TMPDIR: "/var/tmp", BROOD_TEST_SLOWDOWN: String(SLOWDOWN) };
   const words = [...Object.entries(variables).map(([name, value]) => `${name}=${value}`), ...job.command];
   const files = {
     "job.sh": await Deno.readTextFile(packageFile("infra/lab/job.sh")),

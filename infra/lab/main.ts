@@ -2,7 +2,7 @@ import { Command } from "commander";
 import { messageOf } from "../../vmm/errors.ts";
 import { whyNoHardwareKvm } from "../../vmm/hypervisor/kvm.ts";
 import { packageFile } from "../../vmm/package-files.ts";
-import { DEFAULT_CACHE_DIR } from "../setup/cache.ts";
+import { cacheDirFromEnv } from "../setup/cache.ts";
 import { runInLab } from "./lab.ts";
 
 interface Flags {
@@ -16,7 +16,7 @@ interface Flags {
 function inLab(command: string[], flags: Flags): Promise<number> {
   return runInLab({
     command,
-    cacheDir: Deno.env.get("BROOD_CACHE_DIR") ?? DEFAULT_CACHE_DIR,
+    cacheDir: cacheDirFromEnv(),
     rootDir: flags.root,
     systemd: flags.systemd,
     shares: flags.share,
@@ -28,7 +28,7 @@ function inLab(command: string[], flags: Flags): Promise<number> {
 /** A host that has all that the lab would add needs no lab. */
 async function runLabTests(vitestArguments: string[], flags: Flags): Promise<number> {
   const vitest = [Deno.execPath(), "run", "--allow-all", packageFile("node_modules/vitest/vitest.mjs"), "run"];
-  const config = ["--config", packageFile("test/lab/vitest.config.ts"), "--configLoader", "native"];
+  const config = ["--config", packageFile("test/lab/vitest.config.ts"), "--configLoader", "native", "--no-cache"];
   const [isolate, ...args] = [packageFile("test/isolate"), ...vitest, ...config, ...vitestArguments];
   if (await whyNoHardwareKvm() === undefined && await hasUblk()) {
     return (await new Deno.Command(isolate, { args }).spawn().status).code;

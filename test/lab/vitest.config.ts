@@ -11,9 +11,8 @@ export default defineConfig({
       : ["test/lab/*.test.ts"],
     pool: "forks",
     maxWorkers: 1,
-    // Under emulation a process takes long to start, and Deno reads TypeScript faster than Vite rewrites it.
+    // Under emulation a process takes long to start, so all files share one.
     isolate: false,
-    experimental: { viteModuleRunner: false, nodeLoader: false },
     reporters: ["verbose"],
     disableConsoleIntercept: true,
     testTimeout: 900_000,
