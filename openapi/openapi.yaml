@@ -863,7 +863,7 @@ components:
       in: query
       description: >-
         Keep sandboxes whose metadata has all these pairs: `key=value&key=value`, with each key and value
-        percent-encoded, and the whole encoded again.
+        percent-encoded twice. Like any parameter, the whole is then encoded once more.
       schema: { type: string, maxLength: 16384 }
     idempotencyKey:
       name: Idempotency-Key

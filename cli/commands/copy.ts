@@ -5,7 +5,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import { TOOLS_MOUNT } from "../../envd/wire.ts";
 import { type EntryInfo, FileType } from "../../openapi/generated/filesystem_pb.ts";
 import { CliError } from "../errors.ts";
-import { packTree, unpackTree, walkTree } from "../guest/archive.ts";
+import { packTree, type TreeEntry, unpackTree, walkTree } from "../guest/archive.ts";
 import { type Guest, openGuest } from "../guest/guest.ts";
 import { type ProcessRequest, startProcess } from "../guest/process.ts";
 import { examples, note } from "../output.ts";
@@ -50,13 +50,23 @@ async function upload(guest: Guest, source: string, destination: string): Promis
   }
   const name = !isInto ? basename(destination) : meansContents(source) ? "." : basename(resolve(source));
 
-  const entries = await Array.fromAsync(walkTree(source, name, skipped));
+  // The destination itself keeps its mode when only the source's contents are copied.
+  const entries = (await Array.fromAsync(walkTree(source, name, skipped))).filter((entry) => entry.name !== ".");
   const total = entries.reduce((sum, { info }) => sum + (info.isFile ? info.size : 0), 0);
   using progress = showProgress("Copying", { unit: "bytes", total });
   let sentBytes = 0;
-  // The destination itself keeps its mode when only the source's contents are copied.
-  const input = packTree(entries.filter((entry) => entry.name !== "."), (count) => progress.update(sentBytes += count));
-  await runTar(guest, ["-x", "-o", "-C", parent.path], { input, stdout() {} });
+  const extract = (entries: TreeEntry[]) => {
+    const input = packTree(entries, (count) => progress.update(sentBytes += count));
+    return runTar(guest, ["-x", "-o", "-C", parent.path], { input, stdout() {} });
+  };
+  // Busybox gives a directory its mode at once, and could then not fill a read-only one. So that comes afterwards.
+  await extract(entries.map((entry) => entry.info.isDirectory ? writable(entry) : entry));
+  const directories = entries.filter(({ info }) => info.isDirectory).reverse();
+  if (directories.length > 0) await extract(directories);
+}
+
+function writable(entry: TreeEntry): TreeEntry {
+  return { ...entry, info: { ...entry.info, mode: entry.info.mode! | 0o700 } };
 }
 
 async function download(guest: Guest, source: string, destination: string): Promise<void> {

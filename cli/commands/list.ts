@@ -51,8 +51,8 @@ export function addListCommands(program: Command): void {
 }
 
 async function list({ quiet, state, template, metadata }: ListOptions, command: Command): Promise<void> {
-  const filter = Object.entries(metadata ?? {}).map((pair) => pair.map(encodeURIComponent).join("=")).join("&");
-  const query = { state: state && [state], template, metadata: filter ? encodeURIComponent(filter) : undefined };
+  const filter = new URLSearchParams(Object.entries(metadata ?? {}).map((pair) => pair.map(encodeURIComponent)));
+  const query = { state: state && [state], template, metadata: String(filter) || undefined };
   const branches = forkTree(await listSandboxes(await openSession(command), query));
   if (quiet) return branches.forEach((_branch, { sandboxID }) => print(sandboxID));
   printList(command, [...branches.keys()], {

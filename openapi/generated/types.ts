@@ -1600,7 +1600,7 @@ export interface components {
         limit: number;
         /** @description The previous page's `X-Next-Token`. */
         nextToken: string;
-        /** @description Keep sandboxes whose metadata has all these pairs: `key=value&key=value`, with each key and value percent-encoded, and the whole encoded again. */
+        /** @description Keep sandboxes whose metadata has all these pairs: `key=value&key=value`, with each key and value percent-encoded twice. Like any parameter, the whole is then encoded once more. */
         metadataFilter: string;
         /** @description Makes the call safe to repeat. A repeat with the same key and body gets the first answer. */
         idempotencyKey: string;
@@ -1636,7 +1636,7 @@ export interface operations {
     listSandboxesV2: {
         parameters: {
             query?: {
-                /** @description Keep sandboxes whose metadata has all these pairs: `key=value&key=value`, with each key and value percent-encoded, and the whole encoded again. */
+                /** @description Keep sandboxes whose metadata has all these pairs: `key=value&key=value`, with each key and value percent-encoded twice. Like any parameter, the whole is then encoded once more. */
                 metadata?: components["parameters"]["metadataFilter"];
                 /** @description Keep sandboxes in these states, separated by commas. */
                 state?: components["schemas"]["SandboxStateList"];
@@ -1704,7 +1704,7 @@ export interface operations {
     listSandboxes: {
         parameters: {
             query?: {
-                /** @description Keep sandboxes whose metadata has all these pairs: `key=value&key=value`, with each key and value percent-encoded, and the whole encoded again. */
+                /** @description Keep sandboxes whose metadata has all these pairs: `key=value&key=value`, with each key and value percent-encoded twice. Like any parameter, the whole is then encoded once more. */
                 metadata?: components["parameters"]["metadataFilter"];
             };
             header?: never;

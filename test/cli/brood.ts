@@ -25,6 +25,8 @@ export function launch([program, ...args], { env = {}, cwd, input } = {}) {
   const stdout = () => Buffer.concat(chunks).toString();
   return {
     child,
+    // Under Deno, `child.kill` takes any signal for the end of the process.
+    signal: (name) => Deno.kill(child.pid, name),
     shows: (pattern) => vi.waitFor(() => expect(stdout()).toMatch(pattern), { timeout: 120_000, interval: 50 }),
     ended: new Promise((resolve, reject) => {
       child.on("error", reject);
@@ -56,7 +58,7 @@ export function broodWith(getEnv, program = BROOD) {
       return {
         ...terminal,
         type: (keys) => terminal.child.stdin.write(keys),
-        resize: () => terminal.child.kill("SIGUSR1"),
+        resize: () => terminal.signal("SIGUSR1"),
       };
     },
   });
