@@ -7,7 +7,7 @@ export const UPLOAD_PATH = "/.brood-copy.tar";
 const LIBRARY = `
 set -eu
 umask 022
-for tool in chmod chown cp dirname mkdir mv rm stat tail tar; do alias $tool="${BUSYBOX} $tool"; done
+for tool in chmod chown cp dirname mkdir mv od rm stat tail tar; do alias $tool="${BUSYBOX} $tool"; done
 
 fail() { echo "$1" >&2; exit 1; }
 
@@ -111,7 +111,8 @@ esac
 
 stage=/.brood-copy
 mkdir $stage
-tar -xf ${UPLOAD_PATH} -C $stage
+if [ "$(od -An -N2 -tx1 ${UPLOAD_PATH})" = " 1f 8b" ]; then gzip=-z; else gzip=; fi
+tar $gzip -xf ${UPLOAD_PATH} -C $stage
 source=$stage/$1
 [ -e "$source" ] || [ -L "$source" ] || source=$stage/$2
 [ -e "$source" ] || [ -L "$source" ] || fail "The upload has no '$1'"

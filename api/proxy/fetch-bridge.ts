@@ -41,7 +41,9 @@ async function send(answer: Response, response: ServerResponse, clientLeft: Abor
   const cancel = () => void reader?.cancel().catch(() => {});
   if (clientLeft.aborted) return cancel();
   clientLeft.addEventListener("abort", cancel);
-  response.writeHead(answer.status, [...answer.headers].flat());
+  // Unless they are told that a body is empty, the SDKs parse it as JSON.
+  const isEmpty = !reader && answer.status !== 204 && !answer.headers.has("content-length");
+  response.writeHead(answer.status, [...answer.headers, isEmpty ? ["content-length", "0"] : []].flat());
   // Node holds writes back until the next tick, so a body that is ready leaves in one packet with its headers.
   const flush = setImmediate(() => response.flushHeaders());
   try {

@@ -19,11 +19,14 @@ export const SERVING_PACKAGES: SystemPackages = {
 };
 
 export const TESTING_PACKAGES: SystemPackages = {
+  "attr": "getfattr",
+  "busybox-static": "/bin/busybox",
   "cpio": "cpio",
   "curl": "curl",
   "docker-registry": "docker-registry",
   "git": "git",
   "iptables": "iptables",
+  "musl": "/lib/ld-musl-x86_64.so.1",
   "openssl": "openssl",
   "procps": "ps",
   "python3-venv": "/usr/lib/python3*/ensurepip",

@@ -4,6 +4,7 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { digestOf } from "../../vmm/images/bytes.ts";
+import { OVERLAYBD_ANNOTATION } from "../../vmm/images/image.ts";
 
 /** Strings are bytes, one to a character. A path that ends in a slash is a directory. */
 export interface Entry {
@@ -66,6 +67,10 @@ export interface Layer {
 export function layerOf(entries: Entry[], compress = (tar: Buffer): Uint8Array => gzipSync(tar, { level: 1 })): Layer {
   const tar = tarOf(entries);
   return { blob: compress(tar), diffId: digestOf(tar) };
+}
+
+export function overlaybdLayer(blob: Uint8Array): Layer {
+  return { blob, diffId: digestOf(blob), annotations: { [`${OVERLAYBD_ANNOTATION}blob-digest`]: digestOf(blob) } };
 }
 
 export const OCI_MANIFEST = "application/vnd.oci.image.manifest.v1+json";
