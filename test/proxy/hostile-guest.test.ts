@@ -1,3 +1,4 @@
+import * as fc from "fast-check";
 import { once } from "node:events";
 import { buffer } from "node:stream/consumers";
 import { expect, test } from "vitest";
@@ -34,6 +35,28 @@ test.each([
   const { send, isDisconnected } = await guestThat(misbehave);
   expect(await send(envd)).toMatchObject({ status: 502, text: expect.stringContaining("no valid answer") });
   await expect.poll(isDisconnected, WAIT).toBe(true);
+});
+
+test("however an answer is damaged, the client's request ends, and the next is served", async () => {
+  const answers = [
+    "HTTP/1.1 200 OK\r\nContent-Length: 2\r\nSet-Cookie: a=b\r\nTrailer: a\r\n\r\nhi",
+    "HTTP/1.1 103 Hints\r\n\r\nHTTP/1.1 204 None\r\nTransfer-Encoding: chunked\r\n\r\n2;a\r\nhi\r\n0\r\na: b\r\n\r\n",
+    "HTTP/1.1 101 OK\r\nConnection: upgrade\r\nUpgrade: x\r\n\r\nhi",
+  ];
+  let answer;
+  const { sendRaw, send } = await guestThat((socket) => socket.end(answer));
+  const changes = fc.array(fc.tuple(fc.nat(100), fc.nat(255)), { maxLength: 2 });
+  const requests = fc.tuple(fc.constantFrom("GET", "HEAD", "POST"), fc.constantFrom("close", "close, upgrade"));
+  await fc.assert(
+    fc.asyncProperty(fc.constantFrom(...answers), changes, requests, async (text, changes, [method, connection]) => {
+      answer = Buffer.from(text);
+      for (const [offset, value] of changes) answer[offset % answer.length] = value;
+      const headers = `Host: x\r\nE2b-Sandbox-Id: one\r\nConnection: ${connection}\r\nUpgrade: x`;
+      expect(await sendRaw(`${method} / HTTP/1.1\r\n${headers}\r\n\r\n`)).toMatch(/^(HTTP\/1.1 \d{3} |$)/);
+    }),
+    { seed: 6, numRuns: 300 },
+  );
+  expect((await send()).text).toBe("api");
 });
 
 test("a guest that never answers is given up", async () => {

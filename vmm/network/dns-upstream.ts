@@ -31,9 +31,12 @@ export class DnsUpstream {
     return this.#askInTurn((server, signal) => (transport === "udp" ? overUdp : overTcp)(query, server, signal));
   }
 
-  resolveIpv4(name: string): Promise<string[]> {
-    return this.#askInTurn(({ address, port }, signal) =>
-      Deno.resolveDns(name.replace(/\.?$/, "."), "A", { nameServer: { ipAddr: address, port }, signal })
+  resolveIpv4(name: string, cancel: AbortSignal): Promise<string[]> {
+    return this.#askInTurn(({ address, port }, timeout) =>
+      Deno.resolveDns(name.replace(/\.?$/, "."), "A", {
+        nameServer: { ipAddr: address, port },
+        signal: AbortSignal.any([cancel, timeout]),
+      })
     );
   }
 

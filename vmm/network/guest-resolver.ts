@@ -8,7 +8,7 @@ import { DNS_PORT } from "./network.ts";
 import { serveInSlot } from "./slot-server.ts";
 
 const MAX_QUERY_BYTES = 1232;
-const MAX_PENDING_QUERIES = 64;
+export const MAX_PENDING_QUERIES = 64;
 const MAX_TCP_CONNECTIONS = 16;
 const TCP_IDLE_MS = 10_000;
 

@@ -10,7 +10,7 @@ import { serverNameIn } from "./server-name.ts";
 import { reset, serveInSlot } from "./slot-server.ts";
 import { splice } from "./splice.ts";
 
-const MAX_CONNECTIONS = 512;
+export const MAX_GATE_CONNECTIONS = 512;
 const OPENING_TIMEOUT_MS = 10_000;
 const CONNECT_TIMEOUT_MS = 10_000;
 const MAX_ADDRESSES_TRIED = 3;
@@ -34,7 +34,7 @@ export class NameGate implements Disposable {
 
   constructor(namespace: NetworkNamespace, rules: EgressRules, private readonly surroundings: GateSurroundings) {
     this.#rules = rules;
-    const listening = { port: NAME_GATE_PORT, maxConnections: MAX_CONNECTIONS };
+    const listening = { port: NAME_GATE_PORT, maxConnections: MAX_GATE_CONNECTIONS };
     this.#server = serveInSlot(namespace, listening, (guest) => this.#admit(guest));
   }
 
@@ -54,7 +54,10 @@ export class NameGate implements Disposable {
     const port = originalPortOf(guest);
     const name = await peekServerName(guest);
     if (!allowsName(this.#rules, name)) throw new Error("The name is not allowed");
-    const { remote, address } = await this.#dial(name, port);
+    // Else a guest could leave any number of attempts behind it, past the limit on its connections.
+    const left = new AbortController();
+    guest.once("close", () => left.abort());
+    const { remote, address } = await this.#dial(name, port, left.signal);
     splice(guest, remote.setKeepAlive(true, PROBE_AFTER_MS));
     if (guest.destroyed) return;
     this.#passing.set(guest.once("close", () => this.#passing.delete(guest)), { name, address });
@@ -62,11 +65,12 @@ export class NameGate implements Disposable {
     this.setRules(this.#rules);
   }
 
-  async #dial(name: string, port: number): Promise<{ remote: Socket; address: string }> {
+  async #dial(name: string, port: number, left: AbortSignal): Promise<{ remote: Socket; address: string }> {
     const { dns, isForbidden } = this.surroundings;
-    for (const address of (await dns.resolveIpv4(name)).slice(0, MAX_ADDRESSES_TRIED)) {
+    for (const address of (await dns.resolveIpv4(name, left)).slice(0, MAX_ADDRESSES_TRIED)) {
       if (isForbidden(address)) continue;
-      const remote = await connectTcp(address, port, AbortSignal.timeout(CONNECT_TIMEOUT_MS)).catch(() => {});
+      const signal = AbortSignal.any([left, AbortSignal.timeout(CONNECT_TIMEOUT_MS)]);
+      const remote = await connectTcp(address, port, signal).catch(() => {});
       if (remote) return { remote, address };
     }
     throw new Error("No permitted address of the name answers");

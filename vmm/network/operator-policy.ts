@@ -58,8 +58,15 @@ function isGlobalIpv6(text: string): boolean {
   return isIPv6(text) && !text.includes("%") && /^\[(?!2002:|2001:0?:)[23][0-9a-f]{3}:/.test(canonical(text));
 }
 
+/** Listing them takes a time that grows with the number of sandboxes, so a list serves for a second. */
+let own = { addresses: new Set<string>(), listedAtMs: -Infinity };
+
 function isOwnAddress(text: string): boolean {
-  return Deno.networkInterfaces().some(({ address }) => canonical(address) === canonical(text));
+  if (performance.now() - own.listedAtMs > 1000) {
+    const addresses = new Set(Deno.networkInterfaces().map(({ address }) => canonical(address)));
+    own = { addresses, listedAtMs: performance.now() };
+  }
+  return own.addresses.has(canonical(text));
 }
 
 function canonical(address: string): string {
