@@ -12,6 +12,7 @@ import { examples, note } from "../output.ts";
 import { showProgress } from "../progress.ts";
 import { openSession, resolveSandboxId } from "../session.ts";
 
+const BUSYBOX = `${TOOLS_MOUNT}/bin/busybox`;
 const MAX_COMPLAINT_LENGTH = 2000;
 
 export function addCopyCommand(program: Command): void {
@@ -55,18 +56,19 @@ async function upload(guest: Guest, source: string, destination: string): Promis
   const total = entries.reduce((sum, { info }) => sum + (info.isFile ? info.size : 0), 0);
   using progress = showProgress("Copying", { unit: "bytes", total });
   let sentBytes = 0;
-  const extract = (entries: TreeEntry[]) => {
-    const input = packTree(entries, (count) => progress.update(sentBytes += count));
-    return runTar(guest, ["-x", "-o", "-C", parent.path], { input, stdout() {} });
-  };
-  // Busybox gives a directory its mode at once, and could then not fill a read-only one. So that comes afterwards.
-  await extract(entries.map((entry) => entry.info.isDirectory ? writable(entry) : entry));
-  const directories = entries.filter(({ info }) => info.isDirectory).reverse();
-  if (directories.length > 0) await extract(directories);
+  // Busybox gives a directory its mode at once, and could then not fill a read-only one. Those get theirs afterwards.
+  const input = packTree(entries.map(fillable), (count) => progress.update(sentBytes += count));
+  await runBusybox(guest, ["tar", "-x", "-o", "-C", parent.path], { input });
+  const readOnly = entries.filter((entry) => fillable(entry) !== entry).reverse();
+  for (const [mode, directories] of Map.groupBy(readOnly, ({ info }) => (info.mode! & 0o7777).toString(8))) {
+    const input = new Blob(directories.map(({ name }) => `${parent.path}/${name}\0`)).stream();
+    await runBusybox(guest, ["xargs", "-0", BUSYBOX, "chmod", mode], { input });
+  }
 }
 
-function writable(entry: TreeEntry): TreeEntry {
-  return { ...entry, info: { ...entry.info, mode: entry.info.mode! | 0o700 } };
+function fillable(entry: TreeEntry): TreeEntry {
+  const mode = entry.info.mode! | 0o700;
+  return entry.info.isDirectory && mode !== entry.info.mode ? { ...entry, info: { ...entry.info, mode } } : entry;
 }
 
 async function download(guest: Guest, source: string, destination: string): Promise<void> {
@@ -93,7 +95,7 @@ async function download(guest: Guest, source: string, destination: string): Prom
     return writer.write(bytes);
   };
   await Promise.all([
-    runTar(guest, ["-c", "-C", directory, "--", name], { stdout }).then(() => writer.close()),
+    runBusybox(guest, ["tar", "-c", "-C", directory, "--", name], { stdout }).then(() => writer.close()),
     unpackTree(readable, name, target, skipped),
   ]);
 }
@@ -116,18 +118,15 @@ async function statInGuest(guest: Guest, path: string): Promise<EntryInfo | unde
   }
 }
 
-async function runTar(guest: Guest, args: string[], streams: Pick<ProcessRequest, "input" | "stdout">): Promise<void> {
+async function runBusybox(guest: Guest, args: string[], streams: Partial<ProcessRequest>): Promise<void> {
   let complaint = "";
   const stderr = (bytes: Uint8Array) => {
     complaint = (complaint + new TextDecoder().decode(bytes)).slice(0, MAX_COMPLAINT_LENGTH);
   };
-  const tar = await startProcess(guest, {
-    argv: [`${TOOLS_MOUNT}/bin/busybox`, "tar", ...args],
-    cwd: "/",
-    stderr,
-    ...streams,
-  });
-  if (await tar.exitCode === 0) return;
+  // For anyone but root, its tar applies the umask to the modes in the archive.
+  const argv = [BUSYBOX, "sh", "-c", "umask 0; exec \"$0\" \"$@\"", BUSYBOX, ...args];
+  const process = await startProcess(guest, { argv, cwd: "/", stdout() {}, stderr, ...streams });
+  if (await process.exitCode === 0) return;
   throw new CliError(
     `The copy failed in the sandbox:\n${complaint.trim()}`,
     complaint.includes("Permission denied") ? "`--user root` may copy anywhere." : undefined,
