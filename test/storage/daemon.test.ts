@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { newLayerId } from "../../vmm/layers/layer-id.ts";
 import { run } from "../../vmm/sys/run.ts";
-import { digestOf, diskUsageOf, KiB, MiB, noise, punchHole, readAt, startStorage, writeAt } from "./fixture.ts";
+import { digestOf, diskUsageOf, KiB, MiB, noise, punchHole, readAt, startStorage, until, writeAt } from "./fixture.ts";
 
 const asNobody = (...command) => run(["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", ...command]);
 const cachedBytesOf = async (path) => parseInt(await run(["fincore", "--bytes", "--noheadings", "-o", "RES", path]));
@@ -70,6 +70,20 @@ test("equal stacks share one cached file until the last owner leaves", async () 
   expect(await cachedBytesOf(path)).toBe(4 * MiB);
   await storage.release("b");
   await expect(Deno.stat(path)).rejects.toThrow(Deno.errors.NotFound);
+});
+
+test("what one resumed guest touched first is prefetched for the next, but a scan is not", async () => {
+  const { storage, addLayer } = await startStorage();
+  const boot = await addLayer(8 * MiB, [0, noise(8 * MiB)]);
+  const resume = async (owner) => storage.openImage(owner, [boot, await addLayer(8 * MiB, [0, noise(512)])], 8 * MiB);
+  await Deno.readFile(await resume("scanner"));
+  const first = await resume("first");
+  for (const offset of [5 * MiB, MiB, 3 * MiB]) await readAt(first, offset, 4 * KiB);
+  const touchedBytes = await cachedBytesOf(first);
+  expect(touchedBytes).toBeLessThan(MiB);
+
+  const second = await resume("second");
+  await until(async () => expect(await cachedBytesOf(second)).toBe(touchedBytes));
 });
 
 test("an image refuses writes, and keeps them out of the pages that others have mapped", async () => {

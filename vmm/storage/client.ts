@@ -4,6 +4,7 @@ import { VmmError } from "../errors.ts";
 import { Caller } from "./caller.ts";
 import { exists, remove } from "./files.ts";
 import { Launcher } from "./launch.ts";
+import { prefetch } from "./prefetch.ts";
 import type { DaemonSettings } from "./protocol.ts";
 import type { Storage } from "./storage.ts";
 import { dropDeviceCache, flushDevice } from "./ublk/device-cache.ts";
@@ -34,7 +35,13 @@ export async function openStorage({ log, ...options }: StorageOptions): Promise<
       if (!path.startsWith(launcher.files.mountPoint)) await dropDeviceCache(path);
       return path;
     },
-    openImage: (owner, stack, sizeBytes) => daemon.call("openImage", owner, stack, sizeBytes),
+    async openImage(owner, stack, sizeBytes) {
+      const { path, workingSet } = await daemon.call("openImage", owner, stack, sizeBytes);
+      if (workingSet.length > 0) {
+        prefetch(path, sizeBytes, workingSet).catch((err) => log.warn({ err }, "Cannot prefetch"));
+      }
+      return path;
+    },
     async sealDisk(owner, id) {
       const device = await daemon.call("blockDeviceOf", owner);
       if (device) await flushDevice(device);

@@ -4,8 +4,9 @@ import type { Extent } from "../layers/layer-sink.ts";
 import { MAX_IMAGE_BYTES, SECTOR_BYTES } from "../layers/lsmt.ts";
 import type { SharedStack, SharedStacks } from "../layers/shared-stacks.ts";
 import type { FuseFiles } from "./fuse/files.ts";
+import { Images } from "./images.ts";
 import type { LayerFiles } from "./layer-files.ts";
-import type { Calls } from "./protocol.ts";
+import type { Calls, OpenedImage } from "./protocol.ts";
 import { RecordedDisk } from "./recorded-disk.ts";
 import type { DiskRecord, ImageRecord, OwnerRecord, Records } from "./records.ts";
 import type { Holding } from "./storage.ts";
@@ -21,12 +22,6 @@ export interface OwnersParts {
   diskTransport: "ublk" | "fuse";
 }
 
-interface Image {
-  record: ImageRecord;
-  stack: SharedStack;
-  owners: number;
-}
-
 interface Held {
   disk?: RecordedDisk;
   images: ImageRecord[];
@@ -35,16 +30,18 @@ interface Held {
 /** Who has which disks and images open. One owner's calls run in turn; different owners' run side by side. */
 export class Owners implements Omit<Calls, "restart" | "stop"> {
   readonly #held = new Map<string, Held>();
-  readonly #images = new Map<string, Image>();
+  readonly #images: Images;
   readonly #lastTurns = new Map<string, Promise<unknown>>();
 
-  constructor(private readonly parts: OwnersParts) {}
+  constructor(private readonly parts: OwnersParts) {
+    this.#images = new Images(parts.stacks, parts.fuse);
+  }
 
   /** Takes over from the daemon before. Reads no layer, so it cannot fail for a registry that is down. */
   recover(records: OwnerRecord[]): void {
     for (const { owner, disk, images } of records) {
       this.#held.set(owner, { images });
-      for (const image of images) this.#shareImage(image);
+      for (const image of images) this.#images.share(image, "recovered");
       if (disk) this.#serveDisk(owner, disk);
     }
     const writables = [...this.#held.values()].flatMap(({ disk }) => disk?.record.writable ?? []);
@@ -54,7 +51,7 @@ export class Owners implements Omit<Calls, "restart" | "stop"> {
   openDisk(owner: string, stack: Stack, sizeBytes: number): Promise<string> {
     return this.#inTurn(owner, async () => {
       const open = this.#held.get(owner)?.disk?.record;
-      if (open && keyOf({ ...open, stack: open.openedWith }) === keyOf({ stack, sizeBytes })) return this.#pathOf(open);
+      if (open?.sizeBytes === sizeBytes && open.openedWith.join() === stack.join()) return this.#pathOf(open);
       if (open) throw new VmmError("invalid", `${owner} has another disk open`);
       using _loaded = await this.#load(stack, sizeBytes);
       using undo = new DisposableStack();
@@ -75,18 +72,18 @@ export class Owners implements Omit<Calls, "restart" | "stop"> {
     });
   }
 
-  openImage(owner: string, stack: Stack, sizeBytes: number): Promise<string> {
+  openImage(owner: string, stack: Stack, sizeBytes: number): Promise<OpenedImage> {
     return this.#inTurn(owner, async () => {
       using _loaded = await this.#load(stack, sizeBytes);
-      const shared = this.#images.get(keyOf({ stack, sizeBytes }));
-      const image = shared?.record ?? { name: this.parts.fuse.newName(), stack, sizeBytes };
+      const image = this.#images.recordFor(stack, sizeBytes);
+      const workingSet = this.#images.workingSetOf(image);
       const images = this.#held.get(owner)?.images ?? [];
       if (!images.some(({ name }) => name === image.name)) {
         this.#save(owner, { images: [...images, image] });
         this.#heldBy(owner).images.push(image);
-        this.#shareImage(image);
+        this.#images.share(image, "new");
       }
-      return this.parts.fuse.pathOf(image.name);
+      return { path: this.parts.fuse.pathOf(image.name), workingSet };
     });
   }
 
@@ -124,12 +121,14 @@ export class Owners implements Omit<Calls, "restart" | "stop"> {
       if (!held) return [];
       this.parts.records.delete(owner);
       this.#held.delete(owner);
-      const gone = held.images.filter((image) => this.#unshareImage(image));
-      const ublkId = held.disk?.record.ublkId;
-      if (held.disk && ublkId === undefined) gone.push(held.disk.record);
-      for (const { name } of gone) this.parts.fuse.remove(name);
-      if (ublkId !== undefined) this.parts.ublk!.remove(ublkId);
-      await held.disk?.close();
+      const gone = held.images.filter((image) => this.#images.unshare(image));
+      if (held.disk) {
+        const { record } = held.disk;
+        if (record.ublkId === undefined) gone.push(record);
+        else this.parts.ublk!.remove(record.ublkId);
+        this.parts.fuse.remove(record.name);
+        await held.disk.close();
+      }
       return gone.map(({ name }) => this.parts.fuse.pathOf(name));
     });
   }
@@ -159,22 +158,6 @@ export class Owners implements Omit<Calls, "restart" | "stop"> {
     else ublk!.attach(record.ublkId, disk.device, () => disk.noteLostWrite());
   }
 
-  #shareImage(record: ImageRecord): void {
-    const known = this.#images.get(keyOf(record));
-    if (known) return void known.owners++;
-    const stack = this.parts.stacks.acquire(record.stack);
-    this.#images.set(keyOf(record), { record, stack, owners: 1 });
-    this.parts.fuse.addImage(record.name, { sizeBytes: record.sizeBytes, read: stack.read.bind(stack) });
-  }
-
-  /** True if that was its last owner. */
-  #unshareImage(record: ImageRecord): boolean {
-    const image = this.#images.get(keyOf(record))!;
-    if (--image.owners > 0) return false;
-    image.stack[Symbol.dispose]();
-    return this.#images.delete(keyOf(record));
-  }
-
   #pathOf({ name, ublkId }: DiskRecord): string {
     return ublkId === undefined ? this.parts.fuse.pathOf(name) : this.parts.ublk!.pathOf(ublkId);
   }
@@ -198,8 +181,4 @@ export class Owners implements Omit<Calls, "restart" | "stop"> {
       if (this.#lastTurns.get(owner) === turn) this.#lastTurns.delete(owner);
     }
   }
-}
-
-function keyOf({ stack, sizeBytes }: Pick<ImageRecord, "stack" | "sizeBytes">): string {
-  return `${sizeBytes} ${stack.join()}`;
 }

@@ -18,9 +18,15 @@ export interface DaemonSettings {
   sources: SourceOptions;
 }
 
+export interface OpenedImage {
+  path: string;
+  /** What a guest will probably touch first. The server prefetches it, since the daemon must not use its own mount. */
+  workingSet: Extent[];
+}
+
 export interface Calls {
   openDisk(owner: string, stack: Stack, sizeBytes: number): Promise<string>;
-  openImage(owner: string, stack: Stack, sizeBytes: number): Promise<string>;
+  openImage(owner: string, stack: Stack, sizeBytes: number): Promise<OpenedImage>;
   /** The owner's block device, if it has one: its page cache must be flushed before a seal. */
   blockDeviceOf(owner: string): Promise<string | null>;
   sealDisk(owner: string, id: LayerId): Promise<Stack>;

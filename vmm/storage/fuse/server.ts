@@ -18,7 +18,8 @@ const libc = libcFunctions({
 const [F_SETFL, O_NONBLOCK] = [4, 0o4000];
 const [PUNCH_HOLE, ZERO_RANGE, KEEP_SIZE] = [2, 16, 1];
 const ROOT = { node: wire.ROOT_NODE, sizeBytes: 0, mode: 0o40111 };
-const READAHEAD_BYTES = 128 * 1024;
+/** Read around each page fault. More fills the cache with pages that no guest wants; less costs round trips. */
+const READAHEAD_BYTES = 64 * 1024;
 const NO_BODY = new Uint8Array();
 
 export interface FuseEvents {
