@@ -30,6 +30,11 @@ export function endPhase(phase: string): void {
   current.getStore()?.mark(phase);
 }
 
+/** For one of several parallel parts of a request. It keeps the id, but its phases overlap and are not booked. */
+export function branchTrace<T>(work: () => T): T {
+  return new Trace(current.getStore()?.requestId ?? "").run(work);
+}
+
 /** For work that a request sets off but does not wait for. */
 export function untraced<T>(work: () => T): T {
   return current.run(undefined, work);

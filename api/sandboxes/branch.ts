@@ -1,7 +1,7 @@
 /** Forks, snapshots and rollback. Each leaves the source's id, token and deadline as they are. */
 import type { Capture } from "../../vmm/machines/machine.ts";
 import { layersOf, parseManifest } from "../../vmm/snapshots/manifest.ts";
-import { untraced } from "../../vmm/trace.ts";
+import { branchTrace } from "../../vmm/trace.ts";
 import type { SandboxRow, TemplateRow } from "../db/schema/index.ts";
 import { ApiError, notFound } from "../errors.ts";
 import type { Services } from "../services.ts";
@@ -30,8 +30,7 @@ export async function fork(
   const plan = { ...inherited, parentId, timeoutSeconds, secure: parent.accessToken !== null };
   const launchChild = await services.cluster?.childLauncher(plan, capture.manifest)
     ?? (() => launch(services, plan, capture.manifest));
-  // The children's phases overlap, so booking them to the request would make no sense.
-  return await Promise.allSettled(Array.from({ length: count }, () => untraced(launchChild)));
+  return await Promise.allSettled(Array.from({ length: count }, () => branchTrace(launchChild)));
 }
 
 export function takeSnapshot(

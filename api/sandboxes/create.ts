@@ -10,8 +10,8 @@ import { ApiError, refuseUnsupported } from "../errors.ts";
 import type { Services } from "../services.ts";
 import { sizesOf, type TaggedBuild } from "../templates/catalogue.ts";
 import { egressOf, parseNetwork } from "./network.ts";
-import { moveIn } from "./reconcile.ts";
-import { ifStillRecorded, secondsFromNow, withEvent } from "./rows.ts";
+import { moveIn, reconcile } from "./reconcile.ts";
+import { commit, ifStillRecorded, secondsFromNow, withEvent } from "./rows.ts";
 import { identityOf } from "./transition.ts";
 
 export const MAX_METADATA_BYTES = 64 * 1024;
@@ -58,7 +58,8 @@ export function createSandbox(services: Services, request: CreateRequest): Promi
     const [row] = await services.db.select().from(sandboxes).where(
       and(eq(sandboxes.teamId, teamId), eq(sandboxes.idempotencyKey, key)),
     );
-    if (!row || row.requestHash === requestHash) return row;
+    if (!row) return undefined;
+    if (row.requestHash === requestHash) return await wasLost(services, row) ? undefined : row;
     throw new ApiError(409, "This Idempotency-Key was used for a different request", {
       errorCode: "idempotency_request_mismatch",
     });
@@ -75,6 +76,14 @@ export function createSandbox(services: Services, request: CreateRequest): Promi
         return winner;
       }),
   );
+}
+
+/** A create whose commit was in doubt gave up its VM. Its row must not answer the retry, so this frees the key. */
+async function wasLost(services: Services, { id }: SandboxRow): Promise<boolean> {
+  const row = await services.host.locks.run(id, () => reconcile(services, id));
+  if (row?.endReason !== "host_fault") return !row;
+  await commit(services, row, { idempotencyKey: null });
+  return true;
 }
 
 /** Starts a VM, and only then records it: a crash in between leaves an orphan, which the next server sweeps. */

@@ -19,7 +19,9 @@ import { type MachineRecord, readRecord, RECORD_VERSION } from "./record.ts";
 const KERNEL_ARGUMENTS = [
   "console=ttyS0", "quiet", "panic=-1", "no_timer_check", "cryptomgr.notests", "audit=0",
   // Each of these would have an idle guest wake up and dirty pages that it could share.
-  "nowatchdog", "transparent_hugepage=never", "mce=off",
+  "nowatchdog", "transparent_hugepage=never", "mce=off", "psi=0",
+  // Most pages are filled straight after they are allocated, so zeroing them first is wasted work.
+  "init_on_alloc=0",
 ];
 
 export interface MachinesParts extends MachineParts {

@@ -7,15 +7,22 @@ export const QEMU_PROGRAM = "qemu-system-x86_64";
 /** Relative to the cell's directory, where QEMU runs. */
 export const MONITOR_SOCKET = "qmp.sock";
 
-/**
- * Starts QEMU in its `preconfig` state, with no memory or disks yet. The devices are part of the snapshot format:
- * a change to them strands every paused sandbox.
- */
-export function qemuCommandLine({ accelerator, version }: HypervisorIdentity, shape: Shape, uid: number): string[] {
+/** Starts QEMU confined, in its `preconfig` state, with no memory or disks yet. */
+export function qemuCommandLine(identity: HypervisorIdentity, shape: Shape, uid: number): string[] {
   const user = `${uid}:${uid}`;
   // dprint-ignore
   return [
-    QEMU_PROGRAM, "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot", "--preconfig",
+    QEMU_PROGRAM, ...machineArguments(identity, shape), "--preconfig",
+    ...isAtLeast(identity.version, "9.1") ? ["-run-with", `user=${user}`] : ["-runas", user],
+    "-sandbox", "on,obsolete=deny,spawn=deny,resourcecontrol=deny",
+  ];
+}
+
+/** The devices are part of the snapshot format: a change to them strands every paused sandbox. */
+export function machineArguments({ accelerator }: HypervisorIdentity, shape: Shape): string[] {
+  // dprint-ignore
+  return [
+    "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
     "-machine", "microvm,x-option-roms=off,rtc=on",
     // With a thread per vCPU, the emulator can crash a guest that patches its own code.
     ...accelerator === "kvm"
@@ -23,8 +30,6 @@ export function qemuCommandLine({ accelerator, version }: HypervisorIdentity, sh
       : ["-accel", "tcg,thread=single,tb-size=64", "-cpu", "Nehalem"],
     "-smp", String(shape.vcpus),
     "-m", String(shape.memoryMiB),
-    ...isAtLeast(version, "9.1") ? ["-run-with", `user=${user}`] : ["-runas", user],
-    "-sandbox", "on,obsolete=deny,spawn=deny,resourcecontrol=deny",
     "-qmp", `unix:${MONITOR_SOCKET},server=on,wait=off`,
     "-serial", "stdio",
     // The state that we save has no configuration section, and a restored guest has no new network to greet.
