@@ -1,11 +1,11 @@
 import { defineConfig } from "vitest/config";
 
-export default defineConfig({
+export default defineConfig(({ mode }) => ({
   test: {
     root: new URL("..", import.meta.url).pathname,
-    include: ["test/**/*.test.ts"],
-    // Lab tests need KVM and ublk: `npm run test:lab` runs them.
-    exclude: ["test/lab/**"],
+    // Lab tests need KVM and ublk, and soak tests take long. Each kind has a command of its own.
+    include: [mode === "soak" ? "test/soak/**/*.test.ts" : "test/**/*.test.ts"],
+    exclude: mode === "soak" ? [] : ["test/lab/**", "test/soak/**"],
     // The only pool that works under Deno.
     pool: "forks",
     maxWorkers: 2,
@@ -13,4 +13,4 @@ export default defineConfig({
     testTimeout: 180_000,
     hookTimeout: 300_000,
   },
-});
+}));

@@ -1,0 +1,113 @@
+import { beforeAll, expect, test } from "vitest";
+import spec from "../../openapi/generated/openapi.json" with { type: "json" };
+import { query } from "../support/footprint.ts";
+import { useServer } from "../support/server.ts";
+
+const server = useServer();
+const keys = {};
+const own = {};
+
+const as = (team, method, path, body?) => server.request(method, path, body, { "X-API-Key": keys[team].key });
+
+beforeAll(async () => {
+  for (const team of ["red", "blue"]) {
+    keys[team] = (await server.request("POST", "/api-keys", { name: "ci", team })).body;
+  }
+  own.sandboxID = (await as("red", "POST", "/v2/sandboxes", { templateID: "base", timeout: 3600 })).body.sandboxID;
+  await as("red", "POST", `/sandboxes/${own.sandboxID}/snapshots`, { name: "secret" });
+  const { templateID, buildID } = (await as("red", "GET", "/templates/secret")).body;
+  Object.assign(own, { templateID, buildID, alias: templateID, hash: "abc", apiKeyID: keys.red.id, nodeID: "any" });
+});
+
+/** Valid bodies, so that a refusal is for the key and not for the request. */
+const bodies = () => ({
+  createSandbox: { templateID: own.templateID },
+  createSandboxV2: { templateID: "red/secret" },
+  connectSandbox: { timeout: 5 },
+  setSandboxTimeout: { timeout: 1 },
+  rollbackSandbox: { snapshotID: "red/secret" },
+  assignTemplateTags: { target: own.templateID, tags: ["mine"] },
+  deleteTemplateTags: { name: own.templateID, tags: ["default"] },
+  updateTemplate: { public: true },
+  updateTemplateV2: { public: true },
+  pushTemplate: { image: "registry.invalid/x:y" },
+  startTemplateBuild: { fromTemplate: "base" },
+});
+
+const OPEN = ["getHealth"];
+const ADMIN = /^\/(api-keys|nodes|gc|metrics)/;
+const UNSUPPORTED = /^\/(volumes|secrets)/;
+/** These make something new for the caller, and name nothing that exists. */
+const MAKING = ["createColdSandbox", "requestTemplateBuild"];
+
+const operations = Object.entries(spec.paths).flatMap(([path, item]) =>
+  Object.entries(item).filter(([, { operationId }]) => operationId)
+    .map(([method, { operationId }]) => ({ method: method.toUpperCase(), path, operationId }))
+).filter(({ operationId }) => !OPEN.includes(operationId));
+
+test.each(operations)("$method $path gives another team, or no key, nothing", async ({ method, path, operationId }) => {
+  const queries = { listSandboxMetrics: `?sandbox_ids=${own.sandboxID}`, uploadTemplateFiles: "?token=guess" };
+  const url = path.replaceAll(/\{(\w+)\}/g, (_, name) => own[name] ?? "any") + (queries[operationId] ?? "");
+  const body = method === "GET" ? undefined : bodies()[operationId] ?? {};
+  const anonymous = await server.request(method, url, body, { "X-API-Key": "e2b_wrong" });
+  expect(operationId === "uploadTemplateFiles" ? [401, 403] : [401]).toContain(anonymous.status);
+  if (MAKING.includes(operationId)) return;
+
+  const answer = await as("blue", method, url, body);
+  if (ADMIN.test(path)) expect(answer.status).toBe(403);
+  else if (UNSUPPORTED.test(path)) expect(answer.status).toBe(501);
+  else if (operationId === "uploadTemplateFiles") expect(answer.status).toBe(anonymous.status);
+  else if (method !== "GET" || path.includes("{")) {
+    expect(answer.body).toMatchObject({ code: 404, message: expect.stringMatching(/not found/) });
+  } else {
+    expect(answer.status).toBe(200);
+    for (const id of [own.sandboxID, own.templateID, "secret"]) expect(JSON.stringify(answer.body)).not.toContain(id);
+  }
+});
+
+test("the owner's sandbox and snapshot are untouched, and even an admin sees only its own team's", async () => {
+  expect((await as("red", "GET", `/sandboxes/${own.sandboxID}`)).body.state).toBe("running");
+  expect((await as("red", "GET", "/snapshots")).body).toMatchObject([{ snapshotID: "secret:default" }]);
+  expect((await server.request("GET", `/sandboxes/${own.sandboxID}`)).status).toBe(404);
+});
+
+test("a public template can be used but not changed, and captures no bare name", async () => {
+  expect((await as("red", "PATCH", "/v2/templates/secret", { public: true })).body).toEqual({ names: ["secret"] });
+  expect((await as("blue", "POST", "/v2/sandboxes", { templateID: "secret" })).status).toBe(404);
+  const { body } = await as("blue", "POST", "/v2/sandboxes", { templateID: "red/secret" });
+  expect((await as("blue", "DELETE", `/sandboxes/${body.sandboxID}`)).status).toBe(204);
+  for (const name of ["red%2Fsecret", "base"]) {
+    expect((await as("blue", "DELETE", `/templates/${name}`)).status).toBe(403);
+  }
+});
+
+test("tags are assigned, listed and removed, and the built-in templates are listed", async () => {
+  const assigned = await as("red", "POST", "/templates/tags", { target: "secret", tags: ["v1.0", "stable"] });
+  expect([assigned.status, assigned.body.buildID]).toEqual([201, own.buildID]);
+  for (const tag of [":x", "x:"]) {
+    expect((await as("red", "POST", "/templates/tags", { target: "secret", tags: [tag] })).status).toBe(400);
+  }
+  await as("red", "DELETE", "/templates/tags", { name: "secret", tags: ["stable"] });
+  await as("red", "DELETE", "/templates/secret%3Adefault");
+  expect((await as("red", "GET", "/templates/secret/tags")).body).toMatchObject([{
+    tag: "v1.0",
+    buildID: own.buildID,
+  }]);
+
+  const base = (await as("red", "GET", "/templates")).body.find(({ aliases }) => aliases.includes("base"));
+  expect(base).toMatchObject({ buildStatus: "ready", memoryMB: 512, spawnCount: 1 });
+  expect((await as("red", "GET", "/templates/aliases/base")).body).toEqual({
+    templateID: base.templateID,
+    public: true,
+  });
+  expect((await as("red", "GET", "/templates/aliases/absent")).status).toBe(404);
+  await as("red", "DELETE", `/sandboxes/${own.sandboxID}`);
+});
+
+test("keys are stored hashed, listed without their secret, and dead once revoked", async () => {
+  expect(JSON.stringify(await query(server, "select * from api_keys"))).not.toContain(keys.blue.key.slice(4));
+  const listed = (await server.request("GET", "/api-keys")).body;
+  expect(listed.map(({ team, key }) => [team, key])).toEqual([["red", undefined], ["blue", undefined]]);
+  expect((await server.request("DELETE", `/api-keys/${keys.blue.id}`)).status).toBe(204);
+  expect((await as("blue", "GET", "/v2/sandboxes")).status).toBe(401);
+});

@@ -1,0 +1,109 @@
+import { Sandbox } from "e2b";
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, test } from "vitest";
+import { footprintOf, query, storedBytesOf } from "../support/footprint.ts";
+import { addToCounter, PATIENT, sh, startCounter } from "../support/guest.ts";
+import { eventually, SLOWDOWN, useServer } from "../support/server.ts";
+
+const server = useServer({}, { killAfterEach: true });
+
+const stateOf = async (sbx) => (await sbx.getInfo()).state;
+
+test("memory, processes, open files and the disk go on after a pause", async () => {
+  const sbx = await Sandbox.create({ ...PATIENT, envs: { COLOUR: "teal" } });
+  await startCounter(sbx, 40);
+  const reader = "echo unlinked >gone; exec 3<gone; rm gone; touch opened; read -r; cat <&3";
+  const { pid } = await sbx.commands.run(reader, { background: true, stdin: true, timeoutMs: 0 });
+  await eventually(async () => expect(await sbx.files.exists("opened")).toBe(true));
+
+  expect(await sbx.pause()).toBe(true);
+  expect(await sbx.pause()).toBe(false);
+  expect(await sbx.isRunning()).toBe(false);
+  await eventually(async () =>
+    expect(await footprintOf(server)).toMatchObject({ vms: 0, cells: [], links: [], writable: [] })
+  );
+
+  await sbx.connect(PATIENT);
+  expect(await addToCounter(sbx, 2)).toBe(42);
+  expect(await sh(sbx, "echo $COLOUR")).toBe("teal");
+  const handle = await sbx.commands.connect(pid, { timeoutMs: 0 });
+  await sbx.commands.sendStdin(pid, "\n");
+  expect((await handle.wait()).stdout).toBe("unlinked\n");
+});
+
+test("a paused sandbox does not expire by its old timer, and wakes to the right time", async () => {
+  const sbx = await Sandbox.create(PATIENT);
+  await sbx.setTimeout(3000 * SLOWDOWN);
+  await sbx.pause();
+  await sleep(5000 * SLOWDOWN);
+  expect(await stateOf(sbx)).toBe("paused");
+  expect((await server.request("POST", `/sandboxes/${sbx.sandboxId}/resume`, { timeout: 600 })).status).toBe(201);
+  expect((await server.request("POST", `/sandboxes/${sbx.sandboxId}/resume`, {})).status).toBe(409);
+  const askedMs = Date.now();
+  expect(Number(await sh(sbx, "date +%s%3N"))).toBeGreaterThan(askedMs - 1500 * SLOWDOWN);
+});
+
+test("a pause of an idle 512 MiB guest stores under 16 MiB", async () => {
+  const sbx = await Sandbox.create(PATIENT);
+  expect((await sbx.getInfo()).memoryMB).toBe(512);
+  await server.request("POST", "/gc");
+  const before = await storedBytesOf(server);
+  await sbx.pause();
+  const storedMiB = (await storedBytesOf(server) - before) / 2 ** 20;
+  console.log(`An idle pause stored ${storedMiB.toFixed(1)} MiB`);
+  expect(storedMiB).toBeGreaterThan(0);
+  expect(storedMiB).toBeLessThan(16);
+});
+
+test("a timeout pauses a sandbox that asked for it, and traffic wakes one that asked for that", async () => {
+  const waking = await Sandbox.create({ ...PATIENT, lifecycle: { onTimeout: "pause", autoResume: true } });
+  const sleeping = await Sandbox.create({ ...PATIENT, lifecycle: { onTimeout: "pause" } });
+  await startCounter(waking, 7);
+  await Promise.all([waking.setTimeout(1000), sleeping.setTimeout(1000)]);
+  await eventually(async () => expect([await stateOf(waking), await stateOf(sleeping)]).toEqual(["paused", "paused"]));
+
+  const [sum] = await Promise.all([addToCounter(waking, 1), waking.files.list("."), waking.files.list(".")]);
+  expect(sum).toBe(8);
+  await expect(sh(sleeping, "true")).rejects.toThrow();
+  expect([await stateOf(waking), await stateOf(sleeping)]).toEqual(["running", "paused"]);
+});
+
+test("a disk-only pause keeps unsynced files, and boots afresh", async () => {
+  const sbx = await Sandbox.create({ ...PATIENT, envs: { KEPT: "yes" } });
+  await sh(sbx, "echo on disk >file; echo in memory >/dev/shm/file");
+  await sbx.pause({ mode: "filesystem" });
+  expect((await server.request("GET", `/sandboxes/${sbx.sandboxId}`)).body.pauseMode).toBe("filesystem");
+  await sbx.connect(PATIENT);
+  expect(await sh(sbx, "cat file; ls /dev/shm; echo $KEPT")).toBe("on disk\nyes");
+});
+
+test("a snapshot that cannot be restored is refused with the reason, and its disk still boots", async () => {
+  const sbx = await Sandbox.create(PATIENT);
+  await sh(sbx, "echo saved >file; sync");
+  await sbx.pause();
+  const alter = (path, value) =>
+    query(
+      server,
+      `update snapshots set manifest = jsonb_set(manifest, '${path}', '${value}')
+       where id = (select snapshot_id from sandboxes where id = $1) returning manifest`,
+      sbx.sandboxId,
+    );
+  const connect = (body) => server.request("POST", `/v2/sandboxes/${sbx.sandboxId}/connect`, body);
+
+  await alter("{version}", "2");
+  expect((await connect({})).body).toMatchObject({ code: 422, message: expect.stringContaining("format version 2") });
+  await alter("{version}", "1");
+  const [{ manifest }] = await alter("{memory,origin,cpu}", "\"Other CPU\"");
+  expect(manifest.memory).toMatchObject({
+    guestKernel: expect.stringMatching(/^6\.12/),
+    origin: { hypervisor: { version: expect.stringMatching(/^\d/) }, hostKernel: Deno.osRelease() },
+  });
+  expect((await connect({})).body).toMatchObject({
+    code: 422,
+    message: expect.stringMatching(/Other CPU.*memory: false/),
+  });
+  expect(await stateOf(sbx)).toBe("paused");
+
+  expect((await connect({ memory: false })).status).toBe(201);
+  expect(await sh(sbx, "cat file")).toBe("saved");
+});

@@ -1,0 +1,61 @@
+import fc from "fast-check";
+import { expect, onTestFinished, test } from "vitest";
+import { newLayerId } from "../../vmm/layers/layer-id.ts";
+import { startOfRun } from "../../vmm/snapshots/compactor.ts";
+import { LayerStore } from "../../vmm/snapshots/layer-store.ts";
+import { imageManifest, parseManifest } from "../../vmm/snapshots/manifest.ts";
+import { namesIn } from "../../vmm/sys/files.ts";
+
+test("collection spares what is recorded, what is held, and what was held at any moment meanwhile", async () => {
+  const store = new LayerStore(await Deno.makeTempDir(), 0);
+  onTestFinished(() => Deno.remove(store.dir, { recursive: true }));
+  const [recorded, held, published, heldLate, garbage] = Array.from({ length: 5 }, newLayerId);
+  const spared = [recorded, held, `${held}.new`, published, heldLate, "README"];
+  for (const name of [...spared, garbage]) await Deno.writeTextFile(`${store.dir}/${name}`, "x");
+  using _held = store.hold([held]);
+  const publishing = store.hold([published]);
+
+  const { layersRemoved } = await store.collect(() => {
+    // Both commit just after the database was read.
+    publishing[Symbol.dispose]();
+    store.hold([heldLate])[Symbol.dispose]();
+    return Promise.resolve([recorded]);
+  });
+  expect(layersRemoved).toBe(1);
+  expect((await namesIn(store.dir)).sort()).toEqual(spared.sort());
+});
+
+test("merging keeps a stack shallow without rewriting a large layer again and again", () => {
+  fc.assert(
+    fc.property(fc.array(fc.integer({ min: 1, max: 1000 }), { minLength: 200, maxLength: 200 }), (additions) => {
+      let sizes = [10 ** 9];
+      for (const size of additions) {
+        if (sizes.push(size) < 8) continue;
+        const start = startOfRun(sizes);
+        sizes = [...sizes.slice(0, start), sizes.slice(start).reduce((a, b) => a + b)];
+        expect(sizes.length).toBeLessThan(8);
+      }
+      expect(sizes[0]).toBe(10 ** 9);
+    }),
+    { seed: 1, numRuns: 20 },
+  );
+});
+
+test("a damaged manifest is refused, never half read", () => {
+  const good = imageManifest(
+    { vcpus: 1, memoryMiB: 128 },
+    { layers: [newLayerId()], sizeBytes: 4096 },
+    { user: "u", env: {} },
+  );
+  expect(parseManifest(JSON.parse(JSON.stringify(good)))).toEqual(good);
+  expect(() => parseManifest({ ...good, disk: { ...good.disk, layers: ["../../etc/shadow"] } })).toThrow(/damaged/);
+  fc.assert(
+    fc.property(fc.constantFrom("version", "shape", "disk", "defaults", "memory"), fc.jsonValue(), (field, junk) => {
+      fc.pre(junk !== 1);
+      expect(() => parseManifest({ ...good, [field]: junk })).toThrow(
+        expect.objectContaining({ code: "incompatible" }),
+      );
+    }),
+    { seed: 1 },
+  );
+});
