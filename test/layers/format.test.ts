@@ -85,6 +85,8 @@ test("a layer has the bytes that overlaybd's specification asks for", async () =
     return [BigInt.asUintN(50, low), low >> 50n, BigInt.asUintN(55, high), high >> 55n].map(Number);
   });
   expect(entries).toEqual([[8, 16, 8, 1], [far / 512, 16376, 8, 0], [far / 512 + 16376, 2056, 16384, 0]]);
+  // Released layers carry this checksum, so how it is computed must never change.
+  expect(new TextDecoder().decode(layer.subarray(trailer + 134, trailer + 160))).toBe("brood index crc32 5ba1be55");
 });
 
 test("a raw image loses its holes and zeros, and nothing else", async () => {
