@@ -17,7 +17,7 @@ export class Caller {
   #nextId = 1;
   #connection: Connection | undefined;
   #isConnecting = false;
-  #isClosed = false;
+  readonly #closed = new AbortController();
 
   constructor(connection: Connection, private readonly launcher: Launcher, private readonly log: Logger) {
     void this.#converse(connection);
@@ -26,14 +26,14 @@ export class Caller {
   call<M extends keyof Calls>(method: M, ...args: Parameters<Calls[M]>): ReturnType<Calls[M]> {
     const call = { ...Promise.withResolvers(), request: { id: this.#nextId++, method, args }, attempts: 0 };
     this.#open.set(call.request.id, call);
-    if (this.#isClosed) this.close();
+    if (this.#closed.signal.aborted) this.close();
     else if (this.#connection) this.#send(this.#connection, call);
     else void this.#reconnect();
     return call.promise as ReturnType<Calls[M]>;
   }
 
   close(): void {
-    this.#isClosed = true;
+    this.#closed.abort();
     this.#connection?.channel.close();
     this.#failAll(new VmmError("unavailable", "The server is shutting down"));
   }
@@ -47,7 +47,7 @@ export class Caller {
     }
     connection.channel.close();
     this.#connection = undefined;
-    if (this.#isClosed) return;
+    if (this.#closed.signal.aborted) return;
     this.log.warn({ daemonPid: connection.hello.pid }, "The storage daemon has ended");
     if (this.#open.size > 0) await this.#reconnect();
   }
@@ -56,8 +56,8 @@ export class Caller {
     if (this.#isConnecting) return;
     this.#isConnecting = true;
     try {
-      const connection = await this.launcher.connect();
-      if (this.#isClosed) connection.channel.close();
+      const connection = await this.launcher.connect(this.#closed.signal);
+      if (this.#closed.signal.aborted) connection.channel.close();
       else void this.#converse(connection);
     } catch (error) {
       this.#failAll(error);

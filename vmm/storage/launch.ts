@@ -37,10 +37,11 @@ export class Launcher {
     this.#build = hash.digest("hex");
   }
 
-  async connect(): Promise<Connection> {
+  async connect(signal?: AbortSignal): Promise<Connection> {
     this.#install();
     const deadline = performance.now() + START_TIMEOUT_MS;
     for (let failures = 0, keeperDue = 0; performance.now() < deadline; await delay(RETRY_MS)) {
+      signal?.throwIfAborted();
       const failure = this.#takeFailure();
       if (failure !== undefined && keeperDue > 0 && (++failures === MAX_FAILURES || !exists(this.files.mountedMark))) {
         throw new VmmError("unavailable", `The storage daemon cannot start: ${failure}`);

@@ -1,3 +1,4 @@
+import { VmmError } from "../errors.ts";
 import { type LayerId, newLayerId, type Stack } from "../layers/layer-id.ts";
 import type { SharedStacks } from "../layers/shared-stacks.ts";
 import { Disk } from "./disk.ts";
@@ -30,7 +31,7 @@ export class RecordedDisk {
     const { device, record: before } = this;
     const top = device.writable;
     if (before.hasLostWrites) {
-      throw new Error("The disk cannot be saved: some of its writes were lost, as the host's disk was full or failed");
+      throw new VmmError("disk_full", "The disk cannot be saved: writes were lost when the host's was full or failed");
     }
     if (!top || top.isEmpty || before.stack.includes(id)) return before.stack;
     this.files.assertUnused(id);

@@ -14,6 +14,8 @@ const SIZES_WITH_SPARES = 3;
 /** The kernel can take its 30 s request timeout to notice that a busy daemon has died. */
 const RECOVERY_TIMEOUT_MS = 90_000;
 const RECOVERY_RETRY_MS = 10;
+/** A deletion returns when the id is free: not while a stray process has the device open, or another server reuses it. */
+const CLOSE_TIMEOUT_MS = 20_000;
 
 const refuse = (): never => {
   throw new Error("The ublk device belongs to no sandbox");
@@ -94,7 +96,7 @@ export class UblkDevices {
 
   async close(): Promise<void> {
     for (const sizeBytes of [...this.#spares.keys()]) this.#removeSpares(sizeBytes);
-    await Promise.all(this.#removals);
+    await Promise.race([Promise.all(this.#removals), delay(CLOSE_TIMEOUT_MS)]);
   }
 
   async #create(sizeBytes: number): Promise<number> {
