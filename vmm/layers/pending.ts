@@ -1,9 +1,11 @@
+import { settleAll } from "../sys/settle.ts";
+
 /** The result of I/O: nothing if it was done at once, which keeps promises off the hot path, else its completion. */
 export type Pending = void | Promise<void>;
 
-/** Unlike `Promise.all` it fails only once all have ended, so that no read lands in a buffer that is in use again. */
+/** Fails only once all have ended, so that no read lands in a buffer that is in use again. */
 export async function allFinished(pending: Promise<void>[]): Promise<void> {
-  for (const result of await Promise.allSettled(pending)) if (result.status === "rejected") throw result.reason;
+  await settleAll(pending);
 }
 
 /** Starts each step without waiting for the one before. */

@@ -1,3 +1,5 @@
+// Synchronous, so that no guest request is served between the steps of a change.
+
 export function exists(path: string): boolean {
   try {
     Deno.lstatSync(path);
@@ -17,7 +19,7 @@ export function remove(path: string): void {
   }
 }
 
-export const UNFINISHED_SUFFIX = ".unfinished";
+const UNFINISHED_SUFFIX = ".unfinished";
 
 /** Whoever reads the file finds the old content or the new, even if we are killed. */
 export function replaceFile(path: string, content: string | Uint8Array): void {
@@ -29,9 +31,4 @@ export function replaceFile(path: string, content: string | Uint8Array): void {
 /** The names of the files that `replaceFile` has finished in a directory. */
 export function finishedFilesIn(dir: string): string[] {
   return [...Deno.readDirSync(dir)].map(({ name }) => name).filter((name) => !name.endsWith(UNFINISHED_SUFFIX));
-}
-
-export async function syncPath(path: string): Promise<void> {
-  using file = await Deno.open(path);
-  await file.sync();
 }

@@ -5,7 +5,8 @@ import { mergeLayers } from "../layers/merge.ts";
 import { assertLayerId, type SharedStack } from "../layers/shared-stacks.ts";
 import { WritableLayer } from "../layers/writable-layer.ts";
 import { WriteBackQueue } from "../layers/write-behind.ts";
-import { exists, remove, syncPath } from "./files.ts";
+import { syncPath } from "../sys/files.ts";
+import { exists, remove } from "./files.ts";
 
 export interface LayerDirs {
   layersDir: string;

@@ -3,6 +3,7 @@ import { type LayerId, newLayerId, type Stack } from "../layers/layer-id.ts";
 import type { Extent } from "../layers/layer-sink.ts";
 import { MAX_IMAGE_BYTES, SECTOR_BYTES } from "../layers/lsmt.ts";
 import type { SharedStack, SharedStacks } from "../layers/shared-stacks.ts";
+import { KeyedLock } from "../sys/keyed-lock.ts";
 import type { FuseFiles } from "./fuse/files.ts";
 import { Images } from "./images.ts";
 import type { LayerFiles } from "./layer-files.ts";
@@ -31,7 +32,7 @@ interface Held {
 export class Owners implements Omit<Calls, "restart" | "stop"> {
   readonly #held = new Map<string, Held>();
   readonly #images: Images;
-  readonly #lastTurns = new Map<string, Promise<unknown>>();
+  readonly #turns = new KeyedLock();
 
   constructor(private readonly parts: OwnersParts) {
     this.#images = new Images(parts.stacks, parts.fuse);
@@ -49,7 +50,7 @@ export class Owners implements Omit<Calls, "restart" | "stop"> {
   }
 
   openDisk(owner: string, stack: Stack, sizeBytes: number): Promise<string> {
-    return this.#inTurn(owner, async () => {
+    return this.#turns.run(owner, async () => {
       const open = this.#held.get(owner)?.disk?.record;
       if (open?.sizeBytes === sizeBytes && open.openedWith.join() === stack.join()) return this.#pathOf(open);
       if (open) throw new VmmError("invalid", `${owner} has another disk open`);
@@ -73,7 +74,7 @@ export class Owners implements Omit<Calls, "restart" | "stop"> {
   }
 
   openImage(owner: string, stack: Stack, sizeBytes: number): Promise<OpenedImage> {
-    return this.#inTurn(owner, async () => {
+    return this.#turns.run(owner, async () => {
       using _loaded = await this.#load(stack, sizeBytes);
       const image = this.#images.recordFor(stack, sizeBytes);
       const workingSet = this.#images.workingSetOf(image);
@@ -93,10 +94,10 @@ export class Owners implements Omit<Calls, "restart" | "stop"> {
   }
 
   sealDisk(owner: string, id: LayerId): Promise<Stack> {
-    return this.#inTurn(owner, () => {
+    return this.#turns.run(owner, () => {
       const disk = this.#held.get(owner)?.disk;
       if (!disk) throw new VmmError("not_found", `${owner} has no disk open`);
-      return disk.seal(id);
+      return Promise.resolve(disk.seal(id));
     });
   }
 
@@ -107,7 +108,9 @@ export class Owners implements Omit<Calls, "restart" | "stop"> {
 
   async substitute(run: Stack, merged: LayerId): Promise<void> {
     const users = [...this.#held].filter(([, { disk }]) => disk?.record.stack.includes(run[0]));
-    for (const [owner] of users) await this.#inTurn(owner, () => this.#held.get(owner)?.disk?.substitute(run, merged));
+    for (const [owner] of users) {
+      await this.#turns.run(owner, async () => await this.#held.get(owner)?.disk?.substitute(run, merged));
+    }
   }
 
   async dataExtents(layers: Stack): Promise<Extent[]> {
@@ -116,7 +119,7 @@ export class Owners implements Omit<Calls, "restart" | "stop"> {
   }
 
   release(owner: string): Promise<string[]> {
-    return this.#inTurn(owner, async () => {
+    return this.#turns.run(owner, async () => {
       const held = this.#held.get(owner);
       if (!held) return [];
       this.parts.records.delete(owner);
@@ -170,15 +173,5 @@ export class Owners implements Omit<Calls, "restart" | "stop"> {
   #save(owner: string, change: Partial<OwnerRecord>): void {
     const held = this.#held.get(owner);
     this.parts.records.save({ owner, disk: held?.disk?.record, images: held?.images ?? [], ...change });
-  }
-
-  async #inTurn<T>(owner: string, action: () => T | Promise<T>): Promise<T> {
-    const turn = (this.#lastTurns.get(owner) ?? Promise.resolve()).then(action, action);
-    this.#lastTurns.set(owner, turn);
-    try {
-      return await turn;
-    } finally {
-      if (this.#lastTurns.get(owner) === turn) this.#lastTurns.delete(owner);
-    }
   }
 }

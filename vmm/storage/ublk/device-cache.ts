@@ -1,8 +1,8 @@
 // The page cache of a block device. These run in the server: the daemon must never wait for its own devices.
 import { explainFullDisk } from "../../layers/disk-space.ts";
 import { PositionalFile } from "../../layers/positional-file.ts";
+import { syncPath } from "../../sys/files.ts";
 import { libcFunctions } from "../../sys/libc.ts";
-import { syncPath } from "../files.ts";
 
 const libc = libcFunctions({ ioctl: { parameters: ["i32", "u64", "pointer"], result: "i32", nonblocking: true } });
 
