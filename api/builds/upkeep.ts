@@ -8,14 +8,10 @@ import { failAbandoned, failBuildsOfNode, reportAlive } from "./records.ts";
 export async function tendBuilds(services: Services): Promise<AsyncDisposable> {
   const { db, builder, log, nodeId } = services;
   await failBuildsOfNode(db, nodeId);
+  await expireUnused(services);
   const upkeep = new AsyncDisposableStack();
   upkeep.use(startChore("report on running builds", 2000, log, () => cancelUnwanted(services)));
-  upkeep.use(startChore("expire the build cache", 60_000, log, async () => {
-    const unusedSince = new Date(Date.now() - builder.settings.cacheLifeMs);
-    await failAbandoned(db);
-    await expireCache(db, unusedSince);
-    await builder.uploads.expire(unusedSince);
-  }));
+  upkeep.use(startChore("expire the build cache", 60_000, log, () => expireUnused(services)));
   upkeep.use(builder);
   return upkeep;
 }
@@ -24,4 +20,11 @@ async function cancelUnwanted({ db, builder }: Services): Promise<void> {
   const running = builder.buildIds;
   const wanted = new Set(running.length > 0 ? await reportAlive(db, running) : []);
   for (const id of running) if (!wanted.has(id)) builder.cancel(id, new ApiError(409, "Its template was deleted"));
+}
+
+async function expireUnused({ db, builder }: Services): Promise<void> {
+  const unusedSince = new Date(Date.now() - builder.settings.cacheLifeMs);
+  await failAbandoned(db);
+  await expireCache(db, unusedSince);
+  await builder.uploads.expire(unusedSince);
 }

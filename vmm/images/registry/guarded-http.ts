@@ -3,8 +3,10 @@ import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { isIP, type LookupFunction } from "node:net";
 import { Readable } from "node:stream";
+import { TLSSocket } from "node:tls";
 import { messageOf, VmmError } from "../../errors.ts";
 import { isAddressDenied, type OperatorSettings, parseOperatorPolicy } from "../../network/operator-policy.ts";
+import { withBackpressure } from "../../network/tls-backpressure.ts";
 
 /** The ranges that guests cannot reach either, or "none" for a registry that the operator vouches for. */
 export type DenyList = OperatorSettings | "none";
@@ -80,7 +82,9 @@ export class GuardedHttp {
       signal?.removeEventListener("abort", abort);
     };
     signal?.addEventListener("abort", abort);
-    request.on("error", fail);
+    request.on("error", fail).once("socket", (socket) => {
+      if (socket instanceof TLSSocket && !request.reusedSocket) withBackpressure(socket);
+    });
 
     expectProgress();
     if (body) Readable.from(body()).on("error", fail).on("data", expectProgress).pipe(request);
