@@ -1,7 +1,7 @@
 import type { Context, MiddlewareHandler } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { cors } from "hono/cors";
-import { routePath } from "hono/route";
+import { matchedRoutes } from "hono/route";
 import { getHealthRoute } from "../openapi/generated/routes.ts";
 import { randomId } from "../vmm/sys/random-id.ts";
 import { currentTrace, Trace } from "../vmm/trace.ts";
@@ -59,7 +59,8 @@ function traceRequests({ log, telemetry }: Services): MiddlewareHandler<ApiEnv> 
     return trace.run(async () => {
       await next();
       const durationMs = performance.now() - trace.startedMs;
-      const operation = `${c.req.method} ${routePath(c)}`;
+      const route = matchedRoutes(c).find(({ method }) => method !== "ALL");
+      const operation = route ? `${route.method} ${route.path}` : "other";
       const { status } = c.res;
       c.res.headers.set("X-Request-Id", trace.requestId);
       // Left to those with a key, like all else about the server's insides.

@@ -129,10 +129,6 @@ function parseSettings(
   refuseUnsupported({ volumeMounts: body.volumeMounts, iam: body.iam });
   checkSize("metadata", metadata, MAX_METADATA_BYTES);
   checkSize("envVars", envVars, MAX_VARIABLES_BYTES);
-  const badName = Object.keys(envVars).find((name) => name === "" || name.includes("="));
-  if (badName !== undefined) {
-    throw new ApiError(400, `envVars: ${JSON.stringify(badName.slice(0, 100))} cannot name a variable`);
-  }
 
   const onTimeout = !autoPause ? "kill" : autoPauseMemory === false ? "pause-disk" : "pause";
   const autoResume = body.autoResume?.enabled ?? false;

@@ -29,7 +29,7 @@ describe("errors", () => {
       400,
       /maskRequestHost/,
     ],
-    ["a variable named with =", { templateID: "base", envVars: { "A=B": "c" } }, 400, /A=B/],
+    ["a variable named with =", { templateID: "base", envVars: { "A=B": "c" } }, 400, /envVars.*"="/],
     [
       "waking with no memory",
       { templateID: "base", autoPause: true, autoPauseMemory: false, autoResume: { enabled: true } },

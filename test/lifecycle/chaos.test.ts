@@ -1,5 +1,5 @@
 import { Sandbox } from "e2b";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { footprintOf, vmsOf } from "../support/footprint.ts";
 import { PATIENT } from "../support/guest.ts";

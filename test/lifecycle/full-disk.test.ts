@@ -10,7 +10,7 @@ const MIB = 2 ** 20;
 test("a pause on a full disk fails clearly, the sandbox runs on, and a later pause captures everything", async () => {
   await using cleanUp = new AsyncDisposableStack();
   const dataDir = await Deno.makeTempDir({ prefix: "brood-small-" });
-  await run(["mount", "-t", "tmpfs", "-o", "size=3g", "small", dataDir]);
+  await run(["mount", "-t", "tmpfs", "-o", "size=2g", "small", dataDir]);
   cleanUp.defer(() => run(["umount", "--lazy", dataDir]).then(() => Deno.remove(dataDir)));
   await seedDataDir(dataDir);
   const server = Object.assign(new TestServer({ BROOD_DISK_RESERVE: "64MiB" }), { dataDir });
@@ -23,7 +23,12 @@ test("a pause on a full disk fails clearly, the sandbox runs on, and a later pau
   const leaveFree = async (bytes) => {
     await Deno.remove(`${dataDir}/filler`).catch(() => {});
     const { bavail, bsize } = await statfs(dataDir);
-    await run(["fallocate", "--length", String(bavail * bsize - bytes), `${dataDir}/filler`]);
+    await run(["fallocate", "--length", String(bavail * bsize - (bytes || MIB)), `${dataDir}/filler`]);
+    if (bytes === 0) {
+      await expect(Deno.writeFile(`${dataDir}/filler`, new Uint8Array(8 * MIB), { append: true })).rejects.toThrow(
+        /No space/,
+      );
+    }
   };
 
   // First it fills up in mid-capture, then it is within the reserve, then it has not a byte left.

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { newLayerId } from "../../vmm/layers/layer-id.ts";
 import { startOfRun } from "../../vmm/snapshots/compactor.ts";

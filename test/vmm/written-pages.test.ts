@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { findWrittenPages, readPagemap } from "../../vmm/hypervisor/qemu/written-pages.ts";
 import { cString, libcFunctions } from "../../vmm/sys/libc.ts";
