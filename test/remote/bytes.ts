@@ -1,5 +1,6 @@
 import { Buffer } from "node:buffer";
 import { createCipheriv } from "node:crypto";
+import { statSync } from "node:fs";
 import { onTestFinished } from "vitest";
 import { compressToZFile, type ZFileOptions } from "../../vmm/remote/zfile/writer.ts";
 
@@ -47,15 +48,9 @@ export function scratchDir() {
   return dir;
 }
 
-/** What the files of a directory take on disk, or would without sparse storage. */
-export function directoryBytes(dir: string) {
-  let total = 0;
-  for (const { name } of Deno.readDirSync(dir)) {
-    try {
-      total += Math.ceil(Deno.statSync(`${dir}/${name}`).size / 4096) * 4096;
-    } catch {
-      // Evicted meanwhile.
-    }
-  }
-  return total;
+/** What the files whose names contain `part` take on disk. All are listed before any is measured. */
+export function directoryBytes(dir: string, part = "") {
+  const names = [...Deno.readDirSync(dir)].map(({ name }) => name).filter((name) => name.includes(part));
+  const sizeOf = (name) => statSync(`${dir}/${name}`, { throwIfNoEntry: false })?.size ?? 0;
+  return names.reduce((sum, name) => sum + Math.ceil(sizeOf(name) / 4096) * 4096, 0);
 }

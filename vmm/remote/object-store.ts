@@ -169,7 +169,8 @@ function statusOf(error: unknown): number | undefined {
 function explain(action: string): (cause: unknown) => never {
   return (cause) => {
     const status = statusOf(cause);
-    if (status !== 401 && status !== 403 && status !== 404) throw cause;
+    // The client learns the store's time from a refusal of its own, so the next attempt passes.
+    if (![401, 403, 404].includes(status!) || (cause as Error).name === "RequestTimeTooSkewed") throw cause;
     const message = `The object store refused to ${action}, with status ${status}: ${messageOf(cause)}`;
     throw new VmmError(status === 404 ? "not_found" : "forbidden", message, { cause });
   };
