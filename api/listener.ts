@@ -4,7 +4,7 @@ import { createServer as createTlsServer, type Server as TlsServer } from "node:
 import type { AddressInfo, Socket } from "node:net";
 import type { Logger } from "pino";
 import { messageOf } from "../vmm/errors.ts";
-import { withBackpressure } from "../vmm/network/tls-backpressure.ts";
+import { mendTls } from "../vmm/network/mend-tls.ts";
 import { coversSandboxHosts, readCertificate, type TlsFiles, watchCertificate } from "./proxy/certificate.ts";
 import { answerWith, type FetchHandler } from "./proxy/fetch-bridge.ts";
 import { PROXY_LIMITS, type ProxyLimits } from "./proxy/limits.ts";
@@ -77,7 +77,7 @@ export async function listen(options: ListenOptions): Promise<Listener> {
   };
   const server: Server = certificate
     ? createTlsServer({ ...serverOptions, cert: certificate.cert, key: certificate.key })
-      .prependListener("secureConnection", withBackpressure)
+      .prependListener("secureConnection", mendTls)
     : createServer(serverOptions);
   const sockets = new Set<Socket>();
   server.on("connection", (socket) => sockets.add(socket.once("close", () => sockets.delete(socket))));

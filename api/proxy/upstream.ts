@@ -4,7 +4,7 @@ import type { Duplex } from "node:stream";
 import { connect as startTls } from "node:tls";
 import { ENVD_PORT } from "../../envd/wire.ts";
 import { connectTcp, connectToGuest } from "../../vmm/network/guest-connect.ts";
-import { withBackpressure } from "../../vmm/network/tls-backpressure.ts";
+import { mendTls } from "../../vmm/network/mend-tls.ts";
 import type { ProxyLimits } from "./limits.ts";
 import type { LocalTarget } from "./locator.ts";
 import { Refusal } from "./refusal.ts";
@@ -86,7 +86,7 @@ export class Upstreams {
       const socket = await connectTcp(host, port, AbortSignal.timeout(this.limits.connectMs));
       // A peer that loses power sends no reset.
       socket.setKeepAlive(true, PEER_PROBE_AFTER_MS);
-      return url.protocol === "https:" ? withBackpressure(startTls({ socket, host })) : socket;
+      return url.protocol === "https:" ? mendTls(startTls({ socket, host })) : socket;
     };
     const peer = new Upstream(connect, true, this.limits);
     this.#peers.set(url.origin, peer);
@@ -104,7 +104,7 @@ export class Upstreams {
       const signal = AbortSignal.any([gone, AbortSignal.timeout(limits.connectMs)]);
       const socket = await connectToGuest(guestAddress, port, signal);
       if (port === ENVD_PORT || !httpsPorts?.includes(port)) return socket;
-      return withBackpressure(startTls({ socket, rejectUnauthorized: false }));
+      return mendTls(startTls({ socket, rejectUnauthorized: false }));
     };
     // Only envd's connections are reused. Other servers close idle ones when they like, and a request that
     // crossed such a close could not safely be sent again.

@@ -4,7 +4,7 @@ import https from "node:https";
 import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { listen } from "../../api/listener.ts";
-import { withBackpressure } from "../../vmm/network/tls-backpressure.ts";
+import { mendTls } from "../../vmm/network/mend-tls.ts";
 import { issueCertificate } from "../support/internet-certificates.ts";
 import { DOMAIN, echoRequest, flood, log, responseTo, serve, settled, startRig } from "./rig.ts";
 
@@ -53,10 +53,32 @@ test("over TLS, bodies arrive whole and a stalled reader holds back the writer",
 
   const request = open(HOST, { method: "POST" });
   const upload = flood(request);
-  withBackpressure((await responseTo(request)).socket);
+  mendTls((await responseTo(request)).socket);
   expect(await settled(() => upload.bytes + download.bytes)).toBeLessThan(160 * MIB);
   request.destroy();
   await expect.poll(() => download.stream.destroyed, WAIT).toBe(true);
+});
+
+test("over TLS, a connection serves on after each kind of answer", async () => {
+  const { open, guest } = await startTlsRig();
+  await guest.http(3000, async (request, response) => {
+    await buffer(request);
+    const [, status, length] = request.url.split("/");
+    response.writeHead(Number(status), length ? { "content-length": length } : {}).flushHeaders();
+    if (length !== "0") response.write("hi");
+    setTimeout(() => response.end(), 20);
+  });
+  const agent = new https.Agent({ keepAlive: true, maxSockets: 1 });
+  onTestFinished(() => agent.destroy());
+  for (const host of [HOST, DOMAIN]) {
+    for (const method of ["GET", "HEAD", "PUT"]) {
+      for (const path of ["/204", "/304", "/200", "/200/0", "/200/2"]) {
+        const request = open(host, { agent, method, path }).end(method === "PUT" ? "body" : undefined);
+        await buffer(await responseTo(request));
+      }
+    }
+  }
+  expect(Object.values(agent.freeSockets).flat().length).toBeGreaterThan(0);
 });
 
 test("over TLS, a connection is upgraded", async () => {

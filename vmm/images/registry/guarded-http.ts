@@ -6,7 +6,7 @@ import { Readable } from "node:stream";
 import { TLSSocket } from "node:tls";
 import { messageOf, VmmError } from "../../errors.ts";
 import { isAddressDenied, type OperatorSettings, parseOperatorPolicy } from "../../network/operator-policy.ts";
-import { withBackpressure } from "../../network/tls-backpressure.ts";
+import { mendTls } from "../../network/mend-tls.ts";
 
 /** The ranges that guests cannot reach either, or "none" for a registry that the operator vouches for. */
 export type DenyList = OperatorSettings | "none";
@@ -83,7 +83,7 @@ export class GuardedHttp {
     };
     signal?.addEventListener("abort", abort);
     request.on("error", fail).once("socket", (socket) => {
-      if (socket instanceof TLSSocket && !request.reusedSocket) withBackpressure(socket);
+      if (socket instanceof TLSSocket && !request.reusedSocket) mendTls(socket);
     });
 
     expectProgress();

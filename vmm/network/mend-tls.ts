@@ -1,0 +1,39 @@
+import type { TLSSocket } from "node:tls";
+
+interface StreamHandle {
+  readStart(): number;
+  readStop(): number;
+}
+
+/** Works round two faults of Deno 2.9's TLS sockets. Call it once on each. */
+export function mendTls(socket: TLSSocket): TLSSocket {
+  passPausesOn(socket);
+  skipEmptyWrites(socket);
+  return socket;
+}
+
+/** A paused socket would go on reading the connection beneath it, into a buffer without bound. */
+function passPausesOn(socket: TLSSocket): void {
+  const tls = (socket as unknown as { _handle: StreamHandle & { _parent: StreamHandle } })._handle;
+  const tcp = tls._parent;
+  const { readStart, readStop } = tls;
+  let stopped = false;
+  tls.readStop = () => {
+    stopped = true;
+    tcp.readStop();
+    return readStop.call(tls);
+  };
+  tls.readStart = () => {
+    if (stopped) tcp.readStart();
+    stopped = false;
+    return readStart.call(tls);
+  };
+}
+
+/** An empty write that waits behind another would never complete, and `node:http` ends many a message with one. */
+function skipEmptyWrites(socket: TLSSocket): void {
+  const write = socket._write.bind(socket);
+  const writeMany = socket._writev!.bind(socket);
+  socket._write = (chunk, encoding, done) => chunk.length > 0 ? write(chunk, encoding, done) : done();
+  socket._writev = (writes, done) => writes.some(({ chunk }) => chunk.length > 0) ? writeMany(writes, done) : done();
+}
