@@ -1,5 +1,5 @@
 /** Frees what nothing refers to: first rows, then the layers that only those rows named. */
-import { and, eq, inArray, is, isNull, lt, notExists, or, sql } from "drizzle-orm";
+import { and, eq, inArray, is, isNull, lt, notExists, or, type SQL, sql } from "drizzle-orm";
 import { getTableConfig, PgTable } from "drizzle-orm/pg-core";
 import type { LayerId } from "../vmm/layers/layer-id.ts";
 import type { Collected } from "../vmm/snapshots/layer-store.ts";
@@ -13,10 +13,12 @@ const { builds, sandboxes, snapshots, templates } = schema;
 /** How long one can ask why a sandbox ended. */
 const ENDED_KEPT_MS = 24 * 3600_000;
 
-export function collectGarbage({ db, host, nodeId }: Services): Promise<Collected> {
+export function collectGarbage({ db, host, nodeId, cluster }: Services): Promise<Collected> {
   return host.locks.run("collection of garbage", async () => {
-    await forgetEnded(db);
-    await deleteUnusedSnapshots(db);
+    // In a cluster one node goes through every row, and the others only through their own.
+    const isFirst = cluster?.membership.isFirst ?? true;
+    if (isFirst) await forgetEnded(db);
+    await deleteUnusedSnapshots(db, isFirst ? undefined : eq(snapshots.nodeId, nodeId));
     return host.collect(() => recordedLayers(db, nodeId));
   });
 }
@@ -44,12 +46,12 @@ async function forgetEnded(db: Database): Promise<void> {
 }
 
 /** Any table can keep a snapshot, just by having a foreign key to it. */
-async function deleteUnusedSnapshots(db: Database): Promise<void> {
+async function deleteUnusedSnapshots(db: Database, among: SQL | undefined): Promise<void> {
   const referrers = Object.values(schema).filter((value) => is(value, PgTable))
     .flatMap((table) => getTableConfig(table).foreignKeys.map((key) => key.reference()))
     .filter(({ foreignTable }) => foreignTable === snapshots).map(({ columns: [column] }) => column);
   const unused = referrers.map((column) =>
     notExists(db.select({ column }).from(column.table).where(eq(column, snapshots.id)))
   );
-  await db.delete(snapshots).where(and(...unused));
+  await db.delete(snapshots).where(and(among, ...unused));
 }

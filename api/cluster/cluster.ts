@@ -60,6 +60,7 @@ export class Cluster {
   static async join(services: Services, options: ClusterOptions): Promise<Cluster> {
     const cluster = new Cluster(services, options);
     const { membership } = cluster;
+    await membership.refuseTwin();
     await membership.renew();
     const fence = new Fence(services, membership);
     const start = (name: string, intervalMs: number, work: () => unknown) =>

@@ -20,19 +20,25 @@ export function drain(services: ClusterServices): Promise<Tally> {
   const { host, cluster: { publisher } } = services;
   const { admission } = host.parts;
   const tally = { moved: 0, paused: 0 };
+  const tried = new Set<string>();
+  const untried = (): string[] => [...host.residents.keys()].filter((id) => !tried.has(id));
   async function moveAll(): Promise<void> {
-    const ids = [...host.residents.keys()].values();
+    const ids = untried().values();
     await settleAll(Array.from({ length: CONCURRENT_MOVES }, async () => {
-      for (const id of ids) await host.locks.run(id, () => move(services, id, tally));
+      for (const id of ids) {
+        tried.add(id);
+        await host.locks.run(id, () => move(services, id, tally));
+      }
     }));
   }
   return untraced(() =>
     host.locks.run("drain of the node", async () => {
       await publisher.checkStore();
       // Starts that were under way arrive late.
-      do await moveAll().then(() => sleep(100)); while (
-        host.residents.size + admission.starting + admission.queued > 0
-      );
+      do {
+        await moveAll();
+        await sleep(100);
+      } while (untried().length + admission.starting + admission.queued > 0);
       await publisher.flush();
       return tally;
     })

@@ -1,4 +1,5 @@
 import { eq, getTableColumns, ne, type SQL, sql } from "drizzle-orm";
+import { setTimeout as sleep } from "node:timers/promises";
 import { KeyedLock } from "../../vmm/sys/keyed-lock.ts";
 import { randomSecret } from "../../vmm/sys/random-id.ts";
 import type { Database } from "../db/database.ts";
@@ -35,6 +36,7 @@ export class Membership {
   /** By this process's monotonic clock, like the next. */
   #trustedUntilMs = 0;
   #unbrokenSinceMs = 0;
+  readonly #gone = new Map<string, AbortController>();
   readonly #turns = new KeyedLock();
 
   constructor(private readonly db: Database, private readonly options: MembershipOptions) {}
@@ -59,6 +61,25 @@ export class Membership {
   /** Picks one node for the chores that need only one. Now and then two may think that they are it. */
   get isFirst(): boolean {
     return this.peers.every((peer) => !peer.isLive || peer.id > this.self.id);
+  }
+
+  /** Aborts when the cluster gives that node up, and with it the sandboxes that ran there. */
+  goneSignal(peerId: string): AbortSignal {
+    const controller = this.#gone.get(peerId) ?? new AbortController();
+    this.#gone.set(peerId, controller);
+    return controller.signal;
+  }
+
+  /** Two servers with one id would each take the other's sandboxes for lost. Call it before the first renewal. */
+  async refuseTwin(): Promise<void> {
+    const { nodeId, url } = this.options;
+    const read = async (): Promise<Member | undefined> => (await readMembers(this.db, eq(nodes.id, nodeId))).at(0);
+    const before = await read();
+    if (!before?.isLive || !before.report.isServing || before.url === url) return;
+    // It may be our own former self, which crashed at another address.
+    await sleep(2 * this.renewalIntervalMs);
+    if ((await read())?.seenAt.getTime() === before.seenAt.getTime()) return;
+    throw new Error(`The node at ${before.url} also has the id ${nodeId}. Start each node on an empty data directory.`);
   }
 
   requireLease(): void {
@@ -90,5 +111,9 @@ export class Membership {
     this.#trustedUntilMs = sentAtMs + leaseMs * TRUSTED_FRACTION;
     this.self = { ...self, isLive: true };
     this.peers = await readMembers(this.db, ne(nodes.id, nodeId));
+    for (const { id } of this.peers.filter((peer) => peer.isGivenUp)) {
+      this.#gone.get(id)?.abort();
+      this.#gone.delete(id);
+    }
   }
 }
