@@ -26,7 +26,7 @@ export function apiHandler(identity: Identity, rpcs: Map<string, Rpc>): HttpHand
     ["POST /files", serveFiles],
     [
       "POST /files/compose",
-      async (request, response) => response.sendJson(200, await compose(await readJsonObject(request), identity)),
+      async (request, response) => response.sendJson(200, await compose(await readJsonObject(request.body), identity)),
     ],
     ["GET /envs", (_request, response) => response.sendJson(200, identity.env)],
     ["GET /metrics", (_request, response) => response.sendJson(200, sampleMetrics())],

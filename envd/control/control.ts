@@ -1,6 +1,7 @@
 /** The routes that only the host may call: see `CONTROL_PATHS`. */
 import type { Connections } from "../connections.ts";
 import { asRefusal, Refusal } from "../errors.ts";
+import type { ByteSource } from "../http/byte-reader.ts";
 import { type HttpRequest, readJsonObject } from "../http/request.ts";
 import type { HttpHandler } from "../http/server.ts";
 import type { Identity } from "../identity.ts";
@@ -15,26 +16,30 @@ import { settle, warmUp } from "./warm-up.ts";
 export function controlHandler(identity: Identity, connections: Connections, limits: CommandLimits): HttpHandler {
   const machine = new Machine();
 
+  /** Every restore waits for this, and an emulator must translate each new piece of code that it runs. */
+  async function shakeHands(body: ByteSource, socket: Socket): Promise<void> {
+    const handshake = asHandshake(await readJsonObject(body));
+    machine.setClock(handshake.unixTimeMs);
+    machine.reseed(Uint8Array.fromBase64(handshake.entropy));
+    handshake.entropy = "";
+    identity.replace(handshake);
+    connections.dropThoseFromHost({ except: socket });
+    await machine.thawDisk();
+  }
+
   async function act(request: HttpRequest, socket: Socket): Promise<void> {
     switch (request.method === "POST" && request.path) {
-      case CONTROL_PATHS.handshake: {
-        const { unixTimeMs, entropy, ...guest } = asHandshake(await readJsonObject(request));
-        machine.setClock(unixTimeMs);
-        machine.reseed(Uint8Array.fromBase64(entropy));
-        identity.replace(guest);
-        connections.dropThoseFromHost({ except: socket });
-        await machine.thawDisk();
+      case CONTROL_PATHS.handshake:
+        await shakeHands(request.body, socket);
         return await runAfterRestoreHooks(identity, limits);
-      }
       case CONTROL_PATHS.clock:
-        return machine.setClock(asTime((await readJsonObject(request)).unixTimeMs));
+        return machine.setClock(asTime((await readJsonObject(request.body)).unixTimeMs));
       case CONTROL_PATHS.freezeDisk:
         return await machine.freezeDisk();
       case CONTROL_PATHS.thawDisk:
         return await machine.thawDisk();
       case CONTROL_PATHS.warmUp:
-        await warmUp(identity.current.accessToken);
-        connections.dropThoseFromHost({ except: socket });
+        await warmUp(identity.current, (body) => shakeHands(body, socket));
         return await settle();
       default:
         throw new Refusal("not_found", `no such route: ${request.method} ${request.path}`);

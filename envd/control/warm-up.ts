@@ -2,26 +2,27 @@
  * Readies a guest for becoming a template. Whatever is compiled, cached or allocated now is shared by all its sandboxes,
  * instead of being done again, on pages of its own, by each.
  */
-import { discard } from "../http/byte-reader.ts";
+import { ByteReader, type ByteSource, discard } from "../http/byte-reader.ts";
 import { frame } from "../rpc/connect.ts";
 import { concat, encode } from "../sys/bytes.ts";
 import { offload } from "../sys/event-loop.ts";
+import { shrink } from "../sys/garbage.ts";
 import { libc } from "../sys/libc.ts";
 import { Socket } from "../sys/socket.ts";
 import { sleep } from "../sys/timer.ts";
-import { ENVD_PORT } from "../wire.ts";
+import { ENVD_PORT, type GuestIdentity, type Handshake } from "../wire.ts";
 
 const ROUNDS = 3;
 const SCRATCH_FILE = "/tmp/.envd-warm-up";
 const COMMAND_TIMEOUT_MS = 20_000;
 
 /** Calls envd as a client would. The answers do not matter: an image where a call fails is still a valid template. */
-export async function warmUp(accessToken: string | undefined): Promise<void> {
+export async function warmUp(identity: GuestIdentity, shakeHands: (body: ByteSource) => Promise<void>): Promise<void> {
   async function call(target: string, contentType: string, body: Uint8Array): Promise<void> {
     using socket = await Socket.connect("127.0.0.1", ENVD_PORT);
     const head = [
       `${target} HTTP/1.1`,
-      `X-Access-Token: ${accessToken ?? ""}`,
+      `X-Access-Token: ${identity.accessToken ?? ""}`,
       `Connect-Timeout-Ms: ${COMMAND_TIMEOUT_MS}`,
       `Content-Type: ${contentType}`,
       "Transfer-Encoding: chunked",
@@ -42,14 +43,21 @@ export async function warmUp(accessToken: string | undefined): Promise<void> {
     await call("POST /filesystem.Filesystem/Stat", "application/json", file);
     await call("POST /filesystem.Filesystem/Remove", "application/json", file);
     await call("GET /metrics", "application/json", file);
+    await shakeHands(repeatedHandshake(identity));
   }
+}
+
+/** One that changes nothing. */
+function repeatedHandshake(identity: GuestIdentity): ByteSource {
+  const entropy = crypto.getRandomValues(new Uint8Array(32)).toBase64();
+  const body = encode(JSON.stringify({ ...identity, unixTimeMs: Date.now(), entropy } satisfies Handshake));
+  return new ByteReader(() => Promise.resolve(body)).next(body.length);
 }
 
 /** Leaves no garbage to collect and no dirty block to write. */
 export async function settle(): Promise<void> {
   await offload(() => libc().syncAsync());
-  (globalThis as { gc?: () => void }).gc?.();
-  libc().malloc_trim(0n);
+  shrink();
   // The timer ends the event loop's wait on another thread, so that a restore wakes the main one directly.
   await sleep(1);
 }

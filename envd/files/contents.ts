@@ -3,6 +3,7 @@ import { posix } from "node:path";
 import { Refusal } from "../errors.ts";
 import type { ByteSource } from "../http/byte-reader.ts";
 import { offload } from "../sys/event-loop.ts";
+import { countBuffer } from "../sys/garbage.ts";
 import type { User } from "../users.ts";
 import { ensureDirectory, giveTo, statIfExists } from "./directories.ts";
 
@@ -30,6 +31,7 @@ export function contentsOf(file: Deno.FsFile, length: number = Infinity): ByteSo
   return async () => {
     if (length === 0) return undefined;
     const buffer = new Uint8Array(Math.min(length, READ_STEP_BYTES));
+    countBuffer(buffer.length);
     const count = await offload(() => file.read(buffer));
     if (count === null) return undefined;
     length -= count;

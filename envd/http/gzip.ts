@@ -1,4 +1,5 @@
 import { Refusal } from "../errors.ts";
+import { countBuffer } from "../sys/garbage.ts";
 import { ByteReader, type ByteSource } from "./byte-reader.ts";
 
 /** Deflate expands at most about a thousandfold, so no step yields more than a few MiB. */
@@ -30,5 +31,9 @@ function through(transform: CompressionStream, source: ByteSource): ByteSource {
     { highWaterMark: 0 },
   );
   const output = input.pipeThrough(transform).getReader();
-  return async () => (await output.read()).value;
+  return async () => {
+    const { value } = await output.read();
+    countBuffer(value?.length ?? 0);
+    return value;
+  };
 }

@@ -91,8 +91,8 @@ function chunkedBody(reader: ByteReader): ByteSource {
   };
 }
 
-export async function readJsonObject(request: HttpRequest): Promise<Record<string, unknown>> {
-  const text = decode(await readAll(request.body, MAX_JSON_BYTES));
+export async function readJsonObject(body: ByteSource): Promise<Record<string, unknown>> {
+  const text = decode(await readAll(body, MAX_JSON_BYTES));
   try {
     const value = JSON.parse(text);
     if (typeof value === "object" && value !== null) return value;

@@ -2,6 +2,7 @@ import { Refusal } from "../errors.ts";
 import { NO_BYTES } from "./bytes.ts";
 import { Condition } from "./condition.ts";
 import { HUNG_UP, READABLE, shareThread, watch, WRITABLE } from "./event-loop.ts";
+import { countBuffer } from "./garbage.ts";
 import { EAGAIN, errno, libc, systemError } from "./libc.ts";
 
 const EIO = 5;
@@ -51,7 +52,10 @@ export class Descriptor implements Disposable {
   /** What has arrived, perhaps nothing; `undefined` at the end. */
   readNow(): Uint8Array | undefined {
     const count = libc().read(this.fd, scratch, BigInt(scratch.length));
-    if (count > 0) return scratch.slice(0, count);
+    if (count > 0) {
+      countBuffer(count);
+      return scratch.slice(0, count);
+    }
     // EIO is how a terminal ends.
     if (count === 0 || errno() === EIO) return undefined;
     if (errno() === EAGAIN) return NO_BYTES;
