@@ -13,7 +13,9 @@ export async function readAll(source: ByteSource, limitBytes: number): Promise<U
   let length = 0;
   for (let part; (part = await source());) {
     length += part.length;
-    if (length > limitBytes) throw new Refusal("invalid_argument", `the body exceeds ${limitBytes} bytes`);
+    if (length > limitBytes) {
+      throw new Refusal("invalid_argument", `the request has more than ${limitBytes} bytes in one piece`);
+    }
     parts.push(part);
   }
   return concat(parts);

@@ -1,0 +1,106 @@
+/** What a guest's processes and their clients see of a pause or a fork. */
+import { Sandbox } from "e2b";
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, test } from "vitest";
+import { eventually, useServer } from "../support/server.ts";
+import { LONG, sh } from "./guest.ts";
+
+useServer({}, { killAfterEach: true });
+
+const BACKGROUND = { background: true, ...LONG };
+
+function numbersIn(text) {
+  return text.split("\n").filter(Boolean).map(Number);
+}
+
+test("a reader that a pause cuts off misses nothing", async () => {
+  const sandbox = await Sandbox.create(LONG);
+  const count = "i=0; until read -t 0.01; do echo $((i++)); done; echo $i";
+  const before = await sandbox.commands.run(count, { ...BACKGROUND, stdin: true });
+  await eventually(() => expect(before.stdout).toContain("\n5\n"));
+  await sandbox.pause();
+  await expect(before.wait()).rejects.toThrow();
+  await sandbox.connect(LONG);
+  const after = await sandbox.commands.connect(before.pid, LONG);
+  await sandbox.commands.sendStdin(before.pid, "\n\n\n\n\n\n\n\n");
+  const [early, late] = [numbersIn(before.stdout), numbersIn((await after.wait()).stdout)];
+  // What was on the wire at the instant of the capture may come twice.
+  expect(late[0]).toBeGreaterThan(0);
+  expect([...new Set([...early, ...late])]).toEqual([...Array(late.at(-1) + 1).keys()]);
+});
+
+test("unread output reaches each fork once, even from a command that has ended", async () => {
+  const parent = await Sandbox.create(LONG);
+  const script = "echo read; read; echo unread; echo >&2 oops; touch printed; read; echo $(cat whoami); exit 4";
+  const first = await parent.commands.run(script, { ...BACKGROUND, stdin: true });
+  const { pid } = first;
+  await eventually(() => expect(first.stdout).toBe("read\n"));
+  await first.disconnect();
+  await sh(parent, "true");
+  await parent.commands.sendStdin(pid, "\n");
+  await eventually(() => parent.files.getInfo("printed"));
+
+  const identities = new Set();
+  for (const sandbox of [...await parent.fork({ count: 2, ...LONG }), parent]) {
+    await sandbox.files.write("whoami", sandbox.sandboxId);
+    await sandbox.commands.sendStdin(pid, "\n");
+    await eventually(async () => expect(await sandbox.commands.list()).toEqual([]));
+    const collect = async () => (await sandbox.commands.connect(pid, LONG)).wait();
+    await expect(collect()).rejects
+      .toMatchObject({ stdout: `unread\n${sandbox.sandboxId}\n`, stderr: "oops\n", exitCode: 4 });
+    await expect(collect()).rejects.toMatchObject({ stdout: "", stderr: "", exitCode: 4 });
+
+    const [id, random] = (await sh(sandbox, "echo $E2B_SANDBOX_ID; cat /proc/sys/kernel/random/uuid")).split("\n");
+    expect(id).toBe(sandbox.sandboxId);
+    identities.add(random).add(sandbox.envdAccessToken);
+  }
+  expect(identities.size).toBe(6);
+});
+
+test("a fork drops the streams that it inherits, and the source keeps them", async () => {
+  const parent = await Sandbox.create(LONG);
+  const flood = await parent.commands.run("read; head -c 1000000 /dev/zero; touch done", {
+    ...BACKGROUND,
+    stdin: true,
+  });
+  const [child] = await parent.fork(LONG);
+  // Only the connection that carries this very command is left.
+  expect(await sh(child, "ss -Htn state established")).toMatch(/^[^\n]+\n$/);
+  await child.commands.sendStdin(flood.pid, "\n");
+  await eventually(() => child.files.getInfo("done"));
+  await parent.commands.sendStdin(flood.pid, "\n");
+  expect((await flood.wait()).stdout).toHaveLength(1_000_000);
+});
+
+test("a pause moves the wall clock on, but not the clock of deadlines", async () => {
+  const PAUSED_MS = 5000;
+  const sandbox = await Sandbox.create(LONG);
+  const uptimeMs = async () => 1000 * parseFloat(await sandbox.files.read("/proc/uptime"));
+  const [startMs, uptimeAtStartMs] = [Date.now(), await uptimeMs()];
+  await sandbox.pause();
+  await sleep(PAUSED_MS);
+  await sandbox.connect(LONG);
+  expect(await uptimeMs() - uptimeAtStartMs).toBeLessThan(Date.now() - startMs - PAUSED_MS + 100);
+  const earliestMs = Date.now();
+  const guestMs = Number(await sh(sandbox, "date +%s%3N"));
+  expect(guestMs).toSatisfy((ms) => ms > earliestMs - PAUSED_MS / 2 && ms <= Date.now() + 100);
+});
+
+test("hooks run in order before a restore returns, and one that hangs is cut off", async () => {
+  const parent = await Sandbox.create(LONG);
+  const hooks = {
+    "1-fails": "exit 1",
+    "2-reseeds": "echo $E2B_SANDBOX_ID $USER >> /tmp/log",
+    "3-hangs": "echo hanging >> /tmp/log; exec sleep 600",
+    "4-too-late": "echo late >> /tmp/log",
+  };
+  const directory = "/etc/brood/after-restore.d";
+  const files = Object.entries(hooks).map(([name, line]) => ({
+    path: `${directory}/${name}`,
+    data: `#!/bin/sh\n${line}`,
+  }));
+  await parent.files.write(files);
+  await sh(parent, `chmod +x ${directory}/*; touch ${directory}/0-not-executable`);
+  const [child] = await parent.fork(LONG);
+  expect(await sh(child, "cat /tmp/log; pgrep -c sleep || true")).toBe(`${child.sandboxId} root\nhanging\n0\n`);
+});
