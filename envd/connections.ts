@@ -2,7 +2,7 @@ import { listen, type Socket } from "./sys/socket.ts";
 
 const UPLINK = "eth0";
 /** Of those that start inside the guest, which must not use up the descriptors that the host's need. */
-const MAX_LOCAL_CONNECTIONS = 1024;
+const MAX_LOCAL_CONNECTIONS = 256;
 
 /** Accepts envd's connections, and knows which come from the host. */
 export class Connections {

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { Refusal } from "../errors.ts";
-import type { ByteSource } from "../http/byte-reader.ts";
+import { ByteReader, type ByteSource } from "../http/byte-reader.ts";
 import { gunzip } from "../http/gzip.ts";
 import { readParts } from "../http/multipart.ts";
 import { type HttpRequest, mediaType } from "../http/request.ts";
@@ -28,8 +28,11 @@ export async function upload(request: HttpRequest, queryPath: string | null, cal
     if (!name) throw new Refusal("invalid_argument", "name the file in the path parameter, or in its part's filename");
     const path = caller.resolve(name);
     if (written.has(path)) throw new Refusal("invalid_argument", `the request writes '${path}' twice`);
+    // A body that is bad from its first byte must not cost the file its old contents.
+    const reader = new ByteReader(content);
+    await reader.isAtEnd();
     using file = await openForWriting(path, caller.user);
-    await copyInto(file, content);
+    await copyInto(file, reader.rest());
     await replaceMetadata(path, metadata);
     written.set(path, writtenFile(path, metadata));
   }

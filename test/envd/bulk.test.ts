@@ -33,7 +33,6 @@ test("100 MB go up, come down and pass through stdout intact, in flat memory", {
   expect(printed.digest("hex")).toBe(digest);
 
   const [serverGrowth, envdGrowth] = (await peaks()).map((peak, i) => peak - before[i]);
-  console.log({ serverGrowth, envdGrowth }); // DBG
   expect(serverGrowth).toBeLessThan(80);
   expect(envdGrowth).toBeLessThan(40);
 });

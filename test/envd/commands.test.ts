@@ -168,14 +168,11 @@ test("the host's ports refuse callers inside the guest", async () => {
 });
 
 test("servers on either loopback address are reached through the tunnel", async () => {
-  const listeners = [["127.0.0.1", "8101"], ["::1", "8102"]];
-  const serve = `([host, port]) => require("http").createServer((_, reply) => reply.end(host)).listen(port, host)`;
-  const server = await background(`node -e '${JSON.stringify(listeners)}.forEach(${serve})'`);
-  for (const [host, port] of listeners) {
-    const headers = { "E2b-Sandbox-Port": port };
-    await eventually(async () => expect(await (await guest.fetch("/", { headers })).text()).toBe(host));
+  await guest.sandbox.files.write("site/index.html", "hello");
+  for (const [host, port] of [["127.0.0.1", "8101"], ["[::1]", "8102"]]) {
+    await sh(`/.brood/bin/busybox httpd -h site -p '${host}:${port}'`);
+    expect(await (await guest.fetch("/", { headers: { "E2b-Sandbox-Port": port } })).text()).toBe("hello");
   }
-  await server.kill();
 });
 
 test("metrics describe the guest", async () => {

@@ -39,7 +39,7 @@ test("a fork bomb leaves room for other commands, and one kill ends it", async (
 
 test("output that nobody reads neither blocks the command nor fills envd", async () => {
   const { commands, files } = guest.sandbox;
-  const flood = await commands.run("read; head -c 60M /dev/zero; echo end", { background: true, stdin: true, ...LONG });
+  const flood = await commands.run("read; head -c 40M /dev/zero; echo end", { background: true, stdin: true, ...LONG });
   await flood.disconnect();
   await commands.sendStdin(flood.pid, "\n");
   await eventually(async () => expect(await commands.list()).toEqual([]), 150_000);
@@ -47,7 +47,7 @@ test("output that nobody reads neither blocks the command nor fills envd", async
   expect(stdout.slice(-5)).toBe("\0end\n");
   expect(stdout.length).toSatisfy((length) => length > 1_000_000 && length <= 2 ** 20);
   const status = await files.read(`/proc/${envdPid.trim()}/status`);
-  expect(Number(/VmHWM:\s+(\d+)/.exec(status)[1])).toBeLessThan(90 * 1024);
+  expect(Number(/VmHWM:\s+(\d+)/.exec(status)[1])).toBeLessThan(80 * 1024);
 });
 
 test("a full disk is reported as such, and can be emptied again", async () => {

@@ -84,8 +84,9 @@ test("gzip goes both ways, and metadata is replaced by each write", async () => 
   expect((await files.getInfo("packed")).metadata).toBeUndefined();
 
   const headers = { "Content-Type": "application/octet-stream", "Content-Encoding": "gzip" };
-  const damaged = await guest.fetch("/files?path=damaged", { method: "POST", headers, body: text });
+  const damaged = await guest.fetch("/files?path=packed", { method: "POST", headers, body: text });
   expect(await damaged.json()).toMatchObject({ code: 400, message: expect.stringContaining("malformed gzip") });
+  expect(await files.read("packed")).toBe("plain");
 });
 
 test("downloads honour ranges and dates", async () => {

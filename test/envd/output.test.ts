@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { MAX_LAG_BYTES, Output, WINDOW_BYTES } from "../../envd/process/output.ts";
 import { decode, encode } from "../../envd/sys/bytes.ts";

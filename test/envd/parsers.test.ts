@@ -1,5 +1,5 @@
 import { getSignature } from "e2b";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { ByteReader, readAll } from "../../envd/http/byte-reader.ts";
 import { gunzip, gzip } from "../../envd/http/gzip.ts";

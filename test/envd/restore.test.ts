@@ -29,7 +29,7 @@ test("a reader that a pause cuts off misses nothing", async () => {
   expect([...new Set([...early, ...late])]).toEqual([...Array(late.at(-1) + 1).keys()]);
 });
 
-test("unread output reaches each fork once, even from a command that has ended", async () => {
+test("unread output reaches a fork and its source once each, even from a command that has ended", async () => {
   const parent = await Sandbox.create(LONG);
   const script = "echo read; read; echo unread; echo >&2 oops; touch printed; read; echo $(cat whoami); exit 4";
   const first = await parent.commands.run(script, { ...BACKGROUND, stdin: true });
@@ -40,8 +40,7 @@ test("unread output reaches each fork once, even from a command that has ended",
   await parent.commands.sendStdin(pid, "\n");
   await eventually(() => parent.files.getInfo("printed"));
 
-  const identities = new Set();
-  for (const sandbox of [...await parent.fork({ count: 2, ...LONG }), parent]) {
+  for (const sandbox of [...await parent.fork(LONG), parent]) {
     await sandbox.files.write("whoami", sandbox.sandboxId);
     await sandbox.commands.sendStdin(pid, "\n");
     await eventually(async () => expect(await sandbox.commands.list()).toEqual([]));
@@ -49,12 +48,21 @@ test("unread output reaches each fork once, even from a command that has ended",
     await expect(collect()).rejects
       .toMatchObject({ stdout: `unread\n${sandbox.sandboxId}\n`, stderr: "oops\n", exitCode: 4 });
     await expect(collect()).rejects.toMatchObject({ stdout: "", stderr: "", exitCode: 4 });
-
-    const [id, random] = (await sh(sandbox, "echo $E2B_SANDBOX_ID; cat /proc/sys/kernel/random/uuid")).split("\n");
-    expect(id).toBe(sandbox.sandboxId);
-    identities.add(random).add(sandbox.envdAccessToken);
   }
-  expect(identities.size).toBe(6);
+});
+
+test("forks have their own id, token and random numbers", async () => {
+  const parent = await Sandbox.create(LONG);
+  const seen = new Set();
+  // Clones that shared a generator would draw overlapping runs of one sequence.
+  const script =
+    "echo $E2B_SANDBOX_ID; for i in {1..100}; do read uuid < /proc/sys/kernel/random/uuid; echo $uuid; done";
+  for (const sandbox of await parent.fork({ count: 2, ...LONG })) {
+    const [id, ...uuids] = (await sh(sandbox, script)).trim().split("\n");
+    expect(id).toBe(sandbox.sandboxId);
+    for (const value of [sandbox.envdAccessToken, ...uuids]) seen.add(value);
+  }
+  expect(seen.size).toBe(202);
 });
 
 test("a fork drops the streams that it inherits, and the source keeps them", async () => {
