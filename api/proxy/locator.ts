@@ -30,6 +30,8 @@ export interface PeerTarget {
   url: string;
   /** Added to the request, to authenticate the link. Names start with `brood-`; no guest ever sees such a header. */
   headers: Record<string, string>;
+  /** Aborts when the cluster gives that node up. One signal for the node until then. */
+  gone?: AbortSignal;
 }
 
 export type Target = LocalTarget | SleepingTarget | PeerTarget;

@@ -88,7 +88,7 @@ export class SandboxProxy {
     };
     const port = Number(url.port || (url.protocol === "https:" ? 443 : 80));
     try {
-      await relay(exchange, { upstream: this.#upstreams.ofPeer(url), port, replacedHeaders }, this.limits);
+      await relay(exchange, { upstream: this.#upstreams.ofPeer(target), port, replacedHeaders }, this.limits);
     } catch (error) {
       throw new Refusal(502, `The node that runs the sandbox does not answer: ${causeOf(error)}`, { ...to });
     }

@@ -6,43 +6,55 @@ import { ENVD_PORT } from "../../envd/wire.ts";
 import { connectTcp, connectToGuest } from "../../vmm/network/guest-connect.ts";
 import { mendTls } from "../../vmm/network/mend-tls.ts";
 import type { ProxyLimits } from "./limits.ts";
-import type { LocalTarget } from "./locator.ts";
+import type { LocalTarget, PeerTarget } from "./locator.ts";
 import { Refusal } from "./refusal.ts";
 
 const MAX_POOLED_CONNECTIONS = 8;
 const PEER_PROBE_AFTER_MS = 5_000;
 
-type Connect = (port: number) => Promise<Duplex>;
+type Connect = (port: number, signal: AbortSignal) => Promise<Duplex>;
+
+interface UpstreamOptions {
+  connect: Connect;
+  keepAlive: boolean;
+  maxExchanges: number;
+}
 
 /** The connections to one guest or peer, and the exchanges under way on them. */
 export class Upstream extends Agent {
   readonly #connect: Connect;
+  readonly #maxExchanges: number;
   readonly #limits: ProxyLimits;
+  readonly #destroyed = new AbortController();
   readonly #exchanges = new Set<() => void>();
   readonly #pooled = new WeakMap<Duplex, () => void>();
 
-  constructor(connect: Connect, keepAlive: boolean, limits: ProxyLimits, readonly maxExchanges = Infinity) {
+  constructor({ connect, keepAlive, maxExchanges }: UpstreamOptions, limits: ProxyLimits) {
     super({ keepAlive, maxFreeSockets: MAX_POOLED_CONNECTIONS });
     this.#connect = connect;
+    this.#maxExchanges = maxExchanges;
     this.#limits = limits;
   }
 
   /** Counts an exchange until the returned function is called. `abort` is called if the upstream closes first. */
   admit(abort: () => void): () => void {
-    if (this.#exchanges.size >= this.maxExchanges) {
-      throw new Refusal(429, `The sandbox already has ${this.maxExchanges} requests under way`);
+    if (this.#exchanges.size >= this.#maxExchanges) {
+      throw new Refusal(429, `The sandbox already has ${this.#maxExchanges} requests under way`);
     }
     this.#exchanges.add(abort);
     return () => this.#exchanges.delete(abort);
   }
 
   override destroy(): void {
+    this.#destroyed.abort();
     for (const abort of this.#exchanges) abort();
     super.destroy();
   }
 
   override createConnection(options: ClientRequestArgs, done?: (error: Error | null, socket: Duplex) => void): null {
-    this.#connect(Number(options.port)).then((socket) => done!(null, socket), (error) => done!(error, undefined!));
+    const signal = AbortSignal.any([this.#destroyed.signal, AbortSignal.timeout(this.#limits.connectMs)]);
+    this.#connect(Number(options.port), signal)
+      .then((socket) => done!(null, socket), (error) => done!(error, undefined!));
     return null;
   }
 
@@ -62,10 +74,12 @@ export class Upstream extends Agent {
   override reuseSocket(socket: Duplex, request: ClientRequest): void {
     this.#pooled.get(socket)?.();
     super.reuseSocket(socket, request);
+    // Else Deno sends the request again if the connection breaks, and a command would run twice.
+    request.reusedSocket = false;
   }
 }
 
-/** Finds the upstream for a target. A guest's is tied to its VM's life, so no connection outlives the VM. */
+/** Finds the upstream for a target. Each is tied to the life of its VM or peer, so no connection outlives that. */
 export class Upstreams {
   readonly #guests = new WeakMap<AbortSignal, { envd: Upstream; others: Upstream }>();
   readonly #peers = new Map<string, Upstream>();
@@ -78,20 +92,10 @@ export class Upstreams {
     return port === ENVD_PORT ? guest.envd : guest.others;
   }
 
-  ofPeer(url: URL): Upstream {
-    const known = this.#peers.get(url.origin);
-    if (known) return known;
-    const host = url.hostname.replace(/^\[|\]$/g, "");
-    const connect: Connect = async (port) => {
-      const socket = await connectTcp(host, port, AbortSignal.timeout(this.limits.connectMs));
-      // A peer that loses power sends no reset.
-      socket.setKeepAlive(true, PEER_PROBE_AFTER_MS);
-      return url.protocol === "https:" ? mendTls(startTls({ socket, host })) : socket;
-    };
-    const peer = new Upstream(connect, true, this.limits);
-    this.#peers.set(url.origin, peer);
-    this.#open.add(peer);
-    return peer;
+  ofPeer(target: PeerTarget): Upstream {
+    target.gone?.throwIfAborted();
+    const known = this.#peers.get(target.url);
+    return known && this.#open.has(known) ? known : this.#addPeer(target);
   }
 
   close(): void {
@@ -99,27 +103,43 @@ export class Upstreams {
   }
 
   #addGuest({ guestAddress, gone, httpsPorts }: LocalTarget): { envd: Upstream; others: Upstream } {
-    const { limits } = this;
-    const connect: Connect = async (port) => {
-      const signal = AbortSignal.any([gone, AbortSignal.timeout(limits.connectMs)]);
+    const connect: Connect = async (port, signal) => {
       const socket = await connectToGuest(guestAddress, port, signal);
       if (port === ENVD_PORT || !httpsPorts?.includes(port)) return socket;
       return mendTls(startTls({ socket, rejectUnauthorized: false }));
     };
+    const maxExchanges = this.limits.exchangesPerSandbox;
     // Only envd's connections are reused. Other servers close idle ones when they like, and a request that
     // crossed such a close could not safely be sent again.
     const guest = {
-      envd: new Upstream(connect, true, limits, limits.exchangesPerSandbox),
-      others: new Upstream(connect, false, limits, limits.exchangesPerSandbox),
+      envd: this.#add({ connect, keepAlive: true, maxExchanges }, gone),
+      others: this.#add({ connect, keepAlive: false, maxExchanges }, gone),
     };
     this.#guests.set(gone, guest);
-    for (const upstream of Object.values(guest)) {
-      this.#open.add(upstream);
-      gone.addEventListener("abort", () => {
-        this.#open.delete(upstream);
-        upstream.destroy();
-      }, { once: true });
-    }
     return guest;
+  }
+
+  #addPeer({ url, gone }: PeerTarget): Upstream {
+    const { hostname, protocol } = new URL(url);
+    const host = hostname.replace(/^\[|\]$/g, "");
+    const connect: Connect = async (port, signal) => {
+      const socket = await connectTcp(host, port, signal);
+      // A peer that loses power sends no reset.
+      socket.setKeepAlive(true, PEER_PROBE_AFTER_MS);
+      return protocol === "https:" ? mendTls(startTls({ socket, host })) : socket;
+    };
+    const peer = this.#add({ connect, keepAlive: true, maxExchanges: Infinity }, gone);
+    this.#peers.set(url, peer);
+    return peer;
+  }
+
+  #add(options: UpstreamOptions, gone?: AbortSignal): Upstream {
+    const upstream = new Upstream(options, this.limits);
+    this.#open.add(upstream);
+    gone?.addEventListener("abort", () => {
+      this.#open.delete(upstream);
+      upstream.destroy();
+    }, { once: true });
+    return upstream;
   }
 }

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { describe, expect, test } from "vitest";
 import { fileSignature } from "../../envd/signature.ts";
 import { CONTROL_PORT, ENVD_PORT, TUNNEL_OPEN, TUNNEL_PORT, TUNNEL_REFUSED } from "../../envd/wire.ts";
@@ -70,6 +71,22 @@ describe("a request finds its sandbox", () => {
     await owner.listener.close();
     expect((await entry.send({ id: "one", port: 3000 })).text).toContain("does not answer");
   });
+});
+
+test("requests to a peer that the cluster gives up fail at once, and a peer that is back is reached", async () => {
+  const [entry, owner] = [await startRig(), await startRig()];
+  const server = await owner.addGuest("one").http(3000, ({ url }, response) => url === "/hang" || response.end());
+  const peer = { kind: "peer", url: `http://127.0.0.1:${owner.listener.port}`, headers: {} };
+  const lease = new AbortController();
+  entry.targets.set("one", { ...peer, gone: lease.signal });
+  const hanging = entry.send({ id: "one", port: 3000, path: "/hang" });
+  await once(server, "request");
+  lease.abort();
+  expect((await hanging).status).toBe(502);
+  expect((await entry.send({ id: "one", port: 3000 })).status).toBe(502);
+
+  entry.targets.set("one", { ...peer, gone: new AbortController().signal });
+  expect((await entry.send({ id: "one", port: 3000 })).status).toBe(200);
 });
 
 describe("the proxy refuses", () => {

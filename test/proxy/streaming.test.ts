@@ -131,6 +131,18 @@ test("a pooled connection that envd has reset is not used", async () => {
   expect((await send({ ...envd, method: "POST", body: "x" })).status).toBe(200);
 });
 
+test("a request is never sent twice, though its reused connection breaks", async () => {
+  const { guest, send, envd } = await rigWithGuest();
+  let commandsRun = 0;
+  await guest.http(ENVD_PORT, (request, response) => {
+    if (request.url === "/run" && ++commandsRun) request.socket.destroy();
+    else response.end();
+  });
+  await send(envd);
+  expect((await send({ ...envd, method: "POST", path: "/run" })).status).toBe(502);
+  expect(commandsRun).toBe(1);
+});
+
 test("WebSockets pass, with their protocol, and end with the sandbox", async () => {
   const { guest, listener } = await rigWithGuest();
   const server = Deno.serve({ hostname: guest.target.guestAddress, port: 3000, onListen() {} }, (request) => {

@@ -115,7 +115,8 @@ test("a guest's port in httpsPorts is reached over TLS, whatever its certificate
 
 test("a peer is reached over TLS only if its certificate is trusted", async () => {
   const [entry, owner] = [await startRig(), await startTlsRig()];
-  entry.targets.set("one", { kind: "peer", url: `https://127.0.0.1:${owner.listener.port}`, headers: {} });
+  const url = `https://127.0.0.1:${owner.listener.port}`;
+  entry.targets.set("one", { kind: "peer", url, headers: {} });
   expect((await entry.send({ id: "one", port: 3000 })).status).toBe(502);
   expect(owner.located).toEqual([]);
 });
