@@ -61,7 +61,10 @@ async function buildOrJoin(services: Services, source: ImageSource, wanted: Want
   const { teamId, name, cpuCount: vcpus, memoryMb: memoryMiB, diskBytes } = wanted;
   builder.assertRoomFor(teamId);
   // Before anything is recorded, so that a misspelt name leaves no template behind.
-  using image = await source.open(AbortSignal.timeout(MANIFEST_TIMEOUT_MS));
+  const deadline = AbortSignal.timeout(MANIFEST_TIMEOUT_MS);
+  using image = await source.open(deadline).catch((error) => {
+    throw error === deadline.reason ? new ApiError(503, `The registry is too slow to describe ${name}`) : error;
+  });
 
   const { templateId, buildId, isOurs } = await db.transaction(async (tx) => {
     // This locks the template's row, so nodes take turns here.

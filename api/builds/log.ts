@@ -1,6 +1,6 @@
-import { and, asc, desc, eq, gte, inArray, lte } from "drizzle-orm";
+import { and, asc, desc, eq, gte, inArray, isNull, lt, lte } from "drizzle-orm";
 import type { Database } from "../db/database.ts";
-import { type BuildLogRow, buildLogs } from "../db/schema/index.ts";
+import { type BuildLogRow, buildLogs, builds } from "../db/schema/index.ts";
 
 type Level = BuildLogRow["level"];
 const LEVELS: readonly Level[] = ["debug", "info", "warn", "error"];
@@ -9,6 +9,7 @@ const MAX_OUTPUT_LINES = 20_000;
 const MAX_LINE_LENGTH = 2000;
 const TAIL_LINES = 20;
 const FLUSH_DELAY_MS = 100;
+const LOG_LIFE_MS = 30 * 24 * 3600_000;
 const ROWS_PER_INSERT = 1000;
 
 /** A running build's log. It is in the database within moments, where any node can read it. */
@@ -79,6 +80,12 @@ export class BuildLog {
 /** PostgreSQL takes neither NUL nor half a surrogate pair. */
 export function storable(text: string): string {
   return text.replaceAll("\0", "").toWellFormed();
+}
+
+/** The log of a build in service stays. */
+export async function expireLogs(db: Database): Promise<void> {
+  const old = and(isNull(builds.snapshotId), lt(builds.finishedAt, new Date(Date.now() - LOG_LIFE_MS)));
+  await db.delete(buildLogs).where(inArray(buildLogs.buildId, db.select({ id: builds.id }).from(builds).where(old)));
 }
 
 export interface LogQuery {

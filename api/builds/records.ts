@@ -51,7 +51,7 @@ export function markReady(
 ): Promise<void> {
   return db.transaction(async (tx) => {
     // The template first, as everyone else locks them.
-    await tx.select().from(templates).where(eq(templates.id, templateId)).for("update");
+    await tx.select().from(templates).where(eq(templates.id, templateId)).for("no key update");
     const ready = { status: "ready", snapshotId: result.snapshotId, finishedAt: new Date() } as const;
     if ((await move(tx, eq(builds.id, id), ["building"], { ...ready, ...sizesOf(result.manifest) })).length === 0) {
       throw new ApiError(409, "The build was given up, or its template deleted");

@@ -2,6 +2,7 @@ import { startChore } from "../../vmm/sys/chore.ts";
 import { ApiError } from "../errors.ts";
 import type { Services } from "../services.ts";
 import { expireCache } from "./cache.ts";
+import { expireLogs } from "./log.ts";
 import { failAbandoned, failBuildsOfNode, reportAlive } from "./records.ts";
 
 /** Settles what an earlier server left, then looks after the builds. Disposing it ends those that are running. */
@@ -25,6 +26,7 @@ async function cancelUnwanted({ db, builder }: Services): Promise<void> {
 async function expireUnused({ db, builder }: Services): Promise<void> {
   const unusedSince = new Date(Date.now() - builder.settings.cacheLifeMs);
   await failAbandoned(db);
+  await expireLogs(db);
   await expireCache(db, unusedSince);
   await builder.uploads.expire(unusedSince);
 }

@@ -1,4 +1,5 @@
-import { messageOf } from "../../vmm/errors.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf, VmmError } from "../../vmm/errors.ts";
 import type { Shape } from "../../vmm/hypervisor/hypervisor.ts";
 import type { Machine } from "../../vmm/machines/machine.ts";
 import { type EgressPolicy, OPEN_EGRESS } from "../../vmm/network/network.ts";
@@ -11,6 +12,8 @@ import { UPLOAD_PATH } from "./guest-scripts.ts";
 import type { BuildJob, Job } from "./job.ts";
 import type { Action } from "./steps.ts";
 import { uploadKey } from "./uploads.ts";
+
+const BUSY_RETRY_MS = 1000;
 
 /** A disk under construction. Its VM is booted only when a step is not in the cache. */
 export class Workbench implements AsyncDisposable {
@@ -79,7 +82,15 @@ export class Workbench implements AsyncDisposable {
 /** A VM that is no sandbox: nobody else can reach it, and a server that finds it after a crash ends it. */
 export async function startBuildMachine(job: Job, manifest: Manifest, egress: EgressPolicy): Promise<Machine> {
   const { services, templateId, teamId, signal } = job;
-  signal.throwIfAborted();
   const identity = { ...manifest.defaults, sandboxId: "", templateId, accessToken: randomSecret() };
-  return await services.host.machines.start({ manifest, identity, egress, tenant: teamId });
+  while (true) {
+    signal.throwIfAborted();
+    try {
+      return await services.host.machines.start({ manifest, identity, egress, tenant: teamId });
+    } catch (error) {
+      // No client repeats a build as it does a create, so a build waits out a full host.
+      if (!(error instanceof VmmError && error.code === "busy")) throw error;
+      await sleep(BUSY_RETRY_MS);
+    }
+  }
 }

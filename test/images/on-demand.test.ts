@@ -63,7 +63,7 @@ test("a 1 GB overlaybd image runs its first command having fetched under a tenth
 }, 600_000);
 
 test("a pushed snapshot has the files that were only in its memory, and its variables", async () => {
-  const source = await Sandbox.create("base", { envVars: { KEPT: "yes" } });
+  const source = await Sandbox.create("base", { envs: { KEPT: "yes" } });
   await source.files.write("/home/user/unsynced", "in memory");
   const { snapshotId } = await source.createSnapshot();
   const image = `${registry.host}/pushed:v1`;

@@ -1,10 +1,10 @@
 import * as fc from "fast-check";
 import { Buffer } from "node:buffer";
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, readlinkSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { gzipSync, zstdCompressSync } from "node:zlib";
-import { afterAll, expect, test } from "vitest";
+import { afterAll, expect, onTestFinished, test, vi } from "vitest";
 import { VmmError } from "../../vmm/errors.ts";
 import { digestOf } from "../../vmm/images/bytes.ts";
 import { applyLayer } from "../../vmm/images/unpack/apply-layer.ts";
@@ -135,6 +135,31 @@ test("a layer that is not what its configuration says is refused, so it cannot p
 test("a decompression bomb stops at the limit", async () => {
   const layer = layerOf([{ path: "zeros", content: Buffer.alloc(DISK_BYTES + 1) }]);
   await expect(unpackConfined(await newDisk(), layer)).rejects.toThrow("over the limit");
+});
+
+test("the unpacker has no privileges, files, network or secrets, and ends when it is cancelled", async () => {
+  const zeros = zstdCompressSync(Buffer.alloc(2 ** 26));
+  writeFileSync(`${dir}/endless`, Buffer.concat(Array(2000).fill(zeros)));
+  const emptyDir = mkdtempSync(`${dir}/root-`);
+  const job = { diskPath: await newDisk(), blobPath: `${dir}/endless`, diffId: "", emptyDir };
+  const cancelled = new AbortController();
+  vi.stubEnv("SECRET", "of the server");
+  const unpacking = unpackLayer({ ...job, maxUncompressedBytes: 2 ** 50 }, cancelled.signal);
+  onTestFinished(() => cancelled.abort());
+
+  const confined = () =>
+    execFileSync("sh", ["-c", "find /proc/[0-9]*/root -maxdepth 0 -lname \"$0\"; true", emptyDir], {
+      stdio: ["ignore", "pipe", "ignore"],
+    }).toString().trim().replace("/root", "");
+  const status = () => readFileSync(`${confined()}/status`, "utf8");
+  await vi.waitFor(() => expect(status()).toMatch(/Uid:(\s65534){4}/), { timeout: 120_000 });
+  expect(status()).toMatch(/CapEff:\s0+\n.*NoNewPrivs:\s1/s);
+  expect(readlinkSync(`${confined()}/ns/net`)).not.toBe(readlinkSync("/proc/self/ns/net"));
+  expect(readFileSync(`${confined()}/environ`, "utf8")).not.toContain("SECRET");
+
+  cancelled.abort(new Error("cancelled"));
+  await expect(unpacking).rejects.toThrow("cancelled");
+  await vi.waitFor(() => expect(confined()).toBe(""), { timeout: 60_000 });
 });
 
 test.each(["gnu", "ustar", "pax"])("the tar reader reads GNU tar's %s format", async (format) => {

@@ -1,5 +1,6 @@
 import { VmmError } from "../errors.ts";
 import { layerPath, newLayerId, type Stack } from "../layers/layer-id.ts";
+import { MAX_IMAGE_BYTES } from "../layers/lsmt.ts";
 import { layerFromRawImage } from "../layers/raw-image.ts";
 import { digestOf } from "./bytes.ts";
 import type { Image, ImageLayer } from "./image.ts";
@@ -30,6 +31,9 @@ export async function diskOfImage(
 ): Promise<Disk> {
   if (image.layers.every(({ format }) => format === "tar")) {
     sizeBytes ??= DEFAULT_DISK_BYTES;
+    if (sizeBytes > MAX_IMAGE_BYTES) {
+      throw new VmmError("invalid", `A disk may have ${formatMiB(MAX_IMAGE_BYTES)} at most`);
+    }
     return { stack: await convertLayers(image.layers, sizeBytes, cache, workshop), sizeBytes };
   }
   if (image.layers.some(({ format }) => format === "tar")) {

@@ -5,6 +5,7 @@ import { type LayerId, layerPath } from "../layers/layer-id.ts";
 import { readLayerIndex } from "../layers/lsmt.ts";
 import { isStub, writeStub } from "../remote/stub.ts";
 import { headOf, unwrapBlob } from "../remote/unwrap.ts";
+import { syncPath } from "../sys/files.ts";
 import { digestOf } from "./bytes.ts";
 import type { ImageLayer } from "./image.ts";
 import { type BlobLocator, BlobRangeReader } from "./registry/blob-locator.ts";
@@ -49,6 +50,8 @@ async function addCopy(layer: ImageLayer, workshop: Workshop): Promise<LayerId> 
   if (isStub(await headOf(copy).finally(copy.close))) {
     throw new VmmError("invalid", `Layer ${layer.diffId} is not in overlaybd format`);
   }
+  // It may replace an earlier copy, which is known to be synced.
+  await syncPath(path);
   workshop.hold(id);
   await Deno.rename(path, layerPath(workshop.layersDir, id));
   return id;

@@ -27,10 +27,13 @@ export interface UnpackResult {
 }
 
 const NOBODY = 65534;
+const PR_SET_PDEATHSIG = 1;
+const SIGKILL = 9n;
 const libc = libcFunctions({
   chroot: { parameters: ["buffer"], result: "i32" },
   setgroups: { parameters: ["usize", "pointer"], result: "i32" },
   setgid: { parameters: ["u32"], result: "i32" },
+  prctl: { parameters: ["i32", "u64"], result: "i32" },
   setuid: { parameters: ["u32"], result: "i32" },
 });
 
@@ -41,6 +44,8 @@ function giveUpPrivileges(emptyDir: string): void {
   checked("drop groups", libc().setgroups(0n, null));
   checked("change the group", libc().setgid(NOBODY));
   checked("change the user", libc().setuid(NOBODY));
+  // Changing the user has cleared this.
+  checked("tie our life to our parent's", libc().prctl(PR_SET_PDEATHSIG, SIGKILL));
 }
 
 async function unpack(job: UnpackJob): Promise<UnpackResult> {
@@ -63,6 +68,6 @@ async function unpack(job: UnpackJob): Promise<UnpackResult> {
 }
 
 if (import.meta.main) {
-  console.log(JSON.stringify(await unpack(await new Response(Deno.stdin.readable).json())));
+  console.log(JSON.stringify(await unpack(JSON.parse(Deno.args[0]))));
   Deno.exit(0);
 }

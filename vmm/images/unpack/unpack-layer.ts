@@ -1,26 +1,35 @@
+import { addAbortListener } from "node:events";
 import { VmmError } from "../../errors.ts";
 import { entryCommand } from "../../package-files.ts";
 import { run } from "../../sys/run.ts";
 import type { UnpackJob, UnpackResult } from "./main.ts";
 
-const CONFINEMENT = ["unshare", "--net", "--ipc", "--pid", "--fork", "--kill-child", "setpriv", "--no-new-privs"];
+// dprint-ignore
+const CONFINEMENT = [
+  "--pdeathsig", "KILL", "--no-new-privs",
+  "unshare", "--net", "--ipc", "--pid", "--fork", "--kill-child",
+];
 /** The server's other variables may hold secrets. */
-const PASSED_VARIABLES = ["PATH", "HOME", "DENO_DIR"];
+const PASSED_VARIABLE = /^(PATH|HOME|DENO_DIR)$/;
 
 /** Applies a tar layer to a disk made by `formatDisk`. After a failure the disk is fit only to be thrown away. */
 export async function unpackLayer(job: UnpackJob, signal?: AbortSignal): Promise<void> {
-  const variables = PASSED_VARIABLES.filter((name) => Deno.env.has(name)).map((name) =>
-    `${name}=${Deno.env.get(name)}`
-  );
-  const command = ["env", "-i", "NO_COLOR=1", ...variables, "setpriv", "--pdeathsig", "KILL", ...CONFINEMENT];
-  let output: string;
-  try {
-    output = await run([...command, ...entryCommand("unpack-layer")], { input: JSON.stringify(job), signal });
-  } catch (error) {
-    signal?.throwIfAborted();
-    throw error;
-  }
-  const { fault }: UnpackResult = JSON.parse(output);
+  signal?.throwIfAborted();
+  const child = new Deno.Command("setpriv", {
+    args: [...CONFINEMENT, ...entryCommand("unpack-layer"), JSON.stringify(job)],
+    clearEnv: true,
+    env: Object.fromEntries(Object.entries(Deno.env.toObject()).filter(([name]) => PASSED_VARIABLE.test(name))),
+    stdin: "null",
+    stdout: "piped",
+    stderr: "piped",
+  }).spawn();
+  // unshare ignores the SIGTERM that a command's own `signal` would send.
+  using _onAbort = signal && addAbortListener(signal, () => child.kill("SIGKILL"));
+  const { success, code, stdout, stderr } = await child.output();
+  signal?.throwIfAborted();
+  const decoder = new TextDecoder();
+  if (!success) throw new Error(`The unpacker failed with status ${code}: ${decoder.decode(stderr).slice(0, 2000)}`);
+  const { fault }: UnpackResult = JSON.parse(decoder.decode(stdout));
   if (fault !== undefined) throw new VmmError("invalid", String(fault).slice(0, 1000));
 }
 
