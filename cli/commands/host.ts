@@ -14,7 +14,7 @@ export function addHostCommands(program: Command): void {
     .addHelpText("after", examples("sudo brood serve", "sudo brood serve --listen :8080 --ready-pool base=4"))
     .action(async (_options: unknown, command: Command) => {
       const settings = await settingsOf(command);
-      if (IS_BUNDLED && Deno.uid() === 0) await installHostPackages();
+      if (IS_BUNDLED && Deno.uid() === 0) await setUpHost(settings);
       const { serve } = await import("../serve.ts");
       await serve(settings);
     });
@@ -48,8 +48,10 @@ function settingsOf(command: Command): Promise<Settings> {
 }
 
 /** In a checkout, `npm start` has already done this. */
-async function installHostPackages(): Promise<void> {
+async function setUpHost(settings: Settings): Promise<void> {
   const { SERVING_PACKAGES } = await import("../../infra/setup/packages.ts");
   const { ensureSystemPackages } = await import("../../infra/setup/system-packages.ts");
+  const { fillCacheForServing } = await import("../../infra/setup/serving.ts");
   await ensureSystemPackages(SERVING_PACKAGES, note);
+  await fillCacheForServing(settings, note);
 }

@@ -1,9 +1,8 @@
 // Turns Brood's TypeScript into the JavaScript that the package ships. Dependencies stay npm's to install.
-import { build, transform } from "esbuild";
 import { readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 
-export async function bundle(root) {
+export async function bundle({ build, transform }, root) {
   const { code } = await transform(await readFile(join(root, "vmm/package-files.ts")), { loader: "ts" });
   const { ENTRY_POINTS } = await import(`data:text/javascript,${encodeURIComponent(code)}`);
 
