@@ -25,7 +25,7 @@ export class Upstream extends Agent {
   readonly #connect: Connect;
   readonly #maxExchanges: number;
   readonly #limits: ProxyLimits;
-  readonly #destroyed = new AbortController();
+  readonly #attempts = new Set<AbortController>();
   readonly #exchanges = new Set<() => void>();
   readonly #pooled = new WeakMap<Duplex, () => void>();
 
@@ -46,14 +46,20 @@ export class Upstream extends Agent {
   }
 
   override destroy(): void {
-    this.#destroyed.abort();
+    for (const attempt of this.#attempts) attempt.abort();
     for (const abort of this.#exchanges) abort();
     super.destroy();
   }
 
   override createConnection(options: ClientRequestArgs, done?: (error: Error | null, socket: Duplex) => void): null {
-    const signal = AbortSignal.any([this.#destroyed.signal, AbortSignal.timeout(this.#limits.connectMs)]);
-    this.#connect(Number(options.port), signal)
+    const attempt = new AbortController();
+    const timer = setTimeout(() => attempt.abort(), this.#limits.connectMs);
+    this.#attempts.add(attempt);
+    this.#connect(Number(options.port), attempt.signal)
+      .finally(() => {
+        clearTimeout(timer);
+        this.#attempts.delete(attempt);
+      })
       .then((socket) => done!(null, socket), (error) => done!(error, undefined!));
     return null;
   }
