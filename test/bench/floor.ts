@@ -8,7 +8,7 @@ import { send } from "../../vmm/hypervisor/firecracker/api.ts";
 import { CREATE_DIFF, JAILED, PAUSE, restoreRequests } from "../../vmm/hypervisor/firecracker/requests.ts";
 import { machineArguments, MONITOR_SOCKET, QEMU_PROGRAM } from "../../vmm/hypervisor/qemu/command-line.ts";
 import { Qmp } from "../../vmm/hypervisor/qemu/qmp.ts";
-import { FileSource } from "../../vmm/layers/file-source.ts";
+import { openFileSource } from "../../vmm/layers/file-source.ts";
 import { StackReader } from "../../vmm/layers/stack-reader.ts";
 import { openNetwork } from "../../vmm/network/open-network.ts";
 import { run } from "../../vmm/sys/run.ts";
@@ -94,8 +94,9 @@ class BareQemu extends BareVm {
     ]);
     this.qmp = await Qmp.connect(`${this.dir}/${MONITOR_SOCKET}`, this.exited.signal);
     const resumed = this.qmp.event("RESUME");
-    using incoming = await Deno.connect({ transport: "unix", path: `${this.dir}/incoming.sock` });
+    const incoming = await Deno.connect({ transport: "unix", path: `${this.dir}/incoming.sock` });
     for (let sent = 0; sent < deviceState.length;) sent += await incoming.write(deviceState.subarray(sent));
+    incoming.close();
     await resumed;
   }
 
@@ -137,7 +138,7 @@ class BareFirecracker extends BareVm {
 }
 
 async function flatten(layersDir, { layers, sizeBytes }, path) {
-  const sources = layers.map((id) => new FileSource(`${layersDir}/${id}`));
+  const sources = layers.map((id) => openFileSource(`${layersDir}/${id}`));
   const stack = await StackReader.open(sources);
   using file = await Deno.create(path);
   await file.truncate(sizeBytes);
