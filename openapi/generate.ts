@@ -1,4 +1,5 @@
-/** Writes openapi/generated/ from openapi.yaml. With a directory as its argument, writes there instead. */
+/** Writes openapi/generated/ from openapi.yaml. */
+import * as esbuild from "esbuild";
 import openapiTS, { astToString, type OpenAPI3 } from "openapi-typescript";
 import { parse } from "yaml";
 import { generateRoutes } from "./generate-routes.ts";
@@ -6,7 +7,7 @@ import { generateRoutes } from "./generate-routes.ts";
 const BANNER = "// Generated from openapi/openapi.yaml by `npm run generate`. Do not edit.\n";
 
 if (import.meta.main) {
-  const outputDir = Deno.args[0] ?? `${import.meta.dirname}/generated`;
+  const outputDir = `${import.meta.dirname}/generated`;
   const yaml = await Deno.readTextFile(`${import.meta.dirname}/openapi.yaml`);
   // Through JSON, so that each YAML alias becomes a copy of its own.
   const json = JSON.stringify(parse(yaml, { merge: true, maxAliasCount: -1 }), null, 2);
@@ -15,4 +16,9 @@ if (import.meta.main) {
   await Deno.writeTextFile(`${outputDir}/openapi.json`, `${json}\n`);
   await Deno.writeTextFile(`${outputDir}/types.ts`, BANNER + astToString(types));
   await Deno.writeTextFile(`${outputDir}/routes.ts`, BANNER + await generateRoutes(json));
+
+  // What the npm package exports, since neither Node nor Deno runs TypeScript under node_modules.
+  const client = await esbuild.transform(await Deno.readTextFile(`${import.meta.dirname}/client.ts`), { loader: "ts" });
+  await Deno.writeTextFile(`${outputDir}/client.js`, BANNER.replace("openapi.yaml", "client.ts") + client.code);
+  await esbuild.stop();
 }

@@ -1,14 +1,11 @@
 import { fileURLToPath } from "node:url";
 
-/** True in the npm package, where this module is part of a bundle in `dist/`. Both lie one level below the root. */
-export const IS_BUNDLED: boolean = import.meta.url.endsWith(".js");
-
 /** The absolute path of a file that ships with Brood, given its path in the repository. */
 export function packageFile(path: string): string {
   return fileURLToPath(new URL(`../${path}`, import.meta.url));
 }
 
-/** Modules that run in a process or worker of their own. The package has a bundle of each, under its key. */
+/** Modules that run in a process or worker of their own. */
 export const ENTRY_POINTS = {
   "main": "cli/main.ts",
   "storage-daemon": "vmm/storage/daemon.ts",
@@ -16,7 +13,7 @@ export const ENTRY_POINTS = {
 } as const;
 
 export function entryPoint(name: keyof typeof ENTRY_POINTS): string {
-  return packageFile(IS_BUNDLED ? `dist/${name}.js` : ENTRY_POINTS[name]);
+  return packageFile(ENTRY_POINTS[name]);
 }
 
 /** The command that runs an entry point in a new process. */

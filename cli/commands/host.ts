@@ -1,6 +1,7 @@
 /** The commands that act on this host itself: serve and doctor. Each loads its code only when it runs. */
 import { type Command, Option } from "commander";
-import { IS_BUNDLED } from "../../vmm/package-files.ts";
+import { existsSync } from "node:fs";
+import { packageFile } from "../../vmm/package-files.ts";
 import { examples, jsonOption, note, printResult } from "../output.ts";
 import { flagFor, readSettings, settingNames } from "../read-settings.ts";
 import { type Setting, SETTINGS, type Settings } from "../settings.ts";
@@ -14,7 +15,7 @@ export function addHostCommands(program: Command): void {
     .addHelpText("after", examples("sudo brood serve", "sudo brood serve --listen :8080 --ready-pool base=4"))
     .action(async (_options: unknown, command: Command) => {
       const settings = await settingsOf(command);
-      if (IS_BUNDLED && Deno.uid() === 0) await setUpHost(settings);
+      if (existsSync(packageFile(".installed-by-npm")) && Deno.uid() === 0) await setUpHost(settings);
       const { serve } = await import("../serve.ts");
       await serve(settings);
     });
@@ -47,7 +48,7 @@ function settingsOf(command: Command): Promise<Settings> {
   return readSettings({ flags: Object.fromEntries(flags), env: Deno.env.toObject(), warn: note });
 }
 
-/** In a checkout, `npm start` has already done this. */
+/** For the npm package, whose launcher leaves a marker. Elsewhere `npm start`, deploy or the image has done this. */
 async function setUpHost(settings: Settings): Promise<void> {
   const { SERVING_PACKAGES } = await import("../../infra/setup/packages.ts");
   const { ensureSystemPackages } = await import("../../infra/setup/system-packages.ts");

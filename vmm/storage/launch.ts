@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import type { Logger } from "pino";
 import { VmmError } from "../errors.ts";
-import { entryCommand, entryPoint, IS_BUNDLED, packageFile } from "../package-files.ts";
+import { entryCommand, packageFile } from "../package-files.ts";
 import { exists, remove, replaceFile } from "./files.ts";
 import { launchScriptOf, startKeeper } from "./keeper.ts";
 import { type RunFiles, runFilesOf } from "./layout.ts";
@@ -32,7 +32,7 @@ export class Launcher {
   constructor(private readonly settings: DaemonSettings, private readonly log: Logger) {
     this.files = runFilesOf(settings.runDir);
     const hash = createHash("sha256").update(JSON.stringify([entryCommand("storage-daemon"), settings]));
-    const code = IS_BUNDLED ? [entryPoint("storage-daemon")] : SOURCE_DIRS.map(packageFile).flatMap(filesUnder);
+    const code = SOURCE_DIRS.map(packageFile).flatMap(filesUnder);
     for (const path of code) hash.update(Deno.readFileSync(path));
     this.#build = hash.digest("hex");
   }
