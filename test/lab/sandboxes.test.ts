@@ -2,8 +2,10 @@
 import { Sandbox } from "e2b";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { ensureGuestAssets } from "../../infra/setup/guest-assets.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { SITE, startInternet } from "../support/internet.ts";
+import { CACHE_DIR } from "../support/programs.ts";
 import { eventually, SLOWDOWN, TestServer } from "../support/server.ts";
 import { release } from "./installed-firecracker.ts";
 
@@ -28,7 +30,7 @@ describe.skipIf(onFirecracker && !release)(`a sandbox on ${hypervisor} and ublk`
 
   async function pauseAndResume() {
     await sandbox.pause();
-    expect(await vmPids()).toEqual([]);
+    await eventually(async () => expect(await vmPids()).toEqual([]));
     await sandbox.connect(LIFETIME);
   }
 
@@ -40,7 +42,8 @@ describe.skipIf(onFirecracker && !release)(`a sandbox on ${hypervisor} and ublk`
   beforeAll(async () => {
     undo.defer((await startInternet()).stop);
     server = undo.use(new TestServer({ BROOD_HYPERVISOR: hypervisor, BROOD_DISK_TRANSPORT: "ublk" }));
-    await server.start({ seeded: false });
+    server.dataDir = await dataDirWithLinkedDisks();
+    await server.start();
   });
   afterAll(() => undo.disposeAsync());
 
@@ -142,6 +145,15 @@ describe.skipIf(onFirecracker && !release)(`a sandbox on ${hypervisor} and ublk`
     expect(server.output).not.toMatch(/"level":"(error|fatal)"/);
   });
 });
+
+/** Copying the built-in disks into the lab would take a minute. */
+async function dataDirWithLinkedDisks() {
+  const dir = await Deno.makeTempDir({ prefix: "brood-" });
+  await Deno.mkdir(`${dir}/layers`);
+  const { tools, templates: [base] } = await ensureGuestAssets({ cacheDir: CACHE_DIR });
+  await run(["ln", "--symbolic", ...tools.layerPaths, ...base.disk.layerPaths, `${dir}/layers`]);
+  return dir;
+}
 
 /** All that cannot be reclaimed, and of what can, the mapped files and the block devices' caches. */
 async function hostMemoryInUse() {
