@@ -2,9 +2,9 @@
 import { spawn } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { vi } from "vitest";
 import { digestOf } from "../../vmm/images/bytes.ts";
 import type { TestImage } from "./image-fixtures.ts";
+import { eventually } from "./server.ts";
 
 /** Answers in the registry's place, or returns `pass()`. */
 export type Intercept = (request: Request, pass: () => Promise<Response>) => Response | Promise<Response>;
@@ -24,7 +24,7 @@ export async function startRegistry(port = 0) {
   const child = spawn("docker-registry", ["serve", `${dir}/config.yml`], { stdio: "ignore" });
   const client = Deno.createHttpClient({ proxy: { transport: "unix", path: socket } });
   const direct = (path: string, init: RequestInit = {}) => fetch(`http://localhost${path}`, { ...init, client });
-  await vi.waitFor(async () => (await direct("/v2/")).text(), { timeout: 120_000 });
+  await eventually(async () => (await direct("/v2/")).text());
 
   async function send(path: string, init: RequestInit) {
     const response = await direct(path, init);
