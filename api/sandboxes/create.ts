@@ -114,7 +114,7 @@ export function launch(services: Services, { secure, ...plan }: Plan, manifest: 
         [],
         plan.parentId ? `Forked from ${plan.parentId}` : `Created from ${plan.alias ?? plan.templateId}`,
       ),
-    }).returning();
+    }).returning().prepare("launch").execute();
     endPhase("commit");
     undo.move();
     moveIn(services, row, machine);

@@ -6,8 +6,11 @@ import { ApiError } from "../errors.ts";
 import type { Services } from "../services.ts";
 import { egressOf } from "./network.ts";
 import { moveIn, moveOut } from "./reconcile.ts";
-import { type Changes, commit, manifestOf, secondsFromNow } from "./rows.ts";
+import { type Changes, commit, commitPause, manifestOf, secondsFromNow } from "./rows.ts";
 import { identityOf, type Live } from "./transition.ts";
+
+/** Taking a VM apart keeps a core busy for a while. It can wait until the caller has its answer. */
+const ANSWER_FIRST_MS = 5;
 
 /** On stable storage when it returns. After a failure the sandbox runs on. The caller holds its lock. */
 export async function pause(services: Services, row: SandboxRow, machine: Machine, memory: boolean): Promise<void> {
@@ -15,14 +18,13 @@ export async function pause(services: Services, row: SandboxRow, machine: Machin
   try {
     await capture.sync();
     endPhase("sync");
-    const changes = { state: "paused", pauseMode: memory ? "full" : "filesystem", endAt: new Date() } as const;
-    await commit(services, row, changes, memory ? "Paused" : "Paused, keeping only the disk", capture.manifest);
+    await commitPause(services, row, capture.manifest);
   } catch (error) {
     if (!machine.gone.aborted) await machine.thaw();
     throw error;
   }
-  // The VM is told to end at once, but the caller need not wait for the kernel to take it apart.
-  moveOut(services, row.id);
+  services.host.residents.delete(row.id);
+  setTimeout(() => machine.destroy(), ANSWER_FIRST_MS);
 }
 
 export interface ConnectOptions {

@@ -5,6 +5,7 @@ import { parseManifest } from "../../vmm/snapshots/manifest.ts";
 import { randomId } from "../../vmm/sys/random-id.ts";
 import { endPhase } from "../../vmm/trace.ts";
 import type { Database } from "../db/database.ts";
+import { prepared } from "../db/prepared.ts";
 import { sandboxes, type SandboxEvent, type SandboxRow, snapshots } from "../db/schema/index.ts";
 import { ApiError, notFound } from "../errors.ts";
 import type { Services } from "../services.ts";
@@ -13,8 +14,12 @@ const MAX_EVENTS = 100;
 
 export type Changes = PgUpdateSetSource<typeof sandboxes>;
 
+const sandboxById = prepared((db) =>
+  db.select().from(sandboxes).where(eq(sandboxes.id, sql.placeholder("id"))).prepare("sandboxById")
+);
+
 export async function findSandbox(db: Database, id: string): Promise<SandboxRow | undefined> {
-  return (await db.select().from(sandboxes).where(eq(sandboxes.id, id)))[0];
+  return (await sandboxById(db).execute({ id }))[0];
 }
 
 /** Another team's sandbox does not exist, as far as this one can tell. */
@@ -29,7 +34,8 @@ export function requireAlive(row: SandboxRow): SandboxRow {
 }
 
 export async function manifestOf(db: Database, { id, snapshotId }: SandboxRow): Promise<Manifest> {
-  const [snapshot] = await db.select().from(snapshots).where(eq(snapshots.id, snapshotId ?? ""));
+  const [snapshot] = await db.select().from(snapshots).where(eq(snapshots.id, snapshotId ?? "")).prepare("snapshot")
+    .execute();
   if (!snapshot) throw notFound("The sandbox", id);
   return parseManifest(snapshot.manifest);
 }
@@ -47,25 +53,47 @@ export function secondsFromNow(seconds: number): Date {
   return new Date(Date.now() + seconds * 1000);
 }
 
-/**
- * A transition's one commit. It fails if another node has taken the sandbox since `row` was read.
- * `manifest` is recorded by the same statement, as the sandbox's snapshot.
- */
-export async function commit(
-  { db, nodeId }: Services,
-  row: SandboxRow,
-  changes: Changes,
-  event?: string,
-  manifest?: Manifest,
-): Promise<SandboxRow> {
-  const snapshot = manifest && { id: randomId(), manifest, nodeId };
-  const recording = snapshot
-    ? [db.$with("recorded").as(db.insert(snapshots).values(snapshot).returning({ id: snapshots.id }))]
-    : [];
-  const [updated] = await db.with(...recording).update(sandboxes)
-    .set({ snapshotId: snapshot?.id, events: event ? withEvent(row.events, event) : undefined, ...changes })
-    .where(and(eq(sandboxes.id, row.id), eq(sandboxes.nodeId, row.nodeId), eq(sandboxes.state, row.state)))
-    .returning();
+/** A transition's one commit. It fails if another node has taken the sandbox since `row` was read. */
+export async function commit({ db }: Services, row: SandboxRow, changes: Changes, event?: string): Promise<SandboxRow> {
+  const update = db.update(sandboxes).set({ events: event ? withEvent(row.events, event) : undefined, ...changes })
+    .where(and(eq(sandboxes.id, row.id), eq(sandboxes.nodeId, row.nodeId), eq(sandboxes.state, row.state)));
+  return committed(await update.returning().prepare("commit").execute());
+}
+
+const recordPause = prepared((db) => {
+  const [id, nodeId, snapshotId] = ["id", "nodeId", "snapshotId"].map((name) => sql.placeholder(name));
+  const snapshot = db.insert(snapshots).values({ id: snapshotId, nodeId, manifest: sql.placeholder("manifest") });
+  return db.with(db.$with("recorded").as(snapshot.returning({ id: snapshots.id }))).update(sandboxes)
+    .set({
+      state: "paused",
+      endAt: sql`now()`,
+      snapshotId: sql`${snapshotId}`,
+      pauseMode: sql`${sql.placeholder("pauseMode")}`,
+      events: sql`${sql.placeholder("events")}`,
+    })
+    .where(and(eq(sandboxes.id, id), eq(sandboxes.nodeId, nodeId), eq(sandboxes.state, "running")))
+    .returning({ id: sandboxes.id }).prepare("recordPause");
+});
+
+/** The commit of a pause, which records its snapshot in the same statement. */
+export async function commitPause(
+  { db }: Services,
+  { id, nodeId, events }: SandboxRow,
+  manifest: Manifest,
+): Promise<void> {
+  const [pauseMode, event] = manifest.memory ? ["full", "Paused"] : ["filesystem", "Paused, keeping only the disk"];
+  const values = {
+    id,
+    nodeId,
+    snapshotId: randomId(),
+    manifest,
+    pauseMode,
+    events: JSON.stringify(withEvent(events, event)),
+  };
+  committed(await recordPause(db).execute(values));
+}
+
+function committed<Row>([updated]: Row[]): Row {
   endPhase("commit");
   if (!updated) throw new ApiError(503, "The sandbox has just been changed by another node", { retry: true });
   return updated;

@@ -59,7 +59,7 @@ export async function findTaggedBuild(
     .innerJoin(snapshots, eq(snapshots.id, builds.snapshotId))
     .where(and(matchesRef(teamId, ref), inArray(templateTags.tag, tags)))
     .orderBy(...precedence(teamId, ref), desc(eq(templateTags.tag, tags[0])))
-    .limit(1);
+    .limit(1).prepare("taggedBuild").execute();
   return found;
 }
 

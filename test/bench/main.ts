@@ -1,9 +1,11 @@
 /** `npm run bench [-- --json] [--rounds N] [PART...]`. docs/performance.md describes the method. */
 import { Command } from "commander";
+import { Sandbox } from "e2b";
 import { cpus } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { namesIn } from "../../vmm/sys/files.ts";
 import { query } from "../support/footprint.ts";
+import { PATIENT } from "../support/guest.ts";
 import { eventually, SLOWDOWN, TestServer } from "../support/server.ts";
 import { crowd, disk, idle, proxy } from "./density.ts";
 import { Floor } from "./floor.ts";
@@ -13,6 +15,7 @@ import { create, createCold, fork, largeGuest, pauseAndResume, pooled } from "./
 /** In the order in which they run. `createCold` would leave the floor's files uncached, so it comes last. */
 const PARTS = { create, pauseAndResume, fork, idle, crowd, proxy, disk, largeGuest, pooled, createCold };
 const SPARE_VMS = 16;
+const WARM_UP_ROUNDS = 30;
 
 /** What is divided by what, and the most that it may be. */
 const ratiosFor = (hypervisor) => ({
@@ -67,6 +70,11 @@ async function measure(only, rounds) {
     }, 300_000);
     await sleep(50);
   }
+
+  // A server that has been up for a while runs compiled code, on connections that know its statements.
+  const warm = await Sandbox.create(PATIENT);
+  for (let round = 0; round < WARM_UP_ROUNDS / SLOWDOWN; round++) await warm.pause().then(() => warm.connect(PATIENT));
+  await warm.kill();
 
   for (const [name, part] of Object.entries(PARTS).filter(([name]) => only.length === 0 || only.includes(name))) {
     console.error(`Measuring ${name}`);

@@ -68,10 +68,10 @@ export interface PendingCapture {
 export interface Vm {
   boot(drives: Drives, source: BootSource): Promise<void>;
   restore(drives: Drives, source: RestoreSource): Promise<void>;
-  /** Stops the vCPUs. Idempotent, like `thaw`. */
+  /** Stops the vCPUs, and leaves no disk request in flight. Idempotent, like `thaw`. */
   freeze(): Promise<void>;
   thaw(): Promise<void>;
-  /** Needs a frozen guest, and leaves it frozen with no disk request in flight. */
+  /** Needs a frozen guest, and leaves it frozen. */
   capture(memory: LayerSink): Promise<PendingCapture>;
   /** Drops our connection and whatever else we hold. The process is the cell's to end. */
   close(): void;

@@ -192,8 +192,7 @@ export class Machine {
     endPhase("prepare");
 
     await this.freeze();
-    const pending = await this.vm.capture(writer);
-    const disk = await this.#sealDisk(hold);
+    const [pending, disk] = await settleAll([this.vm.capture(writer), this.#sealDisk(hold)]);
     endPhase("stall");
 
     await settleAll([

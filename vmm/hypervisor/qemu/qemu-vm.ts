@@ -5,7 +5,7 @@ import { run } from "../../sys/run.ts";
 import { settleAll } from "../../sys/settle.ts";
 import type { BootSource, Cell, Drives, PendingCapture, RateLimits, RestoreSource, Shape, Vm } from "../hypervisor.ts";
 import type { Qmp } from "./qmp.ts";
-import { copyWrittenPages } from "./written-pages.ts";
+import type { PageCopier } from "./written-pages.ts";
 
 const MAX_DEVICE_STATE_BYTES = 16 << 20;
 const S_IFMT = 0o170000;
@@ -13,12 +13,13 @@ const S_IFBLK = 0o060000;
 
 export interface QemuVmOptions {
   shape: Shape;
+  copier: PageCopier;
   rateLimits: RateLimits;
   kernelArguments: readonly string[];
 }
 
 export class QemuVm implements Vm {
-  #memoryAddress?: number;
+  #foundMemory?: Promise<number>;
 
   constructor(private readonly cell: Cell, private readonly qmp: Qmp, private readonly options: QemuVmOptions) {}
 
@@ -45,6 +46,8 @@ export class QemuVm implements Vm {
       if (!/error while loading|load of migration failed/i.test(String(this.cell.exited.reason))) throw cause;
       throw new VmmError("incompatible", `QEMU cannot load the snapshot. ${this.cell.exited.reason}`, { cause });
     }
+    // Asked now, to keep it out of the guest's first stall.
+    this.#memoryAddress().catch(() => {});
   }
 
   async freeze(): Promise<void> {
@@ -56,9 +59,8 @@ export class QemuVm implements Vm {
   }
 
   async capture(memory: LayerSink): Promise<PendingCapture> {
-    this.#memoryAddress ??= await this.#findMemory();
-    const guest = { pid: this.cell.pid, address: this.#memoryAddress, sizeBytes: this.#memoryBytes };
-    const [deviceState] = await settleAll([this.#saveDevices(), copyWrittenPages(guest, memory)]);
+    const guest = { pid: this.cell.pid, address: await this.#memoryAddress(), sizeBytes: this.#memoryBytes };
+    const [deviceState] = await settleAll([this.#saveDevices(), this.options.copier.copy(guest, memory)]);
     // The pages are all copied by now, and QEMU never forgets that they were written.
     return { deviceState, drain: () => Promise.resolve(), acknowledge: () => Promise.resolve() };
   }
@@ -111,6 +113,10 @@ export class QemuVm implements Vm {
   async #saveDevices(): Promise<Uint8Array> {
     await this.qmp.execute("xen-save-devices-state", { filename: "devices", live: false });
     return readUntrustedFile(`${this.cell.dir}/devices`, MAX_DEVICE_STATE_BYTES);
+  }
+
+  #memoryAddress(): Promise<number> {
+    return this.#foundMemory ??= this.#findMemory();
   }
 
   async #findMemory(): Promise<number> {

@@ -3,6 +3,7 @@ import type { Cell, Hypervisor, HypervisorIdentity, RateLimits, Shape, Vm } from
 import { isAtLeast, MONITOR_SOCKET, QEMU_PROGRAM, qemuCommandLine } from "./command-line.ts";
 import { QemuVm } from "./qemu-vm.ts";
 import { Qmp } from "./qmp.ts";
+import { PageCopier } from "./written-pages.ts";
 
 const OLDEST_VERSION = "7.2";
 
@@ -16,9 +17,11 @@ export async function openQemu({ accelerator, rateLimits }: QemuOptions): Promis
   const identity: HypervisorIdentity = { name: "qemu", version: await installedVersion(), accelerator };
   const kernelArguments = ["reboot=t", ...accelerator === "tcg" ? await emulatorArguments() : []];
 
+  const copier = new PageCopier();
+
   async function connect(cell: Cell, shape: Shape): Promise<Vm> {
     const qmp = await Qmp.connect(`${cell.dir}/${MONITOR_SOCKET}`, cell.exited);
-    return new QemuVm(cell, qmp, { shape, rateLimits, kernelArguments });
+    return new QemuVm(cell, qmp, { shape, copier, rateLimits, kernelArguments });
   }
 
   return {

@@ -11,7 +11,10 @@ interface Message {
   data?: Record<string, unknown>;
 }
 
-/** A client of QEMU's monitor. Commands run in the order sent, so callers may send several before awaiting any. */
+/**
+ * A client of QEMU's monitor. Commands run in the order sent, so callers may send several before awaiting any.
+ * QEMU reads them a byte at a time, so the short ones are the quick ones.
+ */
 export class Qmp {
   readonly #waiters = new Set<{ wants(message: Message): boolean; outcome: PromiseWithResolvers<Message> }>();
   #sent: Promise<unknown> = Promise.resolve();
@@ -35,7 +38,7 @@ export class Qmp {
     throw new Error("QEMU did not open its monitor");
   }
 
-  async execute(command: string, args: Record<string, unknown> = {}): Promise<unknown> {
+  async execute(command: string, args?: Record<string, unknown>): Promise<unknown> {
     const id = this.#nextId++;
     const replied = this.#waitFor(command, (message) => message.id === id);
     const request = new TextEncoder().encode(JSON.stringify({ execute: command, arguments: args, id }));

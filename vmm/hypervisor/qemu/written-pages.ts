@@ -6,7 +6,7 @@ import type { Extent, LayerSink } from "../../layers/layer-sink.ts";
 import { checked, cString, libcFunctions } from "../../sys/libc.ts";
 
 const PAGE_BYTES = 4096;
-const BATCH_BYTES = 2 << 20;
+const BATCH_BYTES = 1 << 20;
 const O_CLOEXEC = 0o2000000;
 
 const libc = libcFunctions({
@@ -28,16 +28,22 @@ export interface GuestMemory {
   sizeBytes: number;
 }
 
-export async function copyWrittenPages(memory: GuestMemory, sink: LayerSink): Promise<void> {
-  const extents = await findWrittenPages(memory);
-  // One buffer fills while the other is written out.
-  const buffers = [new Uint8Array(BATCH_BYTES), new Uint8Array(BATCH_BYTES)];
-  let appended: Promise<void> = Promise.resolve();
-  for (const batch of batches(extents)) {
-    const [data] = await Promise.all([readExtents(memory, batch, buffers.reverse()[0]), appended]);
-    appended = sink.append(batch, data);
+export class PageCopier {
+  /** Kept from the last copy, since faulting in a new buffer costs more than filling it. */
+  #idleBuffers?: Uint8Array<ArrayBuffer>[];
+
+  async copy(memory: GuestMemory, sink: LayerSink): Promise<void> {
+    // One buffer fills while the other is written out.
+    const buffers = this.#idleBuffers ?? [new Uint8Array(BATCH_BYTES), new Uint8Array(BATCH_BYTES)];
+    this.#idleBuffers = undefined;
+    let appended: Promise<void> = Promise.resolve();
+    for (const batch of batches(await findWrittenPages(memory))) {
+      const [data] = await Promise.all([readExtents(memory, batch, buffers.reverse()[0]), appended]);
+      appended = sink.append(batch, data);
+    }
+    await appended;
+    this.#idleBuffers = buffers;
   }
-  await appended;
 }
 
 export async function findWrittenPages(memory: GuestMemory, method = scanPagemap): Promise<Extent[]> {
