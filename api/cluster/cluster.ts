@@ -124,7 +124,6 @@ export class Cluster {
 
   async #leave(leaseMs: number): Promise<void> {
     await this.#chores.disposeAsync();
-    this.link.close();
     this.#isServing = false;
     await this.membership.renew(leaseMs).catch((err) =>
       this.#services.log.warn({ err }, "Cannot tell the other nodes")

@@ -6,7 +6,9 @@ import { createHash, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
+import { TLSSocket } from "node:tls";
 import { messageOf } from "../../vmm/errors.ts";
+import { mendTls } from "../../vmm/network/mend-tls.ts";
 import type { Caller } from "../auth.ts";
 import type { NodeRow } from "../db/schema/index.ts";
 import { ApiError } from "../errors.ts";
@@ -54,8 +56,6 @@ export async function refusalOf(answer: Response): Promise<ApiError> {
 }
 
 export class Link {
-  readonly #agents = { "http:": new http.Agent({ keepAlive: true }), "https:": new https.Agent({ keepAlive: true }) };
-
   constructor(private readonly membership: Membership) {}
 
   /** Zero for a client's own request. Throws if it claims to come from a peer and does not. */
@@ -97,7 +97,8 @@ export class Link {
   async send(peer: Peer, { method, path, caller, hops, headers, body }: PeerRequest): Promise<Response> {
     const url = new URL(peer.url);
     const request = (url.protocol === "https:" ? https : http).request(url, {
-      agent: this.#agents[url.protocol as "http:" | "https:"],
+      // A connection each: on a reused one, there is no telling whether a request that failed had arrived.
+      agent: false,
       method,
       path,
       headers: {
@@ -108,10 +109,10 @@ export class Link {
       },
     });
     let isConnected = false;
-    request.once(
-      "socket",
-      (socket) => socket.connecting ? socket.once("connect", () => isConnected = true) : isConnected = true,
-    );
+    request.once("socket", (socket) => {
+      if (socket instanceof TLSSocket) mendTls(socket);
+      socket.once("connect", () => isConnected = true);
+    });
     const { promise: failed, reject: fail } = Promise.withResolvers<never>();
     request.on("error", fail);
     const connectTimer = setTimeout(() => isConnected || fail(new Error("connecting timed out")), CONNECT_TIMEOUT_MS);
@@ -133,10 +134,6 @@ export class Link {
       clearTimeout(connectTimer);
       clearInterval(leaseTimer);
     }
-  }
-
-  close(): void {
-    for (const agent of Object.values(this.#agents)) agent.destroy();
   }
 }
 

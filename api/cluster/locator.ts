@@ -20,7 +20,12 @@ export function clusterLocator(services: ClusterServices, local: SandboxLocator)
 
   async function locate(id: string, options: LocateOptions): Promise<Target | undefined> {
     const hops = link.hopsOf(options.linkHeaders);
-    const toPeer = (peer: Peer): Target => ({ kind: "peer", url: peer.url, headers: linkHeaders(peer, hops) });
+    const toPeer = (peer: Peer): Target => ({
+      kind: "peer",
+      url: peer.url,
+      headers: linkHeaders(peer, hops),
+      gone: membership.goneSignal(peer.id),
+    });
     membership.requireLease();
     if (host.residents.has(id)) {
       const target = await local.locate(id, { ...options, wake: false });

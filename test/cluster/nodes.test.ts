@@ -224,6 +224,8 @@ describe.skipIf(!WEED)("a cluster of three nodes", { timeout: 400_000 }, () => {
     cluster.s3.hang();
     onTestFinished(cluster.s3.recover);
     await paused.pause();
+    const stream = await (await connectVia(a, running)).commands.run("sleep 9999", { background: true, timeoutMs: 0 });
+    const broken = stream.wait().then(() => false, () => true);
     const printedBefore = b.output.length;
     await b.link.cut();
     onTestFinished(b.link.reconnect);
@@ -231,6 +233,7 @@ describe.skipIf(!WEED)("a cluster of three nodes", { timeout: 400_000 }, () => {
 
     await eventually(async () => expect(await endOf(running)).toBe("host_fault"));
     expect(b.output.slice(printedBefore)).toContain("freezing its sandboxes");
+    expect(await broken).toBe(true);
     const refused = await a.request("POST", `/sandboxes/${paused.sandboxId}/resume`, {});
     expect(refused).toMatchObject({
       status: 503,

@@ -9,8 +9,6 @@ import { collectStoredLayers, GRACE_PASSES, keepStoredLayers } from "../../api/c
 import { evictLocalCopies } from "../../api/cluster/store/eviction.ts";
 import { Publisher } from "../../api/cluster/store/publisher.ts";
 import { uploadsInStore } from "../../api/cluster/store/uploads.ts";
-import { openDatabase } from "../../api/db/database.ts";
-import { openPrivatePostgres } from "../../api/db/private-postgres.ts";
 import { snapshots, storedLayers } from "../../api/db/schema/index.ts";
 import { insertSnapshot } from "../../api/templates/catalogue.ts";
 import { newLayerId } from "../../vmm/layers/layer-id.ts";
@@ -19,6 +17,7 @@ import { imageManifest } from "../../vmm/snapshots/manifest.ts";
 import { noise, scratchDir } from "../remote/bytes.ts";
 import { startS3Server, WEED } from "../remote/s3-server.ts";
 import { eventually } from "../support/server.ts";
+import { startDatabase } from "./database.ts";
 
 const log = pino({ level: "silent" });
 const LAYER_BYTES = 8192;
@@ -27,10 +26,7 @@ describe.skipIf(!WEED)("the object store's layers", () => {
   const undo = new AsyncDisposableStack();
   let db, store;
   beforeAll(async () => {
-    const dir = undo.adopt(await Deno.makeTempDir(), (dir) => Deno.remove(dir, { recursive: true }));
-    await Deno.chmod(dir, 0o711);
-    const postgres = undo.adopt(await openPrivatePostgres(`${dir}/postgres`, log), (it) => it.stop());
-    ({ db } = undo.use(await openDatabase(postgres)));
+    db = await startDatabase(undo);
     ({ store } = undo.use(await startS3Server("127.0.3.3")));
   });
   beforeEach(async () => {

@@ -1,18 +1,32 @@
 import { ListMultipartUploadsCommand } from "@aws-sdk/client-s3";
+import { setDefaultCACertificates } from "node:tls";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { newLayerId } from "../../vmm/layers/layer-id.ts";
 import { openLayerSources } from "../../vmm/remote/layer-sources.ts";
 import { ObjectStore } from "../../vmm/remote/object-store.ts";
 import { readStoredFile, uploadLayer } from "../../vmm/remote/stored-layers.ts";
+import { issueCertificate } from "../support/internet-certificates.ts";
 import { directoryBytes, diskLike, noise, readRange, scratchDir, zfileOf } from "./bytes.ts";
 import { startS3Server, WEED } from "./s3-server.ts";
 
 const MiB = 2 ** 20;
+const TLS_PORT = 18343;
 
 describe.skipIf(!WEED)("with a real S3 server", () => {
+  const undo = new AsyncDisposableStack();
   let s3;
-  beforeAll(async () => void (s3 = await startS3Server("127.0.3.1")));
-  afterAll(() => s3?.[Symbol.asyncDispose]());
+  beforeAll(async () => {
+    // Not under /tmp, which the server does not share.
+    const dir = undo.adopt(
+      await Deno.makeTempDir({ dir: "/run/brood" }),
+      (dir) => Deno.remove(dir, { recursive: true }),
+    );
+    const { caFile, certFile, keyFile } = await issueCertificate(dir, ["localhost"]);
+    setDefaultCACertificates([await Deno.readTextFile(caFile)]);
+    const tls = { "s3.port.https": TLS_PORT, "s3.cert.file": certFile, "s3.key.file": keyFile };
+    s3 = undo.use(await startS3Server("127.0.0.1", [], tls));
+  });
+  afterAll(() => undo.disposeAsync());
 
   async function uploaded(content) {
     const [dir, id] = [scratchDir(), newLayerId()];
@@ -38,6 +52,18 @@ describe.skipIf(!WEED)("with a real S3 server", () => {
     for (let at = 0; at < content.length; at += MiB) {
       expect((await readRange(layer, at, MiB)).equals(content.subarray(at, at + MiB))).toBe(true);
       expect(directoryBytes(cacheDir)).toBeLessThanOrEqual(2 * MiB);
+    }
+  });
+
+  test("large, small and empty objects travel over TLS, on connections that are reused", async () => {
+    const store = new ObjectStore({ ...s3.options, endpoint: `https://localhost:${TLS_PORT}` });
+    onTestFinished(() => store.close());
+    for (const length of [17 * MiB, 0, 100, 0, 3 * MiB]) {
+      const content = noise(length);
+      await store.put("secure", [content.subarray(0, 9 * MiB), content.subarray(9 * MiB)]);
+      const object = await store.find("secure");
+      expect(object.sizeBytes).toBe(length);
+      if (length > 0) expect(content.equals(await object.fetchRange(0, length))).toBe(true);
     }
   });
 

@@ -11,7 +11,7 @@ export const WEED = condaProgramPath("weed");
 const PORT = 18333;
 
 /** SeaweedFS with one empty bucket, bound to `address` alone. `enter` is a command that enters its namespace. */
-export async function startS3Server(address: string, enter: string[] = []) {
+export async function startS3Server(address: string, enter: string[] = [], moreFlags = {}) {
   if (!Deno.env.get("BROOD_TEST_ISOLATED")) throw new Error("Run this under test/isolate");
   const dir = await Deno.makeTempDir({ prefix: "brood-s3-" });
   const credentials = { accessKeyId: "brood-test", secretAccessKey: crypto.randomUUID() };
@@ -33,6 +33,7 @@ export async function startS3Server(address: string, enter: string[] = []) {
     "s3.port": PORT,
     "s3.port.iceberg": 0,
     "s3.config": "/tmp/s3.json",
+    ...moreFlags,
   };
   // It puts sockets with fixed names in /tmp, so it gets one of its own.
   const withOwnTmp = ["unshare", "--mount", "sh", "-c", "mount --bind \"$0\" /tmp && exec \"$@\"", dir];

@@ -70,6 +70,7 @@ describe.skipIf(!WEED)("a cluster's load on its database", { timeout: 1_200_000 
 
   test("the periodic scans, over the rows of 100,000 paused sandboxes on 100 nodes", async () => {
     const { a, c, db, s3 } = cluster;
+    await a.request("POST", "/v2/sandboxes", { templateID: "base" });
     const [{ manifest }] = await db.select().from(snapshots);
     for (let first = 0; first < 100_000; first += 2000) {
       const batch = `generate_series(${first}, ${first + 1999}) n`;

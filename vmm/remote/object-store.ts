@@ -1,7 +1,10 @@
 // Importing the S3 client costs time and memory: only import this module, dynamically, once a store is configured.
 import * as s3 from "@aws-sdk/client-s3";
 import { Buffer } from "node:buffer";
+import { Agent } from "node:https";
+import type { TLSSocket } from "node:tls";
 import { messageOf, VmmError } from "../errors.ts";
+import { mendTls } from "../network/mend-tls.ts";
 import type { RemoteObject } from "./cached-source.ts";
 import { type Patience, withRetries } from "./retry.ts";
 
@@ -30,6 +33,13 @@ const TRANSFER: Patience = { totalMs: 120_000, attemptMs: 60_000 };
 const PART_BYTES = 8 * 1024 * 1024;
 /** S3 allows 10,000 parts. Growing them this often lets an object reach 1.6 TiB. */
 const PARTS_PER_GROWTH = 250;
+const MAX_CONNECTIONS = 64;
+
+class MendedAgent extends Agent {
+  override createConnection(...args: Parameters<Agent["createConnection"]>): TLSSocket {
+    return mendTls(super.createConnection(...args) as TLSSocket);
+  }
+}
 
 /** One bucket of an S3-compatible store. Calls are retried, have a time limit, and fail with a `VmmError`. */
 export class ObjectStore {
@@ -47,6 +57,7 @@ export class ObjectStore {
       ignoreConfiguredEndpointUrls: true,
       // Retries are ours, since they must also cover a body that breaks off.
       maxAttempts: 1,
+      requestHandler: { httpsAgent: new MendedAgent({ keepAlive: true, maxSockets: MAX_CONNECTIONS }) },
       // Not every store knows the newer checksum headers. The signature covers each body anyway.
       requestChecksumCalculation: "WHEN_REQUIRED",
       responseChecksumValidation: "WHEN_REQUIRED",

@@ -2,7 +2,7 @@
  * Deletes layers from the object store. A layer goes only after many passes in a row in which no snapshot named it,
  * no node read from it and nobody published it, so that a use which one pass cannot see yet is seen by a later one.
  */
-import { and, eq, gt, gte, inArray, ne, sql } from "drizzle-orm";
+import { and, eq, gt, gte, inArray, ne, type SQL, sql } from "drizzle-orm";
 import type { LayerId } from "../../../vmm/layers/layer-id.ts";
 import type { ObjectStore } from "../../../vmm/remote/object-store.ts";
 import { LAYERS_PREFIX } from "../../../vmm/remote/stored-layers.ts";
@@ -10,15 +10,14 @@ import type { Database } from "../../db/database.ts";
 import { snapshots, storedLayers } from "../../db/schema/index.ts";
 
 export const GRACE_PASSES = 12;
-const BATCH = 32;
+const CONCURRENT_DELETES = 32;
+const PAGE = 2000;
 
 /** For the layers that VMs read but no snapshot may name. Every node calls it far more often than the grace lasts. */
 export async function keepStoredLayers(db: Database, inUse: readonly LayerId[]): Promise<void> {
-  await db.update(storedLayers).set({ idlePasses: 0 }).where(and(
-    sql`${storedLayers.id} = any(${`{${inUse.join(",")}}`}::text[])`,
-    gt(storedLayers.idlePasses, 0),
-    ne(storedLayers.state, "deleting"),
-  ));
+  if (inUse.length === 0) return;
+  await db.update(storedLayers).set({ idlePasses: 0 })
+    .where(and(isAmong(inUse), gt(storedLayers.idlePasses, 0), ne(storedLayers.state, "deleting")));
 }
 
 /** One pass. Returns how many layers it deleted. */
@@ -37,21 +36,51 @@ export async function collectStoredLayers(db: Database, store: ObjectStore): Pro
   return deleted;
 }
 
-/** Whatever looks like a layer's id in a manifest counts, so that those of later releases are honoured too. */
 async function countIdlePass(db: Database): Promise<void> {
-  await db.execute(sql`
-    with named as (select distinct (regexp_matches(manifest::text, '"([0-9a-f]{32})"', 'g'))[1] as id from ${snapshots}),
-      verdict as (
-        select layer.id, named.id is not null as is_named from ${storedLayers} layer left join named using (id))
-    update ${storedLayers} layer
-    set idle_passes = case when is_named and state <> 'deleting' then 0 else idle_passes + 1 end
-    from verdict where verdict.id = layer.id and (not is_named or idle_passes > 0 or state = 'deleting')`);
+  const named = await namedLayers(db);
+  const page = (after: string) =>
+    db.select().from(storedLayers).where(gt(storedLayers.id, after)).orderBy(storedLayers.id).limit(PAGE);
+  for await (const rows of inPages(page)) {
+    const { idle = [], used = [] } = Object.groupBy(
+      rows,
+      ({ id, state }) => named.has(id) && state !== "deleting" ? "used" : "idle",
+    );
+    await keepStoredLayers(db, used.filter((row) => row.idlePasses > 0).map((row) => row.id));
+    if (idle.length === 0) continue;
+    await db.update(storedLayers).set({ idlePasses: sql`${storedLayers.idlePasses} + 1` }).where(
+      isAmong(idle.map((row) => row.id)),
+    );
+  }
+}
+
+/** Whatever looks like a layer's id in a manifest counts, so that those of later releases are honoured too. */
+async function namedLayers(db: Database): Promise<Set<LayerId>> {
+  const named = new Set<LayerId>();
+  const page = (after: string) =>
+    db.select({ id: snapshots.id, json: sql<string>`${snapshots.manifest}::text` }).from(snapshots)
+      .where(gt(snapshots.id, after)).orderBy(snapshots.id).limit(PAGE);
+  for await (const rows of inPages(page)) {
+    for (const { json } of rows) {
+      for (const quoted of json.match(/"[0-9a-f]{32}"/g) ?? []) named.add(JSON.parse(quoted));
+    }
+  }
+  return named;
+}
+
+/** One query over a large cluster's rows would outlast the time limit on queries. */
+async function* inPages<Row extends { id: string }>(page: (after: string) => Promise<Row[]>): AsyncGenerator<Row[]> {
+  for (let rows = await page(""); rows.length > 0; rows = await page(rows.at(-1)!.id)) yield rows;
+}
+
+/** As one parameter, of which a query may have only so many. */
+function isAmong(ids: readonly LayerId[]): SQL {
+  return sql`${storedLayers.id} = any(${`{${ids.join(",")}}`}::text[])`;
 }
 
 /** The count starts again, so that another collector takes over only if this one has been gone for a whole grace. */
 async function claim(db: Database): Promise<LayerId[]> {
   const isDue = gte(storedLayers.idlePasses, GRACE_PASSES);
-  const due = db.select({ id: storedLayers.id }).from(storedLayers).where(isDue).limit(BATCH);
+  const due = db.select({ id: storedLayers.id }).from(storedLayers).where(isDue).limit(CONCURRENT_DELETES);
   const claimed = await db.update(storedLayers).set({ state: "deleting", idlePasses: 0 })
     .where(and(inArray(storedLayers.id, due), isDue)).returning();
   return claimed.map(({ id }) => id);
