@@ -31,7 +31,10 @@ export class Context {
 
   /** Starts the kernel ahead of its first use, with the slow libraries loaded. */
   async warmUp(): Promise<void> {
-    await this.#liveSession(true).kernel.ready;
+    const { kernel } = this.#liveSession(true);
+    await kernel.ready;
+    // A kernel's first execution is slow too.
+    await kernel.process.whileAlive(kernel.personalise());
   }
 
   /** Never rejects: a failure is one of the outputs. */

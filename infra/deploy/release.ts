@@ -10,6 +10,8 @@ export const RELEASE_DENO = "node_modules/@deno/linux-x64-glibc/deno";
 
 const SOURCE_DIRS = ["api", "cli", "envd", "infra", "migrations", "openapi", "vmm"];
 const SOURCE_FILES = ["deno.json", "package.json", "package-lock.json", ".npmrc", "LICENSE"];
+/** Most of the npm packages' files. */
+const NOT_RUN = ["*.map", "*.d.ts", "*.d.cts", "*.d.mts"];
 
 /**
  * Writes an archive that runs on an x86-64 Linux host without Node: the source as it is in the checkout, and the
@@ -27,7 +29,7 @@ export async function packRelease(archivePath: string, checkoutDir: string = pac
   await run(["npm", "ci", "--omit=dev", "--ignore-scripts", "--prefer-offline", "--no-audit", ...forLinux], {
     cwd: dir,
   });
-  await run(["tar", "-caf", archivePath, "-C", dir, "."]);
+  await run(["tar", "-caf", archivePath, ...NOT_RUN.map((pattern) => `--exclude=${pattern}`), "-C", dir, "."]);
   return name;
 }
 

@@ -5,7 +5,15 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { run } from "../../../vmm/sys/run.ts";
 
 const [dir, cacheDir, ...storage] = Deno.args;
-const podman = ["podman", ...storage, `--tmpdir=${dir}/podman`, "--cgroup-manager=cgroupfs", "--events-backend=none"];
+// crun does not support hosts that mix cgroup v1 and v2.
+const podman = [
+  "podman",
+  "--runtime=runc",
+  ...storage,
+  `--tmpdir=${dir}/podman`,
+  "--cgroup-manager=cgroupfs",
+  "--events-backend=none",
+];
 const url = "http://127.0.0.1:8080";
 const options = { apiUrl: url, sandboxUrl: url, apiKey: `e2b_${"0".repeat(40)}`, requestTimeoutMs: 300_000 };
 

@@ -9,7 +9,7 @@ import { entryCommand, packageFile } from "../../../vmm/package-files.ts";
 import { run } from "../../../vmm/sys/run.ts";
 import { debianArchive } from "./debian-archive.ts";
 
-await ensureSystemPackages({ buildah: "buildah", podman: "podman", crun: "crun" }, console.error);
+await ensureSystemPackages({ buildah: "buildah", podman: "podman", runc: "runc" }, console.error);
 const cache = new Cache(cacheDirFromEnv(), console.error);
 await using undo = new AsyncDisposableStack();
 const dir = await Deno.makeTempDir({ dir: "/var/tmp" });
