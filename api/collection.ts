@@ -4,7 +4,7 @@ import { getTableConfig, PgTable } from "drizzle-orm/pg-core";
 import type { LayerId } from "../vmm/layers/layer-id.ts";
 import type { Collected } from "../vmm/snapshots/layer-store.ts";
 import { layersOf, parseManifest } from "../vmm/snapshots/manifest.ts";
-import type { Database } from "./db/database.ts";
+import { type Database, isLostRace } from "./db/database.ts";
 import * as schema from "./db/schema/index.ts";
 import type { Services } from "./services.ts";
 
@@ -53,5 +53,8 @@ async function deleteUnusedSnapshots(db: Database, among: SQL | undefined): Prom
   const unused = referrers.map((column) =>
     notExists(db.select({ column }).from(column.table).where(eq(column, snapshots.id)))
   );
-  await db.delete(snapshots).where(and(among, ...unused));
+  await db.delete(snapshots).where(and(among, ...unused)).catch((error) => {
+    // One of them has just been taken into use. The others can wait for the next round.
+    if (!isLostRace(error)) throw error;
+  });
 }

@@ -1,7 +1,7 @@
 import { HTTPException } from "hono/http-exception";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { VmmError, type VmmErrorCode } from "../vmm/errors.ts";
-import { isOutage } from "./db/database.ts";
+import { isLostRace, isOutage } from "./db/database.ts";
 
 export interface ApiErrorOptions extends ErrorOptions {
   /** For programs that need more than the status. */
@@ -38,6 +38,7 @@ export function toApiError(cause: unknown): ApiError {
   if (cause instanceof VmmError) {
     return new ApiError(VMM_STATUS[cause.code], cause.message, { errorCode: cause.code, retry: cause.code === "busy" });
   }
+  if (isLostRace(cause)) return new ApiError(503, "Another request changed what this one needs", { retry: true });
   if (isOutage(cause)) {
     const message = "The database is unavailable. Running sandboxes are unaffected; try again shortly.";
     return new ApiError(503, message, { errorCode: "database_unavailable", retry: true });

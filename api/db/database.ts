@@ -61,6 +61,11 @@ export function isOutage(error: unknown): boolean {
   return /^E[A-Z_]+$/.test(code) && (error instanceof DrizzleQueryError || syscall === "connect");
 }
 
+/** A row that the statement needed came or went meanwhile, or it met a deadlock. It changed nothing. */
+export function isLostRace(error: unknown): boolean {
+  return ["23503", "40P01"].includes(codeOf(error));
+}
+
 export function isUniqueViolation(error: unknown): boolean {
   return codeOf(error) === "23505";
 }

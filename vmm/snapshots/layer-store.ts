@@ -96,10 +96,7 @@ export class LayerStore {
 
   /** Puts the layers on stable storage, as must be done before the database refers to them. */
   async sync(ids: readonly LayerId[]): Promise<void> {
-    const unsynced = ids.filter((id) => !this.#syncs.has(id));
-    // A layer that is absent was evicted, which only happens once the object store has it.
-    for (const id of unsynced) this.#syncs.set(id, ifExists(syncPath(this.path(id))));
-    await settleAll([syncPath(this.dir), ...ids.map((id) => this.#syncs.get(id))]);
+    await settleAll([syncPath(this.dir), ...ids.map((id) => this.#syncs.get(id) ?? this.#syncOnce(id))]);
   }
 
   /** Room left for sandboxes, which is negative once the reserve is touched. */
@@ -133,6 +130,13 @@ export class LayerStore {
     } finally {
       this.#spared.delete(spared);
     }
+  }
+
+  async #syncOnce(id: LayerId): Promise<void> {
+    // A layer that is absent was evicted, which only happens once the object store has it.
+    using file = await ifExists(Deno.open(this.path(id)));
+    if (file && !this.#syncs.has(id)) this.#syncs.set(id, file.sync());
+    await this.#syncs.get(id);
   }
 
   async #remove(id: LayerId, name: string): Promise<number> {
