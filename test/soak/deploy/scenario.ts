@@ -1,7 +1,6 @@
 /** Runs as root in the lab, whose only network is loopback. See systemd.ts. */
 import { Sandbox } from "e2b";
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
 import { parseEnvFile } from "../../../cli/text-files.ts";
 import { packageFile } from "../../../vmm/package-files.ts";
 import { run } from "../../../vmm/sys/run.ts";
@@ -27,10 +26,6 @@ async function allowSsh() {
 }
 
 try {
-  assert(await deploy("first", "--dry-run", "--set", hypervisorSetting));
-  assert(!["/opt/brood", "/etc/brood", "/etc/modules-load.d/brood.conf", "/var/lib/brood"].some((p) => existsSync(p)));
-  passed("a dry run changes nothing");
-
   await allowSsh();
   assert(await deploy("first", "deployer@127.0.0.1", "--set", hypervisorSetting));
   const { E2B_API_URL, E2B_API_KEY } = parseEnvFile(await sh("cat /var/lib/brood/client.env"), "client.env");
@@ -47,10 +42,6 @@ try {
   assert(vms);
   passed("a deploy over SSH and sudo serves a sandbox");
 
-  assert(await deploy("first"));
-  assert.equal(await serverPid(), firstServer);
-  passed("the same deploy again leaves the server alone");
-
   assert(await deploy("second"));
   assert.notEqual(await serverPid(), firstServer);
   await assertIntact();
@@ -62,6 +53,17 @@ try {
   await assertIntact();
   assert.equal(await vmPids(), vms);
   passed("a broken release is rolled back, and the VM still runs");
+
+  const secondServer = await serverPid();
+  assert(await deploy("second"));
+  assert.equal(await serverPid(), secondServer);
+  passed("the same deploy again leaves the server alone");
+
+  const listing = "ls -lR --full-time /etc/brood /etc/modules-load.d; ls -l /opt/brood /opt/brood/releases";
+  const before = await sh(listing);
+  assert(await deploy("first", "--dry-run", "--set", "BROOD_LISTEN=:9"));
+  assert.deepEqual([await sh(listing), await serverPid()], [before, secondServer]);
+  passed("a dry run changes nothing");
 
   await sh("systemctl stop brood");
   assert.equal(await sh("pgrep -l '^(firecracker|qemu|postgres)' || true"), "");
