@@ -112,7 +112,11 @@ function qemuArguments(job: LabJob, image: LabImage, dir: string): string[] {
     ["-icount", "shift=0"],
     ["-m", String(job.memoryMiB ?? 8192), "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"],
     ["-kernel", image.kernelPath, "-initrd", image.initramfsPath],
-    ["-append", "console=ttyS0 quiet panic=-1 reboot=t mitigations=off init_on_alloc=0 apparmor=0 audit=0"],
+    // QEMU 7.2 emulates cmpxchg16b wrongly, so the kernel is told to do without it.
+    [
+      "-append",
+      "console=ttyS0 quiet panic=-1 reboot=t mitigations=off init_on_alloc=0 apparmor=0 audit=0 clearcpuid=cx16",
+    ],
     ["-serial", `file:${join(dir, "console")}`],
     ["-chardev", "stdio,id=job", "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=job"],
     ["-drive", `file=${join(dir, "scratch")},format=raw,if=virtio,cache=unsafe,discard=unmap`],

@@ -60,6 +60,12 @@ async function installedVersion(): Promise<string> {
 async function emulatorArguments(): Promise<string[]> {
   // The guest sees the host's time stamp counter, and can hang trying to measure it. BogoMIPS is twice its MHz.
   const bogomips = Number(/^bogomips\s*: (.*)$/m.exec(await Deno.readTextFile("/proc/cpuinfo"))?.[1] ?? 4000);
-  // An emulated CPU does not speculate, so mitigations would only slow it.
-  return [`tsc_early_khz=${Math.round(bogomips * 500)}`, "tsc=reliable", "mitigations=off"];
+  return [
+    `tsc_early_khz=${Math.round(bogomips * 500)}`,
+    "tsc=reliable",
+    // An emulated CPU does not speculate, so mitigations would only slow it.
+    "mitigations=off",
+    // QEMU 7.2's cmpxchg16b can leave junk in the flags, and the kernel's allocator then panics now and again.
+    "clearcpuid=cx16",
+  ];
 }
