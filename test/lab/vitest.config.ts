@@ -1,14 +1,16 @@
 import process from "node:process";
 import { defineConfig } from "vitest/config";
 
+/** Each file that starts a server takes minutes under emulation, so only one does so unasked. */
+const USUAL = ["host", "ublk", "firecracker-driver", "sandboxes"].map((name) => `test/lab/${name}.test.ts`);
+const namesFiles = process.argv.some((word) => word.startsWith("test/") && !word.endsWith(".config.ts"));
+
 // Tests that need KVM or ublk. `npm run test:lab` runs them, on an emulated host if this one lacks either.
+// It runs any other test there too, given its path; `test/lab` stands for all in this directory.
 export default defineConfig({
   test: {
     root: new URL("../..", import.meta.url).pathname,
-    // Any other test can be run there too, by naming it.
-    include: process.argv.some((word) => /^test\/(?!lab\b)/.test(word))
-      ? ["test/**/*.test.ts"]
-      : ["test/lab/*.test.ts"],
+    include: namesFiles ? ["test/**/*.test.ts"] : USUAL,
     pool: "forks",
     maxWorkers: 1,
     // Under emulation a process takes long to start, so all files share one.
