@@ -1,2 +1,0 @@
-// The same guest, on Firecracker and ublk.
-import "../storage/guest.test.ts";
