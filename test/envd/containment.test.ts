@@ -50,6 +50,17 @@ test("output that nobody reads neither blocks the command nor fills envd", async
   expect(Number(/VmHWM:\s+(\d+)/.exec(status)[1])).toBeLessThan(80 * 1024);
 });
 
+test("a stalled reader holds a command back until another comes, and is then dropped", async () => {
+  const { commands, files } = guest.sandbox;
+  const stalled = guest.start({ process: { cmd: "sh", args: ["-c", "head -c 32M /dev/zero; touch flooded"] } });
+  const { pid } = (await stalled.next()).value.event.start;
+  await eventually(() => sh("grep -q pipe_write /proc/$(pgrep -x head)/wchan && ss -Htn | awk '$3 > 0' | grep -q ."));
+  expect(await files.exists("flooded")).toBe(false);
+  await (await commands.connect(pid, LONG)).wait();
+  expect(await files.exists("flooded")).toBe(true);
+  expect((await Array.fromAsync(stalled)).at(-1)).toMatchObject({ error: { code: "resource_exhausted" } });
+});
+
 test("a full disk is reported as such, and can be emptied again", async () => {
   const { files } = guest.sandbox;
   await sh("for size in 1G 64M 4M 256K 4K; do while fallocate -l $size /fill.$((i++)); do :; done; done", {
