@@ -21,6 +21,15 @@ import type { Services } from "./services.ts";
 
 export const MAX_BODY_BYTES = 2 ** 20;
 
+/** What E2B's SDKs can ask for and Brood does not offer. They would take a 404 for a missing sandbox or template. */
+const UNSUPPORTED = {
+  "/volumes/*": "volumes",
+  "/secrets/*": "secrets",
+  "/sandboxes/:sandboxID/paused-retention": "a retention time for paused sandboxes",
+  "/templates/:templateID/builds": "this list of builds: GET /templates/{templateID} has them",
+  "/v2/templates/:templateID": "this view of a template: use GET /templates/{templateID}",
+};
+
 /** The control plane, as a plain `fetch` handler. */
 export function createApp(services: Services): Router {
   const app = newRouter();
@@ -45,8 +54,8 @@ export function createApp(services: Services): Router {
   app.route("/", buildRoutes(services));
   app.route("/", adminRoutes(services));
   app.route("/", nodeRoutes(services));
-  for (const feature of ["volumes", "secrets"]) {
-    app.all(`/${feature}/*`, () => {
+  for (const [path, feature] of Object.entries(UNSUPPORTED)) {
+    app.all(path, () => {
       throw new ApiError(501, `Brood does not support ${feature}`, { errorCode: "unsupported" });
     });
   }
