@@ -43,8 +43,8 @@ test.each(["hunter2", `A="hunter2`, `A="x" hunter2`, "A: hunter2", "A-B=hunter2"
   (line) => expect(() => parseEnvFile(`OK=1\n${line}`, ".env")).toThrow(/^\.env, line 2: (?!.*hunter2)/),
 );
 
-test("any line of text survives double quotes", () => {
-  fc.assert(
+test("any line of text survives double quotes", async () => {
+  await fc.assert(
     fc.property(fc.string({ unit: "grapheme" }), (value) => {
       expect(parseEnvFile(`A="${value.replace(/["\\]/g, "\\$&")}"`, ".env").A).toBe(value);
     }),

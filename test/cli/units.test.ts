@@ -36,8 +36,8 @@ test("a bare number takes the unit that the caller names", () => {
   expect(parseSizeBytes("512", "MiB")).toBe(2 ** 29);
 });
 
-test("what is printed reads back as nearly the same amount", () => {
-  fc.assert(
+test("what is printed reads back as nearly the same amount", async () => {
+  await fc.assert(
     fc.property(fc.integer({ min: 1000, max: 2 ** 48 }), (amount) => {
       expect(Math.abs(parseSizeBytes(formatSize(amount)) / amount - 1)).toBeLessThanOrEqual(0.05);
       expect(parseDurationMs(formatDuration(amount))).toBeGreaterThan(amount / 2);

@@ -3,9 +3,9 @@ import { expect, test } from "vitest";
 import { parseEnvFile } from "../../cli/text-files.ts";
 import { NEW_SETTINGS_FILE, parseSettings, withSettings } from "../../infra/deploy/settings-file.ts";
 
-test("any one-line value reads back as it was set, and setting it again changes nothing", () => {
+test("any one-line value reads back as it was set, and setting it again changes nothing", async () => {
   const unit = fc.oneof(fc.constantFrom(..."\"'\\$`# =&"), fc.string({ unit: "grapheme", maxLength: 1 }));
-  fc.assert(
+  await fc.assert(
     fc.property(fc.string({ unit, minLength: 1 }).filter((value) => /^\P{Cc}+$/u.test(value)), (value) => {
       const text = withSettings(NEW_SETTINGS_FILE, { DATABASE_URL: value });
       expect(parseEnvFile(text, "test")).toEqual({ DATABASE_URL: value });

@@ -41,9 +41,9 @@ function readEverything(output) {
   return text;
 }
 
-test("readers that come and vanish at any moment get every byte once, in order", () => {
+test("readers that come and vanish at any moment get every byte once, in order", async () => {
   const steps = fc.array(fc.constantFrom("stdout", "stderr", "send", "acknowledge", "reconnect"), { size: "large" });
-  fc.assert(
+  await fc.assert(
     fc.property(steps, (actions) => {
       const output = new Output(() => BACKLOG_BYTES);
       let [printed, received, reader] = ["", "", attach(output)];

@@ -49,7 +49,7 @@ test("200 random concurrent calls over 10 sandboxes give no 500 and no stuck san
     "fork",
     "kill",
   );
-  const calls = fc.sample(fc.tuple(names, fc.nat(9)), { seed: 3, numRuns: 200, unbiased: true }).entries();
+  const calls = (await fc.sample(fc.tuple(names, fc.nat(9)), { seed: 3, numRuns: 200, unbiased: true })).entries();
 
   await Promise.all(Array.from({ length: 8 }, async () => {
     for (const [index, [name, slot]] of calls) {

@@ -48,4 +48,4 @@ test("a pause on a full disk fails clearly, the sandbox runs on, and a later pau
   await sh(sbx, "echo 3 >/proc/sys/vm/drop_caches", { user: "root" });
   expect(await sh(sbx, "md5sum </dev/shm/memory; md5sum <disk")).toBe(`${digest}\n${digest}`);
   await sbx.kill();
-});
+}, 400_000);

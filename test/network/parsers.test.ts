@@ -26,8 +26,8 @@ const damaged = (bytes) =>
   });
 
 describe("policies", () => {
-  test("a range holds the address that it was written with, and survives being written again", () => {
-    fc.assert(
+  test("a range holds the address that it was written with, and survives being written again", async () => {
+    await fc.assert(
       fc.property(cidr, (text) => {
         const range = parseRange(text);
         expect(anyContains([range], parseAddress(text.split("/")[0]))).toBe(true);
@@ -98,7 +98,7 @@ describe("a connection's server name", () => {
     for (let length = 1; length < hello.length; length++) {
       expect(serverNameIn(hello.subarray(0, length))).toBe("incomplete");
     }
-    fc.assert(fc.property(damaged(hello), (bytes) => void serverNameIn(bytes)), { ...SEEDED, numRuns: 3000 });
+    await fc.assert(fc.property(damaged(hello), (bytes) => void serverNameIn(bytes)), { ...SEEDED, numRuns: 3000 });
   });
 
   test.each([
@@ -135,8 +135,8 @@ describe("DNS", () => {
     expect(parseQuestion(query(Array(5).fill("a".repeat(63))))).toBeUndefined();
   });
 
-  test("a damaged query is never read past its end", () => {
-    fc.assert(
+  test("a damaged query is never read past its end", async () => {
+    await fc.assert(
       fc.property(damaged(query(["a", "test"])), fc.nat(24), (bytes, length) => {
         expect(parseQuestion(bytes.subarray(0, length))?.end ?? 0).toBeLessThanOrEqual(length);
       }),

@@ -25,8 +25,8 @@ test("collection spares what is recorded, what is held, and what was held at any
   expect((await namesIn(store.dir)).sort()).toEqual(spared.sort());
 });
 
-test("merging keeps a stack shallow without rewriting a large layer again and again", () => {
-  fc.assert(
+test("merging keeps a stack shallow without rewriting a large layer again and again", async () => {
+  await fc.assert(
     fc.property(fc.array(fc.integer({ min: 1, max: 1000 }), { minLength: 200, maxLength: 200 }), (additions) => {
       let sizes = [10 ** 9];
       for (const size of additions) {
@@ -41,7 +41,7 @@ test("merging keeps a stack shallow without rewriting a large layer again and ag
   );
 });
 
-test("a damaged manifest is refused, never half read", () => {
+test("a damaged manifest is refused, never half read", async () => {
   const good = imageManifest(
     { vcpus: 1, memoryMiB: 128 },
     { layers: [newLayerId()], sizeBytes: 4096 },
@@ -49,7 +49,7 @@ test("a damaged manifest is refused, never half read", () => {
   );
   expect(parseManifest(JSON.parse(JSON.stringify(good)))).toEqual(good);
   expect(() => parseManifest({ ...good, disk: { ...good.disk, layers: ["../../etc/shadow"] } })).toThrow(/damaged/);
-  fc.assert(
+  await fc.assert(
     fc.property(fc.constantFrom("version", "shape", "disk", "defaults", "memory"), fc.jsonValue(), (field, junk) => {
       fc.pre(junk !== 1);
       expect(() => parseManifest({ ...good, [field]: junk })).toThrow(

@@ -21,7 +21,7 @@ test.each([["PAGEMAP_SCAN", undefined], ["reading the pagemap", readPagemap]])(
     const bytes = new Uint8Array(Deno.UnsafePointerView.getArrayBuffer(pointer, PAGES * PAGE));
 
     // Scattered enough to need more than one scan. The other pages are read, which must not count.
-    const isWritten = fc.sample(fc.boolean(), { seed: 5, numRuns: PAGES, unbiased: true });
+    const isWritten = await fc.sample(fc.boolean(), { seed: 5, numRuns: PAGES, unbiased: true });
     for (const [page, written] of isWritten.entries()) {
       if (written) bytes[page * PAGE] = 1;
       else expect(bytes[page * PAGE]).toBe(0);
