@@ -28,7 +28,12 @@ export async function copySeed(dataDir, hypervisor, prepare) {
 }
 
 async function seedKey(hypervisor) {
-  const sources = ["migrations/meta/_journal.json", "vmm/hypervisor/qemu/command-line.ts", "vmm/machines/machines.ts"];
+  const sources = [
+    "migrations/meta/_journal.json",
+    "vmm/hypervisor/qemu/command-line.ts",
+    "vmm/hypervisor/qemu/qemu.ts",
+    "vmm/machines/machines.ts",
+  ];
   const texts = await Promise.all(sources.map((path) => Deno.readTextFile(packageFile(path))));
   const inputs = [await ensureGuestAssets({ cacheDir: CACHE_DIR }), texts, hypervisor];
   return createHash("sha256").update(JSON.stringify(inputs)).digest("hex").slice(0, 12);
