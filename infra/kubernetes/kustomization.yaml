@@ -15,6 +15,8 @@ images:
 configMapGenerator:
   - name: brood-settings
     literals:
+      # A wildcard name that leads to the Service.
+      - BROOD_DOMAIN=sandboxes.example
       - BROOD_S3_BUCKET=brood
       - BROOD_S3_REGION=us-east-1
       - BROOD_DRAIN_ON_STOP=true

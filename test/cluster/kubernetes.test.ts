@@ -3,6 +3,7 @@ import { generateKeyPairSync } from "node:crypto";
 import { once } from "node:events";
 import { cpSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { SETTINGS } from "../../cli/settings.ts";
 import { packageFile } from "../../vmm/package-files.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { scratchDir } from "../remote/bytes.ts";
@@ -68,8 +69,13 @@ test.skipIf(!ETCD || !API_SERVER || !KUBECTL)("a real kube-apiserver accepts the
   const { template } = (await get("daemonset", "brood")).spec;
   expect(template.metadata.labels).toMatchObject((await get("service", "brood")).spec.selector);
   const [{ configMapRef }, { secretRef }] = template.spec.containers[0].envFrom;
-  expect((await get("configmap", configMapRef.name)).data.BROOD_DRAIN_ON_STOP).toBe("true");
-  expect((await get("secret", secretRef.name)).data).toHaveProperty("DATABASE_URL");
+  const names = [
+    ...Object.keys((await get("configmap", configMapRef.name)).data),
+    ...Object.keys((await get("secret", secretRef.name)).data),
+    ...template.spec.containers[0].env.map(({ name }) => name),
+  ];
+  expect(names).toEqual(expect.arrayContaining(["DATABASE_URL", "BROOD_DRAIN_ON_STOP"]));
+  expect(names.filter((name) => !Object.values(SETTINGS).some((setting) => setting.name === name))).toEqual(["POD_IP"]);
 
   // The pod that the DaemonSet would make also gets past admission.
   await Deno.writeTextFile(
