@@ -46,12 +46,12 @@ describe.skipIf(!WEED)("a cluster's load on its database", { timeout: 1_200_000 
 
     const table = {};
     for (const [column, via] of [["on the owner", a], ["through another node", b]]) {
-      async function measure(name, work) {
+      const measure = async (name, work) => {
         const all = await transactionsDuring(async () => void await work().then(cluster.allUploaded));
         const own = all.filter((text) => !idle.includes(text) && !text.includes(`"uploaded_at" is null and`));
         const uploading = own.filter((text) => /"stored_layers"|^update "snapshots"/.test(text));
         (table[name] ??= {})[column] = `${own.length - uploading.length} + ${uploading.length} to upload`;
-      }
+      };
       let path;
       // A drained node sends every create on.
       if (via === b) await a.request("POST", "/nodes/b/drain").then(cluster.settled);
