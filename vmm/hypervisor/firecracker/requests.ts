@@ -31,6 +31,8 @@ const KERNEL_ARGUMENTS = [
   "pci=off", "i8042.nokbd", "i8042.noaux", "8250.nr_uarts=1",
   // No device needs bounce buffers, which would take 64 MiB of a large guest.
   "swiotlb=noforce",
+  // Else each cold page of a restored guest costs it a fault, a task switch and an interrupt.
+  "no-kvmapf",
 ];
 
 /** What a process needs before it is given a guest. Snapshots do not hold these settings. */
