@@ -12,6 +12,7 @@ export const SERVING_PACKAGES: SystemPackages = {
   "liblz4-1": "/usr/lib*/{.,*}/liblz4.so.1",
   "libzstd1": "/usr/lib*/{.,*}/libzstd.so.1",
   "mmdebstrap": "mmdebstrap",
+  "mount": "mount",
   "nftables": "nft",
   "postgresql": "/usr/lib/postgresql/*/bin/initdb",
   "qemu-system-x86": "qemu-system-x86_64",

@@ -11,9 +11,7 @@ import { debianArchive } from "./debian-archive.ts";
 
 await ensureSystemPackages({ buildah: "buildah", podman: "podman", runc: "runc" }, console.error);
 const cache = new Cache(cacheDirFromEnv(), console.error);
-await using undo = new AsyncDisposableStack();
 const dir = await Deno.makeTempDir({ dir: "/var/tmp" });
-undo.defer(async () => void await run(["rm", "-rf", "--one-file-system", dir]));
 const storage = [`--root=${dir}/images`, `--runroot=${dir}/run`];
 // In a mount namespace of its own, buildah leaves no mount behind.
 const buildah = (...args) => ["unshare", "--mount", "buildah", ...storage, ...args];
@@ -39,3 +37,5 @@ console.error(await run(buildah("images", "localhost/brood")));
 const deno = entryCommand("main").slice(0, -1);
 const args = [...deno, packageFile("test/soak/deploy/container.ts"), dir, cache.dir, ...storage];
 Deno.exitCode = (await new Deno.Command(packageFile("test/isolate"), { args }).spawn().status).code;
+if (Deno.exitCode === 0) await run(["rm", "-rf", "--one-file-system", dir]);
+else console.error(`The image and the data directory are kept in ${dir}`);
