@@ -110,14 +110,17 @@ test("a changed step is run again, under a new tag, and those before it are not"
   expect(await marks("app")).toBe(firstMarks);
 });
 
-test("Python builds on a template, and inherits its start command", async () => {
-  const script = `
+test.each(["newest-sdk", "old-sdk"])(
+  "Python's %s builds on a template, and inherits its start command",
+  async (sdk) => {
+    const script = `
 from e2b import Sandbox, Template
 template = Template(file_context_path=".").from_template("app").copy("b.conf", "/srv/site/index.html", user="root")
 Template.build(template, "child", cpu_count=1, memory_mb=256)
 print(Sandbox.create("child").commands.run("wget -qO- 127.0.0.1:8000; whoami; pwd", timeout=0).stdout)`;
-  expect((await run([pythonPath(), "-c", script], { cwd: context })).trim()).toBe("bworker\n/app/deep");
-});
+    expect((await run([pythonPath(sdk), "-c", script], { cwd: context })).trim()).toBe("bworker\n/app/deep");
+  },
+);
 
 test("the SDK's ready checks work in an image that lacks their programs", async () => {
   const sandbox = await Sandbox.create("app");
@@ -130,7 +133,10 @@ test("the SDK's ready checks work in an image that lacks their programs", async 
 
 test("E2B's CLI builds a Dockerfile, and lists, publishes and deletes the template", async () => {
   const e2b = (...args) => run(["node", packageFile("node_modules/.bin/e2b"), "template", ...args], { cwd: context });
-  writeFileSync(`${context}/Dockerfile`, "FROM stand-in:1\nENV A=1\nCOPY a.conf /etc/\nRUN id -un >/who\n");
+  writeFileSync(
+    `${context}/Dockerfile`,
+    "FROM stand-in:1\nENV A=1\nCOPY a.conf /etc/\nRUN id -un >/who; echo only-docked-has-this >/mark\n",
+  );
   await e2b("create", "docked", "--dockerfile", "Dockerfile", "--cpu-count", "1", "--memory-mb", "256");
   const sandbox = await Sandbox.create("docked");
   expect(await stdout(sandbox, "echo $A $(cat /etc/a.conf /who) $(whoami) $PWD")).toBe("1 aroot user /home/user");
@@ -143,4 +149,15 @@ test("E2B's CLI builds a Dockerfile, and lists, publishes and deletes the templa
   expect(await e2b("list")).toContain("docked");
   await e2b("delete", "docked", "--yes");
   expect(await Template.exists("docked")).toBe(false);
+});
+
+test("expiry spares the cache under a template in service, and steps go with their deleted template", async () => {
+  const holders = () =>
+    run(["sh", "-c", "grep -rlF \"only-docked-has-this\" \"$0\"; true", `${server.dataDir}/layers`]);
+  await server.stop();
+  expect(await holders()).toBe("");
+  server.settings.BROOD_BUILD_CACHE_LIFE = "1s";
+  await server.start();
+  await build(app(), "app");
+  expect(await marks("app")).toBe(firstMarks);
 });

@@ -17,7 +17,10 @@ describe.skipIf(!release)("on jailed Firecracker and ublk", () => {
       }),
     );
     await server.start({ seeded: false });
-    const layers = [[...busyboxEntries(), { path: "gone" }], [{ path: ".wh.gone" }, { path: "top", content: "layer" }]];
+    const layers = [
+      [...busyboxEntries(), { path: "gone" }],
+      [{ path: ".wh.gone" }, { path: "top", content: "layer\n" }],
+    ];
     const image = await registry.push("lab", imageOf(layers.map((entries) => layerOf(entries)), { Env: ["A=env"] }));
 
     const options = { ...server.sdkOptions, requestTimeoutMs: 60_000 * SLOWDOWN };
