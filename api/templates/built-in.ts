@@ -75,8 +75,9 @@ function sourceOf({ host }: Services, name: string | null): BuiltInTemplate | un
 }
 
 function shapeOf({ host }: Services, { vcpus, memoryMiB }: BuiltInTemplate): Shape {
-  // The emulator runs all vCPUs on one thread, so a second only slows the first.
-  return { vcpus: host.parts.origin.hypervisor.accelerator === "tcg" ? 1 : vcpus, memoryMiB };
+  // A vCPU with no core to run on only slows the others, and the emulator runs them all on one.
+  const cores = host.parts.origin.hypervisor.accelerator === "tcg" ? 1 : navigator.hardwareConcurrency;
+  return { vcpus: Math.min(vcpus, cores), memoryMiB };
 }
 
 function recipeOf({ host }: Services, source: BuiltInTemplate): string {
