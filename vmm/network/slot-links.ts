@@ -16,7 +16,10 @@ export function linkExists(name: string): boolean {
   return libc().if_nametoindex(cString(name)) !== 0;
 }
 
-/** Gives a new namespace its tap and its veth. Neighbours are static, so that the first packet waits for no ARP. */
+/**
+ * Gives a new namespace its tap and its veth. Neighbours are static, so that the first packet waits for no ARP.
+ * They are replaced, not added: a stray packet for the address's former holder may have just made an entry.
+ */
 export async function createLinks(
   namespace: NetworkNamespace,
   plan: AddressPlan,
@@ -36,19 +39,19 @@ export async function createLinks(
       ${hasIpv6 ? `link set ${link} addrgenmode none` : ""}
       link set ${link} up
       address add ${plan.hostAddress} peer ${address} dev ${link}
-      neighbour add ${address} lladdr ${UPLINK_MAC} dev ${link} nud permanent\n`,
+      neighbour replace ${address} lladdr ${UPLINK_MAC} dev ${link} nud permanent\n`,
   });
   await namespace.run(
     ["ip", "-batch", "-"],
     `
       link set ${UPLINK_NAME} up
       address add ${address} peer ${plan.hostAddress} dev ${UPLINK_NAME}
-      neighbour add ${plan.hostAddress} lladdr ${HOST_MAC} dev ${UPLINK_NAME} nud permanent
+      neighbour replace ${plan.hostAddress} lladdr ${HOST_MAC} dev ${UPLINK_NAME} nud permanent
       route add default via ${plan.hostAddress}
       tuntap add ${TAP_NAME} mode tap user ${tapOwnerUid}
       link set ${TAP_NAME} address ${GUEST_LINK.gatewayMac} up
       address add ${GUEST_LINK.gateway}/${GUEST_LINK.prefixLength} dev ${TAP_NAME}
-      neighbour add ${GUEST_LINK.address} lladdr ${GUEST_LINK.mac} dev ${TAP_NAME} nud permanent\n`,
+      neighbour replace ${GUEST_LINK.address} lladdr ${GUEST_LINK.mac} dev ${TAP_NAME} nud permanent\n`,
   );
 }
 
