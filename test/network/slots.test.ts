@@ -34,6 +34,23 @@ test("slots made at once are distinct, and leave no link or descriptor behind", 
   await expect(slots[1].setPolicy(NO_EGRESS)).rejects.toThrow("released");
 });
 
+test("packets for an address's former holder do not upset its next slot", async () => {
+  const network = await openTestNetwork({ cidr: "198.19.0.0/28" });
+  const flood = `
+import socket, time
+out, end = socket.socket(socket.AF_INET, socket.SOCK_DGRAM), time.time() + 60
+out.setblocking(False)
+print(flush=True)
+while time.time() < end:
+    for last in range(2, 12):
+        try: out.sendto(b"", (f"198.19.0.{last}", 9))
+        except OSError: pass`;
+  const sender = new Deno.Command("python3", { args: ["-c", flood], stdout: "piped" }).spawn();
+  onTestFinished(() => sender.kill());
+  await sender.stdout.getReader().read();
+  for (let index = 0; index < 10; index++) expect((await network.createSlot(asRoot)).index).toBe(index);
+});
+
 test("an address is reused last, and not while a VM still has it", async () => {
   const network = await openTestNetwork({ cidr: "198.19.0.0/29" });
   const [first, second] = [await network.createSlot(asRoot), await network.createSlot(asRoot)];
