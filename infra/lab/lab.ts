@@ -23,8 +23,8 @@ export interface LabJob {
 const LOCK_PATH = "/run/lock/brood-lab.lock";
 const SCRATCH_DISK_SIZE = "64G";
 const SCRATCH_FORMAT = ["-q", "-t", "ext4", "-O", "^has_journal", "-N", "500000"];
-/** By its own clock, the lab is about this much slower than a real machine. Tests stretch their patience by it. */
-const SLOWDOWN = 5;
+/** An emulated machine is about this much slower than its host. Tests stretch their patience by it. */
+const SLOWDOWN = 15;
 
 const SYSTEMD_UNIT = `[Unit]
 Wants=dbus.socket
@@ -107,9 +107,7 @@ function qemuArguments(job: LabJob, image: LabImage, dir: string): string[] {
   return [
     // EPYC has SVM and nested paging. A second CPU on a thread of its own would crash the kernel as it patches itself.
     ["-M", "q35", "-accel", "tcg,thread=single", "-cpu", "EPYC,check=off", "-smp", "1"],
-    // Its clock counts instructions while it is busy. On the host's clock, a busy host would leave it time for
-    // nothing but timer interrupts, its own and its guests'.
-    ["-icount", "shift=0"],
+    // No -icount, though it would help on a busy host: with it, guests of the lab get interrupts twice, and deadlock.
     ["-m", String(job.memoryMiB ?? 8192), "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"],
     ["-kernel", image.kernelPath, "-initrd", image.initramfsPath],
     // QEMU 7.2 emulates cmpxchg16b wrongly, so the kernel is told to do without it.
