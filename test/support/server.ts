@@ -81,7 +81,12 @@ export class TestServer {
 
   /** The environment of a client. */
   get env() {
-    return { E2B_API_URL: this.url, E2B_SANDBOX_URL: this.url, E2B_API_KEY: this.apiKey, E2B_DOMAIN: "brood.localhost" };
+    return {
+      E2B_API_URL: this.url,
+      E2B_SANDBOX_URL: this.url,
+      E2B_API_KEY: this.apiKey,
+      E2B_DOMAIN: "brood.localhost",
+    };
   }
 
   /** The same, as options of the JS SDK. */
