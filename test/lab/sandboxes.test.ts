@@ -91,26 +91,6 @@ describe.skipIf(onFirecracker && !release)(`a sandbox on ${hypervisor} and ublk`
     if (onFirecracker) expect(eachMiB).toBeLessThanOrEqual(15);
   });
 
-  test("touches cold memory and writes through a kill -9 of the storage daemon, with no wrong byte", async () => {
-    await sh("head -c 16M /dev/urandom > /dev/shm/cold; md5sum /dev/shm/cold > /root/sums");
-    await pauseAndResume();
-    let pieces = 0;
-    const script = `for i in 0 1 2 3 4 5 6 7; do
-      dd if=/dev/shm/cold of=/root/copy bs=2M skip=$i seek=$i count=1 conv=fsync status=none; echo $i; done`;
-    const onStdout = async () => {
-      if (++pieces === 2) {
-        Deno.kill(Number(await run(["pgrep", "-of", `deno run .*daemon.ts ${server.runDir} `])), "SIGKILL");
-      }
-    };
-    await sandbox.commands.run(script, { user: "root", timeoutMs: 0, onStdout });
-    expect(pieces).toBeGreaterThan(2);
-    await pauseAndResume();
-    const [written, ...read] =
-      (await sh(`echo 1 > /proc/sys/vm/drop_caches; cat /root/sums; md5sum /dev/shm/cold /root/copy`))
-        .match(/^\w+/gm);
-    expect(read).toEqual([written, written]);
-  });
-
   test.runIf(onFirecracker)("gives the host back most of 256 MiB that it frees", async ({ annotate }) => {
     const [pid] = await vmPids();
     const ownMiB = async () =>
@@ -135,6 +115,26 @@ describe.skipIf(onFirecracker && !release)(`a sandbox on ${hypervisor} and ublk`
     expect(await sh(`${COUNT}; ${visit}`)).toBe(`${count + 1}\nrefused`);
     await pauseAndResume();
     expect(await sh(`${COUNT}; ${visit}`)).toBe(`${count + 2}\nrefused`);
+  });
+
+  test("touches cold memory and writes through a kill -9 of the storage daemon, with no wrong byte", async () => {
+    await sh("head -c 16M /dev/urandom > /dev/shm/cold; md5sum /dev/shm/cold > /root/sums");
+    await pauseAndResume();
+    let pieces = 0;
+    const script = `for i in 0 1 2 3 4 5 6 7; do
+      dd if=/dev/shm/cold of=/root/copy bs=2M skip=$i seek=$i count=1 conv=fsync status=none; echo $i; done`;
+    const onStdout = async () => {
+      if (++pieces === 2) {
+        Deno.kill(Number(await run(["pgrep", "-of", `deno run .*daemon.ts ${server.runDir} `])), "SIGKILL");
+      }
+    };
+    await sandbox.commands.run(script, { user: "root", timeoutMs: 0, onStdout });
+    expect(pieces).toBeGreaterThan(2);
+    await pauseAndResume();
+    const [written, ...read] =
+      (await sh(`echo 1 > /proc/sys/vm/drop_caches; cat /root/sums; md5sum /dev/shm/cold /root/copy`))
+        .match(/^\w+/gm);
+    expect(read).toEqual([written, written]);
   });
 
   test("ends when it powers off, and leaves nothing behind", async () => {
