@@ -15,7 +15,7 @@ const LIFETIME = { timeoutMs: 3_600_000 };
 const COUNTER = "mkfifo /tmp/ask /tmp/answer; n=0; while :; do read < /tmp/ask; echo $((++n)) > /tmp/answer; done";
 const COUNT = "echo > /tmp/ask; cat /tmp/answer";
 
-/** Without Firecracker, `BROOD_HYPERVISOR=qemu npm run test:lab` runs these on QEMU with KVM. */
+/** With BROOD_HYPERVISOR=qemu, these run on QEMU with KVM. */
 const hypervisor = Deno.env.get("BROOD_HYPERVISOR") ?? "firecracker";
 const onFirecracker = hypervisor !== "qemu";
 
