@@ -23,7 +23,8 @@ export function machineArguments({ accelerator }: HypervisorIdentity, shape: Sha
   // dprint-ignore
   return [
     "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
-    "-machine", "microvm,x-option-roms=off,rtc=on",
+    // Most distributions default to SeaBIOS, which cannot load a kernel without option ROMs.
+    "-machine", "microvm,x-option-roms=off,rtc=on", "-bios", "qboot.rom",
     // With a thread per vCPU, the emulator can crash a guest that patches its own code.
     ...accelerator === "kvm"
       ? ["-accel", "kvm", "-cpu", "host"]
