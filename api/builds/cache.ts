@@ -1,4 +1,4 @@
-import { and, desc, eq, inArray, isNotNull, lt, or, sql } from "drizzle-orm";
+import { and, desc, eq, inArray, isNotNull, lt, lte, notExists, or, sql } from "drizzle-orm";
 import { digestOf } from "../../vmm/images/bytes.ts";
 import type { ChainCache } from "../../vmm/images/convert.ts";
 import type { LayerHold } from "../../vmm/snapshots/layer-store.ts";
@@ -76,7 +76,7 @@ export function chainCache(services: Services, teamId: string, hold: LayerHold):
   };
 }
 
-/** Spares the entries that a template in service is built on: they take no room of their own. */
+/** Spares the entries that a template in service is built on. */
 export async function expireCache(db: Database, unusedSince: Date): Promise<void> {
   const layersInService = sql`
     select jsonb_array_elements_text(${snapshots.manifest}->'disk'->'layers')
@@ -84,5 +84,11 @@ export async function expireCache(db: Database, unusedSince: Date): Promise<void
   const inService = sql`
     select ${snapshots.id} from ${snapshots} where ${snapshots.manifest}->'disk'->'layers'->>-1 in (${layersInService})`;
   const isIdle = sql`not exists (select from (${inService}) used where used.id = ${buildCache.snapshotId})`;
-  await db.delete(buildCache).where(and(lt(buildCache.usedAt, unusedSince), isIdle));
+  // A long build's layers get merged, so its steps are also known by when they were used.
+  const usingBuild = db.select().from(builds).where(and(
+    eq(builds.templateId, buildCache.templateId),
+    isNotNull(builds.snapshotId),
+    lte(builds.createdAt, buildCache.usedAt),
+  ));
+  await db.delete(buildCache).where(and(lt(buildCache.usedAt, unusedSince), isIdle, notExists(usingBuild)));
 }
