@@ -1,4 +1,4 @@
-import { isAtLeast } from "../hypervisor/qemu/command-line.ts";
+import { isAtLeast } from "../hypervisor/version.ts";
 import type { HostFacts } from "./facts.ts";
 
 /** With a warning Brood runs, but not in production form. With a failure it does not run. */

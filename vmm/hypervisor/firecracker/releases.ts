@@ -4,7 +4,7 @@ import { basename, dirname, join } from "node:path";
 import { messageOf } from "../../errors.ts";
 import { ifExists, namesIn, syncPath } from "../../sys/files.ts";
 import { run } from "../../sys/run.ts";
-import { isAtLeast } from "../qemu/command-line.ts";
+import { isAtLeast } from "../version.ts";
 
 /** The first that can be told to track dirty pages at a restore as this driver does. */
 const OLDEST_VERSION = "1.13";

@@ -1,7 +1,7 @@
 import { GUEST_LINK } from "../../../envd/wire.ts";
 import { TAP_NAME } from "../../network/network.ts";
 import type { RateLimits, Shape } from "../hypervisor.ts";
-import { isAtLeast } from "../qemu/command-line.ts";
+import { isAtLeast } from "../version.ts";
 import type { ApiRequest } from "./api.ts";
 
 /** Paths inside the jail. Snapshots record those of the drives, so a change would strand every paused sandbox. */

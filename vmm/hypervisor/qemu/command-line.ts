@@ -1,6 +1,7 @@
 import { GUEST_LINK } from "../../../envd/wire.ts";
 import { TAP_NAME } from "../../network/network.ts";
 import type { HypervisorIdentity, Shape } from "../hypervisor.ts";
+import { isAtLeast } from "../version.ts";
 
 export const QEMU_PROGRAM = "qemu-system-x86_64";
 
@@ -42,10 +43,4 @@ export function machineArguments({ accelerator }: HypervisorIdentity, shape: Sha
     "-netdev", `tap,id=net,ifname=${TAP_NAME},script=no,downscript=no`,
     "-device", `virtio-net-device,netdev=net,mac=${GUEST_LINK.mac},guest_announce=off`,
   ];
-}
-
-/** Compares major and minor versions. */
-export function isAtLeast(version: string, wanted: string): boolean {
-  const [[major, minor], [wantedMajor, wantedMinor]] = [version, wanted].map((text) => text.split(".").map(Number));
-  return major === wantedMajor ? minor >= wantedMinor : major > wantedMajor;
 }

@@ -1,6 +1,7 @@
 import { run } from "../../sys/run.ts";
 import type { Cell, Hypervisor, HypervisorIdentity, RateLimits, Shape, Vm } from "../hypervisor.ts";
-import { isAtLeast, MONITOR_SOCKET, QEMU_PROGRAM, qemuCommandLine } from "./command-line.ts";
+import { isAtLeast } from "../version.ts";
+import { MONITOR_SOCKET, QEMU_PROGRAM, qemuCommandLine } from "./command-line.ts";
 import { QemuVm } from "./qemu-vm.ts";
 import { Qmp } from "./qmp.ts";
 import { PageCopier } from "./written-pages.ts";
