@@ -27,9 +27,10 @@ export function machineArguments({ accelerator }: HypervisorIdentity, shape: Sha
     // Most distributions default to SeaBIOS, which cannot load a kernel without option ROMs.
     "-machine", "microvm,x-option-roms=off,rtc=on", "-bios", "qboot.rom",
     // With a thread per vCPU, the emulator can crash a guest that patches its own code.
+    // Without `arat` the guest does not trust its timer to run in idle, and so ticks 250 times a second.
     ...accelerator === "kvm"
       ? ["-accel", "kvm", "-cpu", "host"]
-      : ["-accel", "tcg,thread=single,tb-size=64", "-cpu", "Nehalem"],
+      : ["-accel", "tcg,thread=single,tb-size=64", "-cpu", "Nehalem,+arat"],
     "-smp", String(shape.vcpus),
     "-m", String(shape.memoryMiB),
     "-qmp", `unix:${MONITOR_SOCKET},server=on,wait=off`,
