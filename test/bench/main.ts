@@ -12,8 +12,8 @@ import { Floor } from "./floor.ts";
 import { Samples } from "./samples.ts";
 import { create, createCold, fork, largeGuest, pauseAndResume, pooled } from "./speed.ts";
 
-/** In the order in which they run. `createCold` would leave the floor's files uncached, so it comes last. */
-const PARTS = { create, pauseAndResume, fork, idle, crowd, proxy, disk, largeGuest, pooled, createCold };
+/** In the order in which they run. `pooled` turns the ready pool on, so it comes last. */
+const PARTS = { create, pauseAndResume, fork, idle, crowd, proxy, disk, largeGuest, createCold, pooled };
 const SPARE_VMS = 16;
 const WARM_UP_ROUNDS = 30;
 
