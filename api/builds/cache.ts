@@ -43,7 +43,7 @@ export class BuildCache {
     const manifest = parseManifest(found.manifest);
     this.hold.add(layersOf(manifest));
     // If the entry is still there now that its layers are held, then so are they.
-    const touched = await db.update(buildCache).set({ usedAt: new Date(), templateId: this.owner.templateId })
+    const touched = await db.update(buildCache).set({ usedAt: new Date() })
       .where(and(eq(buildCache.key, key), eq(buildCache.snapshotId, found.snapshotId))).returning();
     return touched.length > 0 ? { snapshotId: found.snapshotId, manifest } : undefined;
   }

@@ -45,7 +45,7 @@ export const buildCache = pgTable("build_cache", {
   teamId: text().notNull(),
   key: text().notNull(),
   snapshotId: text().notNull().references(() => snapshots.id),
-  /** A step's result goes with the template that last used it. An image's layers belong to none. */
+  /** A step's result goes with the template that made it. An image's layers belong to none. */
   templateId: text().references(() => templates.id, { onDelete: "cascade" }),
   usedAt: instant().notNull().defaultNow(),
 }, (table) => [
