@@ -27,7 +27,8 @@ async function allowSsh() {
 
 try {
   await allowSsh();
-  assert(await deploy("first", "deployer@127.0.0.1", "--set", hypervisorSetting));
+  // With no spares, every hypervisor process is a sandbox's, and so must outlive an upgrade.
+  assert(await deploy("first", "deployer@127.0.0.1", "--set", hypervisorSetting, "--set", "BROOD_SPARE_VMS=0"));
   const { E2B_API_URL, E2B_API_KEY } = parseEnvFile(await sh("cat /var/lib/brood/client.env"), "client.env");
   assert.equal(E2B_API_URL, "http://127.0.0.1:8080");
   const options = { apiUrl: E2B_API_URL, sandboxUrl: E2B_API_URL, apiKey: E2B_API_KEY, requestTimeoutMs: 600_000 };
