@@ -31,7 +31,10 @@ export function endToEndHeaders(
     if (HOP_BY_HOP.has(name) || name.startsWith(LINK_PREFIX) || Object.hasOwn(replaced, name)) continue;
     headers.push(rawHeaders[i], rawHeaders[i + 1]);
   }
-  for (const [name, value] of Object.entries(replaced)) if (value !== undefined) headers.push(name, value);
+  for (const [name, value] of Object.entries(replaced)) {
+    // Case should not matter, but simple servers look for the usual spelling.
+    if (value !== undefined) headers.push(name.replaceAll(/\b[a-z]/g, (initial) => initial.toUpperCase()), value);
+  }
   return headers;
 }
 
