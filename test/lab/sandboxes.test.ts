@@ -10,16 +10,16 @@ import { eventually, SLOWDOWN, TestServer } from "../support/server.ts";
 import { release } from "./installed-firecracker.ts";
 
 const MIB = 2 ** 20;
-const FORKS = 16;
 const LIFETIME = { timeoutMs: 3_600_000 };
 const COUNTER = "mkfifo /tmp/ask /tmp/answer; n=0; while :; do read < /tmp/ask; echo $((++n)) > /tmp/answer; done";
 const COUNT = "echo > /tmp/ask; cat /tmp/answer";
 
-/** With BROOD_HYPERVISOR=qemu, these run on QEMU with KVM. */
-const hypervisor = Deno.env.get("BROOD_HYPERVISOR") ?? "firecracker";
+const hypervisor = Deno.env.get("BROOD_HYPERVISOR") ?? (release ? "firecracker" : "qemu");
 const onFirecracker = hypervisor !== "qemu";
+/** An emulated host is slow to start QEMU, and `test/lifecycle` forks that widely. */
+const FORKS = onFirecracker ? 16 : 2;
 
-describe.skipIf(onFirecracker && !release)(`a sandbox on ${hypervisor} and ublk`, () => {
+describe(`a sandbox on ${hypervisor} and ublk`, () => {
   const undo = new AsyncDisposableStack();
   let server, sandbox;
 

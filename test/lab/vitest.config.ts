@@ -1,8 +1,8 @@
 import process from "node:process";
 import { defineConfig } from "vitest/config";
 
-/** Each file that starts a server takes many minutes under emulation, and runs only when named. */
-const USUAL = ["host", "ublk", "firecracker-driver"].map((name) => `test/lab/${name}.test.ts`);
+/** Each file that starts a server takes minutes under emulation, so all but one run only when named. */
+const USUAL = ["host", "ublk", "firecracker-driver", "sandboxes"].map((name) => `test/lab/${name}.test.ts`);
 const namesFiles = process.argv.some((word) => word.startsWith("test/") && !word.endsWith(".config.ts"));
 
 // Tests that need KVM or ublk. `npm run test:lab` runs them, on an emulated host if this one lacks either.
