@@ -25,7 +25,8 @@ export function machineArguments({ accelerator }: HypervisorIdentity, shape: Sha
   return [
     "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
     // Most distributions default to SeaBIOS, which cannot load a kernel without option ROMs.
-    "-machine", "microvm,x-option-roms=off,rtc=on", "-bios", "qboot.rom",
+    // A second IOAPIC would bring 16 more virtio transports, which take a third of the time to build the machine.
+    "-machine", "microvm,x-option-roms=off,rtc=on,ioapic2=off", "-bios", "qboot.rom",
     // With a thread per vCPU, the emulator can crash a guest that patches its own code.
     // Without `arat` the guest does not trust its timer to run in idle, and so ticks 250 times a second.
     ...accelerator === "kvm"
