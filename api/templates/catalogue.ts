@@ -1,8 +1,9 @@
 /** Which templates there are, who may see them, and what their tags point at. */
-import { and, desc, eq, inArray, isNotNull, notExists, or, type SQL, sql } from "drizzle-orm";
+import { and, desc, eq, inArray, isNotNull, notExists, or, type Placeholder, type SQL, sql } from "drizzle-orm";
 import type { Manifest } from "../../vmm/snapshots/manifest.ts";
 import { randomId } from "../../vmm/sys/random-id.ts";
 import type { Database } from "../db/database.ts";
+import { prepared } from "../db/prepared.ts";
 import { type BuildRow, builds, snapshots, type TemplateRow, templates, templateTags } from "../db/schema/index.ts";
 import { ApiError, notFound } from "../errors.ts";
 import { BUILT_IN_TEAM, parseRef, type TemplateRef } from "./names.ts";
@@ -15,19 +16,30 @@ export interface TaggedBuild {
   manifest: Manifest;
 }
 
+type Text = string | Placeholder;
+
+export function matchesRef(teamId: string, ref: TemplateRef): SQL | undefined {
+  return matchesName(teamId, ref.name, ownersOf(teamId, ref));
+}
+
 /** A bare name never matches another team's template, or publishing one could capture everyone's requests. */
-export function matchesRef(teamId: string, { team, name }: TemplateRef): SQL | undefined {
-  const named = and(eq(templates.name, name), inArray(templates.teamId, team ? [team] : [teamId, BUILT_IN_TEAM]));
+function ownersOf(teamId: string, { team }: TemplateRef): string[] {
+  return team ? [team] : [teamId, BUILT_IN_TEAM];
+}
+
+function matchesName(teamId: Text, name: Text, owners: Text[]): SQL | undefined {
+  const named = and(eq(templates.name, name), inArray(templates.teamId, owners));
   return and(or(eq(templates.teamId, teamId), templates.public), or(eq(templates.id, name), named));
 }
 
 /** An id beats a name, and the team's own template beats a built-in one. */
-function precedence(teamId: string, { name }: TemplateRef): SQL[] {
+function precedence(teamId: Text, name: Text): SQL[] {
   return [desc(eq(templates.id, name)), desc(eq(templates.teamId, teamId))];
 }
 
 export async function findTemplate(db: Database, teamId: string, ref: TemplateRef): Promise<TemplateRow | undefined> {
-  return (await db.select().from(templates).where(matchesRef(teamId, ref)).orderBy(...precedence(teamId, ref)))[0];
+  const matches = db.select().from(templates).where(matchesRef(teamId, ref));
+  return (await matches.orderBy(...precedence(teamId, ref.name)))[0];
 }
 
 export async function visibleTemplate(db: Database, teamId: string, text: string): Promise<TemplateRow> {
@@ -44,23 +56,28 @@ export async function ownTemplate(db: Database, teamId: string, text: string): P
   throw new ApiError(403, `The template ${JSON.stringify(text)} ${why}`);
 }
 
-/** The build under the first of `tags` that exists. */
-export async function findTaggedBuild(
-  db: Database,
-  teamId: string,
-  ref: TemplateRef,
-  tags: readonly string[],
-): Promise<TaggedBuild | undefined> {
-  const [found] = await db
-    .select({ template: templates, build: builds, snapshotId: snapshots.id, manifest: snapshots.manifest })
+const taggedBuild = prepared((db) => {
+  const [teamId, name, owner, otherOwner, tag, otherTag] = ["teamId", "name", "owner", "otherOwner", "tag", "otherTag"]
+    .map((name) => sql.placeholder(name));
+  return db.select({ template: templates, build: builds, snapshotId: snapshots.id, manifest: snapshots.manifest })
     .from(templates)
     .innerJoin(templateTags, eq(templateTags.templateId, templates.id))
     .innerJoin(builds, eq(builds.id, templateTags.buildId))
     .innerJoin(snapshots, eq(snapshots.id, builds.snapshotId))
-    .where(and(matchesRef(teamId, ref), inArray(templateTags.tag, tags)))
-    .orderBy(...precedence(teamId, ref), desc(eq(templateTags.tag, tags[0])))
-    .limit(1).prepare("taggedBuild").execute();
-  return found;
+    .where(and(matchesName(teamId, name, [owner, otherOwner]), inArray(templateTags.tag, [tag, otherTag])))
+    .orderBy(...precedence(teamId, name), desc(eq(templateTags.tag, tag)))
+    .prepare("taggedBuild");
+});
+
+/** The build under the first of the tags that exists. */
+export async function findTaggedBuild(
+  db: Database,
+  teamId: string,
+  ref: TemplateRef,
+  [tag, otherTag = tag]: [string, string?],
+): Promise<TaggedBuild | undefined> {
+  const [owner, otherOwner = owner] = ownersOf(teamId, ref);
+  return (await taggedBuild(db).execute({ teamId, name: ref.name, owner, otherOwner, tag, otherTag }))[0];
 }
 
 /** Finds or makes the team's template of that name. Without a name it is always a new one. */
