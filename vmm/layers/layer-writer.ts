@@ -2,6 +2,7 @@ import { explainFullDisk, SpaceReserve } from "./disk-space.ts";
 import type { Extent, LayerSink } from "./layer-sink.ts";
 import { encodeSeal, HEADER_BYTES, MAX_IMAGE_BYTES, SECTOR_BYTES } from "./lsmt.ts";
 import { Mappings, ZEROED } from "./mappings.ts";
+import { PositionalFile } from "./positional-file.ts";
 
 const PAGE_BYTES = 4096;
 
@@ -15,12 +16,16 @@ export interface LayerWriterOptions {
   reserveBytes?: number;
   /** Nothing will lie under this layer, so zeros need not be recorded at all. */
   isLowest?: boolean;
+  /** A sync will follow at once, so the disk takes each part while the next is being made. */
+  writesThrough?: boolean;
 }
 
 /** Writes one sealed layer, front to back. Calls must not overlap. A full disk throws `disk_full`. */
 export class LayerWriter implements LayerSink, AsyncDisposable {
   readonly #mappings = new Mappings();
   readonly #reserve: SpaceReserve;
+  readonly #writeThrough?: PositionalFile;
+  #writingThrough: Promise<void> = Promise.resolve();
   #appendedEnd = 0;
   #dataEnd = HEADER_BYTES;
   #packed = new Uint8Array();
@@ -33,6 +38,7 @@ export class LayerWriter implements LayerSink, AsyncDisposable {
     private readonly options: LayerWriterOptions,
   ) {
     this.#reserve = new SpaceReserve(path, options.reserveBytes ?? 0);
+    if (options.writesThrough) this.#writeThrough = new PositionalFile(path);
   }
 
   /** `path` must not exist. `sizeBytes` is that of the whole disk or memory image. */
@@ -54,6 +60,7 @@ export class LayerWriter implements LayerSink, AsyncDisposable {
       const stored = this.#pack(data, this.#map(extents, data));
       this.#reserve.assertRoomFor(stored.length);
       await this.#write(stored);
+      this.#writingThrough = this.#writingThrough.then(() => this.#writeThrough?.startWriteBack());
     });
   }
 
@@ -66,16 +73,20 @@ export class LayerWriter implements LayerSink, AsyncDisposable {
       this.file.seekSync(0, Deno.SeekMode.Start);
       await this.#write(header);
     });
-    this.#state = "closed";
-    this.file.close();
+    this.#close();
   }
 
   /** Deletes the file unless it was finished. */
   async [Symbol.asyncDispose](): Promise<void> {
     if (this.#state === "closed") return;
+    this.#close();
+    await Deno.remove(this.path);
+  }
+
+  #close(): void {
     this.#state = "closed";
     this.file.close();
-    await Deno.remove(this.path);
+    this.#writeThrough?.close();
   }
 
   /** After a failure the index may name data that was never written, so nothing more is allowed. */

@@ -21,7 +21,7 @@ const [SEEK_END, SEEK_DATA, SEEK_HOLE] = [2, 3, 4];
 const [ENXIO, EOPNOTSUPP] = [6, 95];
 const RWF_NOWAIT = 8;
 const PUNCH_HOLE_KEEP_SIZE = 3;
-const WAIT_BEFORE_AND_WRITE = 3;
+const [WRITE, WAIT_BEFORE_AND_WRITE] = [2, 3];
 
 /** A file read and written at given positions, which Deno's own files cannot do. Reads never wait for the disk. */
 export class PositionalFile implements Disposable {
@@ -88,6 +88,11 @@ export class PositionalFile implements Disposable {
   async writeBack(): Promise<boolean> {
     if (this.#isClosed) return true;
     return await this.#inPool(() => libc().sync_file_range(this.fd, 0n, 0n, WAIT_BEFORE_AND_WRITE)) === 0;
+  }
+
+  /** Sets the disk to work on the dirty pages. A failure is left for the next sync to report. */
+  async startWriteBack(): Promise<void> {
+    if (!this.#isClosed) await this.#inPool(() => libc().sync_file_range(this.fd, 0n, 0n, WRITE));
   }
 
   /** The ranges that are not holes. */
