@@ -62,27 +62,32 @@ export function createApp(services: Services): Router {
   return app;
 }
 
-function traceRequests({ log, telemetry }: Services): MiddlewareHandler<ApiEnv> {
+function traceRequests(services: Services): MiddlewareHandler<ApiEnv> {
   return (c, next) => {
     const trace = new Trace(randomId());
     return trace.run(async () => {
       await next();
       const durationMs = performance.now() - trace.startedMs;
-      const route = matchedRoutes(c).find(({ method }) => method !== "ALL");
-      const operation = route ? `${route.method} ${route.path}` : "other";
-      const { status } = c.res;
       c.res.headers.set("X-Request-Id", trace.requestId);
       // Left to those with a key, like all else about the server's insides.
       if (c.var.caller) {
         const timings = [...trace.phasesMs].map(([phase, ms]) => `${phase};dur=${ms.toFixed(2)}`);
         c.res.headers.set("Server-Timing", [...timings, `total;dur=${durationMs.toFixed(2)}`].join(", "));
-        telemetry.observe(operation, status, durationMs, trace.phasesMs);
       }
-      // The path without its query, which may hold a signature.
-      const entry = { method: c.req.method, path: c.req.path.slice(0, 200), status, ms: Math.round(durationMs) };
-      log[c.req.method === "GET" && status < 500 ? "debug" : "info"](entry, "request");
+      // The answer leaves first.
+      setImmediate(() => recordRequest(services, c, trace, durationMs));
     });
   };
+}
+
+function recordRequest({ log, telemetry }: Services, c: Context<ApiEnv>, trace: Trace, durationMs: number): void {
+  const route = matchedRoutes(c).find(({ method }) => method !== "ALL");
+  const operation = route ? `${route.method} ${route.path}` : "other";
+  const { status } = c.res;
+  if (c.var.caller) telemetry.observe(operation, status, durationMs, trace.phasesMs);
+  // The path without its query, which may hold a signature.
+  const entry = { method: c.req.method, path: c.req.path.slice(0, 200), status, ms: Math.round(durationMs) };
+  log[c.req.method === "GET" && status < 500 ? "debug" : "info"](entry, "request");
 }
 
 function requireKey(services: Services): MiddlewareHandler<ApiEnv> {

@@ -17,14 +17,17 @@ export async function checkUrl(c: Context<BlankEnv>, next: Next): Promise<void> 
  * Also reads the body as JSON whatever its content type says, so that `curl -d` works. An absent body counts as `{}`.
  */
 export async function checkUrlAndJson(c: Context<BlankEnv>, next: Next): Promise<void> {
-  const text = (await c.req.text()).trim() || "{}";
+  const sent = await c.req.text();
+  const text = sent.trim() || "{}";
   checkStorable(parseJson(text), []);
 
   // The route's validator comes next. It goes by the header, and reads the body from Hono's cache.
-  const headers = new Headers(c.req.raw.headers);
-  headers.set("Content-Type", "application/json");
-  c.req.raw = new Request(c.req.url, { method: c.req.method, headers, signal: c.req.raw.signal, body: text });
-  c.req.bodyCache = {};
+  if (text !== sent || c.req.header("Content-Type") !== "application/json") {
+    const headers = new Headers(c.req.raw.headers);
+    headers.set("Content-Type", "application/json");
+    c.req.raw = new Request(c.req.url, { method: c.req.method, headers, signal: c.req.raw.signal, body: text });
+    c.req.bodyCache = {};
+  }
   await checkUrl(c, next);
 }
 
