@@ -44,6 +44,8 @@ export interface HostOptions {
 /** A VM that serves a sandbox, with what the proxy must know even while the database is away. */
 export interface Resident {
   machine: Machine;
+  /** Whose sandbox it is. */
+  tenant: string;
   trafficAccessToken?: string;
   maskRequestHost?: string;
   httpsPorts?: readonly number[];

@@ -52,7 +52,7 @@ async function move(services: ClusterServices, id: string, tally: Tally): Promis
   const machine = host.residents.get(id)?.machine;
   if (!row || !machine) return;
   const timeout = Math.max(1, Math.ceil((row.endAt.getTime() - Date.now()) / 1000));
-  await pause(services, row, machine, true);
+  await pause(services, machine, true);
   const peer = await handOver(services, id).catch(async (error) => {
     const paused = await reconcile(services, id);
     if (paused?.state === "paused" && paused.nodeId === services.nodeId) {

@@ -6,7 +6,7 @@ import { ApiError, errorBody, toApiError } from "../errors.ts";
 import { Pager } from "../paging.ts";
 import { newRouter, type Router } from "../router.ts";
 import { fork, rollBack, takeSnapshot } from "../sandboxes/branch.ts";
-import { connect, pause } from "../sandboxes/pause.ts";
+import { connect, pauseSandbox } from "../sandboxes/pause.ts";
 import { transition } from "../sandboxes/transition.ts";
 import { connectionView } from "../sandboxes/views.ts";
 import type { Services } from "../services.ts";
@@ -20,10 +20,7 @@ export function captureRoutes(services: Services): Router {
   const router = newRouter();
 
   router.openapi(routes.pauseSandboxRoute, async (c) => {
-    await transition(services, sandboxKey(c), ({ row, machine }) => {
-      if (!machine) throw new ApiError(409, "The sandbox is already paused");
-      return pause(services, row, machine, c.req.valid("json").memory);
-    });
+    await pauseSandbox(services, sandboxKey(c), c.req.valid("json").memory);
     return c.body(null, 204);
   });
 

@@ -29,7 +29,7 @@ async function expire(services: Services, id: string): Promise<void> {
   if (!row || !machine || row.endAt > new Date()) return;
   if (row.onTimeout === "kill") return void await endSandbox(services, row, "timed_out");
   try {
-    await pause(services, row, machine, row.onTimeout === "pause");
+    await pause(services, machine, row.onTimeout === "pause");
   } catch (error) {
     // Its owner asked that it be kept, so it runs on until it can be.
     const why = error instanceof VmmError ? error.message : "an internal error";
@@ -53,7 +53,7 @@ export async function pauseAll(services: Services): Promise<void> {
       await host.locks.run(id, async () => {
         const row = await reconcile(services, id);
         const machine = host.residents.get(id)?.machine;
-        if (row && machine) await pause(services, row, machine, true);
+        if (row && machine) await pause(services, machine, true);
       }).catch((err) => log.error({ err, sandboxId: id }, "Cannot pause a sandbox"));
     }
   }));

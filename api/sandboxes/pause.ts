@@ -1,29 +1,48 @@
 import type { Machine } from "../../vmm/machines/machine.ts";
 import type { Manifest } from "../../vmm/snapshots/manifest.ts";
 import { endPhase } from "../../vmm/trace.ts";
+import { isOutage } from "../db/database.ts";
 import type { SandboxRow } from "../db/schema/index.ts";
 import { ApiError } from "../errors.ts";
 import type { Services } from "../services.ts";
 import { egressOf } from "./network.ts";
 import { moveIn, moveOut } from "./reconcile.ts";
 import { type Changes, commit, commitPause, manifestOf, secondsFromNow } from "./rows.ts";
-import { identityOf, type Live } from "./transition.ts";
+import { findLive, identityOf, type Live, type SandboxKey } from "./transition.ts";
 
 /** Taking a VM apart keeps a core busy for a while. It can wait until the caller has its answer. */
 const ANSWER_FIRST_MS = 5;
 
+/** A sandbox that runs here is paused without a look-up, since the commit checks all that one would. */
+export function pauseSandbox(services: Services, key: SandboxKey, memory: boolean): Promise<void> {
+  const { locks, residents } = services.host;
+  return locks.run(key.id, async () => {
+    const resident = residents.get(key.id);
+    const isPlainlyRunning = resident?.tenant === key.teamId && !resident.machine.isFrozen;
+    const { machine } = isPlainlyRunning ? resident : await findLive(services, key);
+    if (!machine) throw new ApiError(409, "The sandbox is already paused");
+    try {
+      await pause(services, machine, memory);
+    } catch (error) {
+      // If the sandbox has ended or moved, that is the news.
+      if (!isOutage(error)) await findLive(services, key);
+      throw error;
+    }
+  });
+}
+
 /** On stable storage when it returns. After a failure the sandbox runs on. The caller holds its lock. */
-export async function pause(services: Services, row: SandboxRow, machine: Machine, memory: boolean): Promise<void> {
+export async function pause(services: Services, machine: Machine, memory: boolean): Promise<void> {
   using capture = await machine.capture({ memory, stayFrozen: true });
   try {
     await capture.sync();
     endPhase("sync");
-    await commitPause(services, row, capture.manifest);
+    await commitPause(services, machine, capture.manifest);
   } catch (error) {
     if (!machine.gone.aborted) await machine.thaw();
     throw error;
   }
-  services.host.residents.delete(row.id);
+  services.host.residents.delete(machine.identity.sandboxId);
   setTimeout(() => machine.destroy(), ANSWER_FIRST_MS);
 }
 

@@ -15,6 +15,7 @@ export function moveIn({ host }: Services, row: SandboxRow, machine: Machine): v
   const { maskRequestHost, httpsPorts } = row.network;
   host.residents.set(row.id, {
     machine,
+    tenant: row.teamId,
     maskRequestHost,
     httpsPorts,
     trafficAccessToken: row.trafficAccessToken ?? undefined,

@@ -1,5 +1,6 @@
-import { and, eq, type SQL, sql } from "drizzle-orm";
+import { and, eq, ne, type SQL, sql } from "drizzle-orm";
 import type { PgUpdateSetSource } from "drizzle-orm/pg-core";
+import type { Machine } from "../../vmm/machines/machine.ts";
 import type { Manifest } from "../../vmm/snapshots/manifest.ts";
 import { parseManifest } from "../../vmm/snapshots/manifest.ts";
 import { randomId } from "../../vmm/sys/random-id.ts";
@@ -63,32 +64,36 @@ export async function commit({ db }: Services, row: SandboxRow, changes: Changes
 const recordPause = prepared((db) => {
   const [id, nodeId, snapshotId] = ["id", "nodeId", "snapshotId"].map((name) => sql.placeholder(name));
   const snapshot = db.insert(snapshots).values({ id: snapshotId, nodeId, manifest: sql.placeholder("manifest") });
+  const newest = sql.raw(`'$[last - ${MAX_EVENTS - 1} to last]'`);
   return db.with(db.$with("recorded").as(snapshot.returning({ id: snapshots.id }))).update(sandboxes)
     .set({
       state: "paused",
       endAt: sql`now()`,
       snapshotId: sql`${snapshotId}`,
       pauseMode: sql`${sql.placeholder("pauseMode")}`,
-      events: sql`${sql.placeholder("events")}`,
+      events: sql`jsonb_path_query_array(${sandboxes.events} || ${sql.placeholder("event")}, ${newest})`,
     })
-    .where(and(eq(sandboxes.id, id), eq(sandboxes.nodeId, nodeId), eq(sandboxes.state, "running")))
+    // The row may say paused already, if the answer to an earlier commit was lost and this VM ran on.
+    .where(and(
+      eq(sandboxes.id, id),
+      eq(sandboxes.nodeId, nodeId),
+      eq(sandboxes.machineId, sql.placeholder("machineId")),
+      ne(sandboxes.state, "ended"),
+    ))
     .returning({ id: sandboxes.id }).prepare("recordPause");
 });
 
-/** The commit of a pause, which records its snapshot in the same statement. */
-export async function commitPause(
-  { db }: Services,
-  { id, nodeId, events }: SandboxRow,
-  manifest: Manifest,
-): Promise<void> {
-  const [pauseMode, event] = manifest.memory ? ["full", "Paused"] : ["filesystem", "Paused, keeping only the disk"];
+/** The commit of a pause, with its snapshot. It needs no row read beforehand: it fails unless the VM is the sandbox's. */
+export async function commitPause({ db, nodeId }: Services, machine: Machine, manifest: Manifest): Promise<void> {
+  const [pauseMode, message] = manifest.memory ? ["full", "Paused"] : ["filesystem", "Paused, keeping only the disk"];
   const values = {
-    id,
+    id: machine.identity.sandboxId,
     nodeId,
+    machineId: machine.id,
     snapshotId: randomId(),
     manifest,
     pauseMode,
-    events: JSON.stringify(withEvent(events, event)),
+    event: JSON.stringify(withEvent([], message)),
   };
   committed(await recordPause(db).execute(values));
 }

@@ -20,26 +20,28 @@ export interface Live {
 }
 
 /** Runs `work` alone on a sandbox that has not ended. It takes no signal: it finishes even if the caller leaves. */
-export function transition<T>(
-  services: Services,
-  { teamId, id }: SandboxKey,
-  work: (live: Live) => Promise<T>,
-): Promise<T> {
-  return services.host.locks.run(id, async () => {
-    const row = requireAlive(requireOwn(await reconcile(services, id), teamId, id));
-    endPhase("lookup");
-    const machine = services.host.residents.get(id)?.machine;
-    if (row.state === "running" && !machine) {
-      throw new ApiError(503, "The sandbox runs on another node", { retry: true });
-    }
+export function transition<T>(services: Services, key: SandboxKey, work: (live: Live) => Promise<T>): Promise<T> {
+  return services.host.locks.run(key.id, async () => {
+    const live = await findLive(services, key);
     try {
-      return await work({ row, machine });
+      return await work(live);
     } catch (error) {
       // If the VM died under us, that is the news.
-      if (machine?.cell.exited.aborted) requireAlive((await reconcile(services, id))!);
+      if (live.machine?.cell.exited.aborted) await findLive(services, key);
       throw error;
     }
   });
+}
+
+/** Refuses a sandbox that has ended, is another team's or runs elsewhere. The caller holds its lock. */
+export async function findLive(services: Services, { teamId, id }: SandboxKey): Promise<Live> {
+  const row = requireAlive(requireOwn(await reconcile(services, id), teamId, id));
+  endPhase("lookup");
+  const machine = services.host.residents.get(id)?.machine;
+  if (row.state === "running" && !machine) {
+    throw new ApiError(503, "The sandbox runs on another node", { retry: true });
+  }
+  return { row, machine };
 }
 
 /** The row, ended or not, without waiting for a transition that is under way. */

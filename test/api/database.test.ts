@@ -97,12 +97,18 @@ test("a commit whose answer is lost loses no state", async () => {
   await sbx.connect(PATIENT);
   expect(await addToCounter(sbx, 1)).toBe(2);
 
-  await sbx.pause();
+  // A pause that is simply repeated saves what the guest has done since the first.
+  relay.loseAnswerTo = "Paused";
+  expect((await server.request("POST", `/sandboxes/${sbx.sandboxId}/pause`)).status).toBe(503);
+  expect(await addToCounter(sbx, 10)).toBe(12);
+  await restore();
+  expect(await sbx.pause()).toBe(true);
+
   relay.loseAnswerTo = "Resumed";
   expect((await server.request("POST", `/v2/sandboxes/${sbx.sandboxId}/connect`)).status).toBe(503);
   await restore();
   await sbx.connect(PATIENT);
-  expect(await addToCounter(sbx, 1)).toBe(3);
+  expect(await addToCounter(sbx, 1)).toBe(13);
   expect(server.output).not.toContain(token);
 });
 

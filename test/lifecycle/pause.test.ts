@@ -1,7 +1,7 @@
-import { Sandbox } from "e2b";
+import { Sandbox, SandboxNotFoundError } from "e2b";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { footprintOf, query, storedBytesOf } from "../support/footprint.ts";
+import { footprintOf, query, storedBytesOf, vmsOf } from "../support/footprint.ts";
 import { addToCounter, PATIENT, sh, startCounter } from "../support/guest.ts";
 import { eventually, SLOWDOWN, useServer } from "../support/server.ts";
 
@@ -53,6 +53,19 @@ test("a pause of an idle 512 MiB guest stores under 16 MiB", async () => {
   console.log(`An idle pause stored ${storedMiB.toFixed(1)} MiB`);
   expect(storedMiB).toBeGreaterThan(0);
   expect(storedMiB).toBeLessThan(16);
+});
+
+test("a pause yields to an end that is already recorded, and keeps only the newest events", async () => {
+  const [ended, busy] = [await Sandbox.create(PATIENT), await Sandbox.create(PATIENT)];
+  await query(server, "update sandboxes set state = 'ended', end_reason = 'killed' where id = $1", ended.sandboxId);
+  await expect(ended.pause()).rejects.toThrow(SandboxNotFoundError);
+  expect([...(await vmsOf(server)).keys()]).toEqual([busy.sandboxId]);
+
+  const hundred = "select jsonb_agg(jsonb_build_object('unixTimeMs', n, 'message', n)) from generate_series(1, 100) n";
+  await query(server, `update sandboxes set events = (${hundred}) where id = $1`, busy.sandboxId);
+  await busy.pause();
+  const [{ events }] = await query(server, "select events from sandboxes where id = $1", busy.sandboxId);
+  expect([events.length, events[0].message, events.at(-1).message]).toEqual([100, 2, "Paused"]);
 });
 
 test("a timeout pauses a sandbox that asked for it, and traffic wakes one that asked for that", async () => {
