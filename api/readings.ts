@@ -45,6 +45,6 @@ export async function takeReadings({ db, host, nodeId }: Services): Promise<Read
     { name: "promised_memory_bytes", help: "The sizes of all guests, added up", values: admission.used.memoryMiB * 2 ** 20 },
     { name: "promised_vcpus", help: "The vCPUs of all guests", values: admission.used.vcpus },
     { name: "disk_bytes", help: "Sealed layers, and free space above the reserve", by: "kind",
-      values: { layers: layerBytes, free: Math.max(0, await host.layers.freeBytes()) } },
+      values: { layers: layerBytes, free: Math.max(0, host.layers.freeBytes()) } },
   ];
 }

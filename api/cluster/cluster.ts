@@ -45,8 +45,8 @@ export class Cluster {
 
   private constructor(services: Services, { url, leaseMs, publisher }: ClusterOptions) {
     const { db, host, nodeId } = services;
-    const report = async () => ({
-      ...await hostReport(host),
+    const report = () => ({
+      ...hostReport(host),
       isServing: this.#isServing,
       warmSnapshotIds: this.#warmSnapshotIds,
     });
@@ -80,7 +80,7 @@ export class Cluster {
     return clusterLocator(this.#services, local);
   }
 
-  childLauncher(plan: Plan, manifest: Manifest): Promise<() => Promise<SandboxRow>> {
+  childLauncher(plan: Plan, manifest: Manifest): () => Promise<SandboxRow> {
     return childLauncher(this.#services, plan, manifest);
   }
 

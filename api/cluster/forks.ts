@@ -13,14 +13,14 @@ import { hostReport } from "./report.ts";
 const PATH = "/cluster/children";
 
 /** Returns a function that starts one child each time that it is called. */
-export async function childLauncher(
+export function childLauncher(
   services: ClusterServices,
   plan: Plan,
   manifest: Manifest,
-): Promise<() => Promise<SandboxRow>> {
+): () => Promise<SandboxRow> {
   const { host, nodeId, cluster: { membership, publisher } } = services;
   const demand = { shape: manifest.shape, origin: manifest.memory?.origin };
-  let roomHere = membership.self.isDrained ? 0 : roomFor(await hostReport(host), demand.shape);
+  let roomHere = membership.self.isDrained ? 0 : roomFor(hostReport(host), demand.shape);
   let published: Promise<void> | undefined;
   return async () => {
     const peer = roomHere-- > 0 ? undefined : rankNodes(membership.peers, demand, nodeId).at(0);

@@ -25,7 +25,7 @@ export interface MembershipOptions {
   nodeId: string;
   url: string;
   leaseMs: number;
-  report(): Promise<NodeReport>;
+  report(): NodeReport;
 }
 
 /** This node's lease, and what it last heard of the others. No two machines' clocks are ever compared. */
@@ -100,7 +100,7 @@ export class Membership {
 
   async #renew(leaseMs: number): Promise<void> {
     const { nodeId, url } = this.options;
-    const report = await this.options.report();
+    const report = this.options.report();
     const leaseUntil = sql`now() + ${leaseMs} * interval '1 millisecond'`;
     const news = { url, report, seenAt: sql`now()`, leaseUntil, isGivenUp: false };
     // The database's lease starts later than this, so ours ends sooner.

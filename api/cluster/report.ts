@@ -5,13 +5,13 @@ import type { NodeReport } from "../db/schema/index.ts";
 /** All of a node's report that the host knows. */
 export type HostReport = Omit<NodeReport, "isServing" | "warmSnapshotIds">;
 
-export async function hostReport(host: Host): Promise<HostReport> {
+export function hostReport(host: Host): HostReport {
   const { admission, origin } = host.parts;
   const { total, available } = Deno.systemMemoryInfo();
   return {
     version: packageJson.version,
     origin,
-    isExhausted: !admission.hasRoomFor({ vcpus: 0, memoryMiB: 0 }) || await host.layers.freeBytes() <= 0,
+    isExhausted: !admission.hasRoomFor({ vcpus: 0, memoryMiB: 0 }) || host.layers.freeBytes() <= 0,
     capacity: admission.limits.capacity,
     used: { ...admission.used },
     sandboxCount: host.residents.size,

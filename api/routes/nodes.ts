@@ -22,7 +22,7 @@ export function nodeRoutes(services: Services): Router {
 
   async function listNodes(): Promise<Schemas["Node"][]> {
     if (cluster) return (await readMembers(db)).map(memberView);
-    return [{ id: nodeId, status: "ready", ...reportView(await hostReport(host)) }];
+    return [{ id: nodeId, status: "ready", ...reportView(hostReport(host)) }];
   }
 
   async function findNode(id: string): Promise<Schemas["Node"]> {

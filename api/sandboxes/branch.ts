@@ -28,7 +28,7 @@ export async function fork(
   const { id: parentId, teamId, templateId, alias, snapshotId, metadata, network, onTimeout, autoResume } = parent;
   const inherited = { teamId, templateId, alias, snapshotId, metadata, network, onTimeout, autoResume };
   const plan = { ...inherited, parentId, timeoutSeconds, secure: parent.accessToken !== null };
-  const launchChild = await services.cluster?.childLauncher(plan, capture.manifest)
+  const launchChild = services.cluster?.childLauncher(plan, capture.manifest)
     ?? (() => launch(services, plan, capture.manifest));
   return await Promise.allSettled(Array.from({ length: count }, () => branchTrace(launchChild)));
 }

@@ -139,7 +139,7 @@ describe.skipIf(!WEED)("the object store's layers", () => {
     names.forEach((name, age) => Deno.utimeSync(a.layers.path(ids[name]), age, age));
     await db.update(storedLayers).set({ idlePasses: 1 }).where(eq(storedLayers.id, ids.doomed));
     // However full this machine's disk is, only the limit counts here.
-    vi.spyOn(a.layers, "freeBytes").mockResolvedValue(Infinity);
+    vi.spyOn(a.layers, "freeBytes").mockReturnValue(Infinity);
     const leftUnder = async (maxBytes) => {
       await evictLocalCopies(db, a.layers, maxBytes, () => Promise.resolve([ids.open, ...a.layers.held()]));
       return names.filter((name) => existsSync(a.layers.path(ids[name])));
@@ -147,7 +147,7 @@ describe.skipIf(!WEED)("the object store's layers", () => {
     using _hold = a.layers.hold([ids.held]);
     expect(await leftUnder(Infinity)).toEqual(names);
     expect(await leftUnder(5 * LAYER_BYTES)).toEqual(["unsent", "doomed", "open", "held", "recent"]);
-    a.layers.freeBytes.mockResolvedValue(0);
+    a.layers.freeBytes.mockReturnValue(0);
     expect(await leftUnder(Infinity)).toEqual(["unsent", "doomed", "open", "held"]);
   });
 

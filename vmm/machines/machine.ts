@@ -139,7 +139,7 @@ export class Machine {
   async capture({ memory, stayFrozen = false }: CaptureOptions): Promise<Capture> {
     const { layers, compactor } = this.parts;
     // Freezing flushes writes that the guest believes done, and they must not be refused.
-    await layers.assertRoom();
+    layers.assertRoom();
     using held = new DisposableStack();
     const hold = held.use(layers.hold());
     const { user, workdir, env } = this.record.identity;
@@ -188,7 +188,8 @@ export class Machine {
     const { layers } = this.parts;
     const [layer, deviceState] = [hold.fresh(), hold.fresh()];
     const sizeBytes = this.shape.memoryMiB * 2 ** 20;
-    await using writer = await LayerWriter.create(layers.path(layer), sizeBytes, { reserveBytes: layers.reserveBytes });
+    const options = { reserveBytes: layers.reserveBytes, writesThrough: stayFrozen };
+    await using writer = await LayerWriter.create(layers.path(layer), sizeBytes, options);
     endPhase("prepare");
 
     await this.freeze();

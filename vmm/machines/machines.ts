@@ -76,7 +76,7 @@ export class Machines implements Iterable<Machine> {
       throw new VmmError("incompatible", `The snapshot cannot be restored here: ${obstacle}. ${remedy}.`);
     }
     using _hold = layers.hold(layersOf(manifest));
-    await layers.assertRoom();
+    layers.assertRoom();
     const { shape } = manifest;
     const ticket = request.replacing ? admission.reserve(shape) : await admission.admit(request.tenant, shape);
     endPhase("queue");

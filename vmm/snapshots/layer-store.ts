@@ -1,4 +1,4 @@
-import { statfs } from "node:fs/promises";
+import { statfsSync } from "node:fs";
 import { basename } from "node:path";
 import { VmmError } from "../errors.ts";
 import type { DiskAsset } from "../guest-assets.ts";
@@ -100,13 +100,13 @@ export class LayerStore {
   }
 
   /** Room left for sandboxes, which is negative once the reserve is touched. */
-  async freeBytes(): Promise<number> {
-    const { bavail, bsize } = await statfs(this.dir);
+  freeBytes(): number {
+    const { bavail, bsize } = statfsSync(this.dir);
     return bavail * bsize - this.reserveBytes;
   }
 
-  async assertRoom(): Promise<void> {
-    if (await this.freeBytes() <= 0) {
+  assertRoom(): void {
+    if (this.freeBytes() <= 0) {
       throw new VmmError("disk_full", "The host's disk is full, but for the database's reserve");
     }
   }

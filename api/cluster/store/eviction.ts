@@ -27,7 +27,7 @@ export async function evictLocalCopies(
   inUse: () => Promise<LayerId[]>,
 ): Promise<void> {
   const { blocks, bsize } = await statfs(layers.dir);
-  const shortBytes = blocks * bsize * FREE_FRACTION - await layers.freeBytes();
+  const shortBytes = blocks * bsize * FREE_FRACTION - layers.freeBytes();
   if (shortBytes <= 0 && maxBytes === Infinity) return;
   const copies = await localCopies(layers);
   let excessBytes = Math.max(shortBytes, copies.reduce((sum, copy) => sum + copy.diskBytes, 0) - maxBytes);
