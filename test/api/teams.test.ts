@@ -1,4 +1,5 @@
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, expect, onTestFinished, test } from "vitest";
+import { createApp } from "../../api/app.ts";
 import spec from "../../openapi/generated/openapi.json" with { type: "json" };
 import { query } from "../support/footprint.ts";
 import { useServer } from "../support/server.ts";
@@ -7,13 +8,20 @@ const server = useServer();
 const keys = {};
 const own = {};
 
-const as = (team, method, path, body?) => server.request(method, path, body, { "X-API-Key": keys[team].key });
+const as = (team, method, path, body?, headers = {}) =>
+  server.request(method, path, body, { "X-API-Key": keys[team].key, ...headers });
+
+/** On the denied loopback, so that nothing is ever pulled or pushed. */
+const IMAGE = "127.0.0.1:1/secret:latest";
+const ONCE = { "Idempotency-Key": "once" };
 
 beforeAll(async () => {
   for (const team of ["red", "blue"]) {
     keys[team] = (await server.request("POST", "/api-keys", { name: "ci", team })).body;
   }
-  own.sandboxID = (await as("red", "POST", "/v2/sandboxes", { templateID: "base", timeout: 3600 })).body.sandboxID;
+  own.sandboxID =
+    (await as("red", "POST", "/v2/sandboxes", { templateID: "base", timeout: 3600 }, ONCE)).body.sandboxID;
+  await as("red", "POST", "/v3/templates", { name: "secret-unbuilt" });
   await as("red", "POST", `/sandboxes/${own.sandboxID}/snapshots`, { name: "secret" });
   const { templateID, buildID } = (await as("red", "GET", "/templates/secret")).body;
   Object.assign(own, { templateID, buildID, alias: templateID, hash: "abc", apiKeyID: keys.red.id, nodeID: "any" });
@@ -30,15 +38,21 @@ const bodies = () => ({
   deleteTemplateTags: { name: own.templateID, tags: ["default"] },
   updateTemplate: { public: true },
   updateTemplateV2: { public: true },
-  pushTemplate: { image: "registry.invalid/x:y" },
+  pushTemplate: { image: IMAGE },
   startTemplateBuild: { fromTemplate: "base" },
+  requestTemplateBuild: { name: "red/secret" },
+  createColdSandbox: { image: IMAGE },
 });
 
 const OPEN = ["getHealth"];
 const ADMIN = /^\/(api-keys|nodes|gc|metrics)/;
 const UNSUPPORTED = /^\/(volumes|secrets)/;
-/** These make something new for the caller, and name nothing that exists. */
-const MAKING = ["createColdSandbox", "requestTemplateBuild"];
+/** These look nothing up, and so refuse in other words than "not found". */
+const REFUSALS = {
+  requestTemplateBuild: /names another team/,
+  createColdSandbox: /does not pull from/,
+  uploadTemplateFiles: /upload URL is not valid/,
+};
 
 const operations = Object.entries(spec.paths).flatMap(([path, item]) =>
   Object.entries(item).filter(([, { operationId }]) => operationId)
@@ -51,18 +65,55 @@ test.each(operations)("$method $path gives another team, or no key, nothing", as
   const body = method === "GET" ? undefined : bodies()[operationId] ?? {};
   const anonymous = await server.request(method, url, body, { "X-API-Key": "e2b_wrong" });
   expect(operationId === "uploadTemplateFiles" ? [401, 403] : [401]).toContain(anonymous.status);
-  if (MAKING.includes(operationId)) return;
 
   const answer = await as("blue", method, url, body);
   if (ADMIN.test(path)) expect(answer.status).toBe(403);
   else if (UNSUPPORTED.test(path)) expect(answer.status).toBe(501);
-  else if (operationId === "uploadTemplateFiles") expect(answer.status).toBe(anonymous.status);
+  else if (operationId in REFUSALS) expect(answer.body.message).toMatch(REFUSALS[operationId]);
   else if (method !== "GET" || path.includes("{")) {
     expect(answer.body).toMatchObject({ code: 404, message: expect.stringMatching(/not found/) });
   } else {
     expect(answer.status).toBe(200);
     for (const id of [own.sandboxID, own.templateID, "secret"]) expect(JSON.stringify(answer.body)).not.toContain(id);
   }
+});
+
+test("the app has no route that the spec lacks, but for its own reference", () => {
+  const served = createApp({}).routes.filter(({ method }) => method !== "ALL")
+    .map(({ method, path }) => `${method} ${path.replaceAll(/:(\w+)/g, "{$1}")}`);
+  const unlisted = new Set(served).difference(new Set(operations.map(({ method, path }) => `${method} ${path}`)));
+  expect([...unlisted]).toEqual(["GET /health", "GET /openapi.json", "GET /docs"]);
+});
+
+test("a team reaches nothing of another's through something of its own", async () => {
+  const created = await as("blue", "POST", "/v2/sandboxes", { templateID: "base", timeout: 3600 }, ONCE);
+  expect(created.status).toBe(201);
+  expect(created.body.sandboxID).not.toBe(own.sandboxID);
+  const sandbox = `/sandboxes/${created.body.sandboxID}`;
+  const { templateID, buildID } = (await as("blue", "POST", "/v3/templates", { name: "mine" })).body;
+  const builds = `/templates/${templateID}/builds`;
+  for (const [status, ...call] of [
+    [404, "POST", `${sandbox}/rollback`, { snapshotID: own.templateID }],
+    [400, "POST", `${sandbox}/snapshots`, { name: "red/secret" }],
+    [404, "GET", `${builds}/${own.buildID}/status`],
+    [404, "GET", `${builds}/${own.buildID}/logs`],
+    [404, "POST", `/v2${builds}/${own.buildID}`, { fromTemplate: "base" }],
+    [404, "POST", `/v2${builds}/${buildID}`, { fromTemplate: own.templateID }],
+    [403, "GET", "/templates?teamID=red"],
+    [204, "DELETE", sandbox],
+  ]) {
+    expect((await as("blue", ...call)).status, call.slice(0, 2).join(" ")).toBe(status);
+  }
+});
+
+test("the template that one team has of an image serves no other", async () => {
+  const rename = (name) => query(server, "update templates set name = $1 where id = $2", name, own.templateID);
+  await rename(IMAGE);
+  onTestFinished(() => rename("secret"));
+  const start = (team) => as(team, "POST", "/sandboxes-cold", { image: IMAGE });
+  const [owner, other] = [await start("red"), await start("blue")];
+  expect([owner.status, other.status]).toEqual([201, 403]);
+  await as("red", "DELETE", `/sandboxes/${owner.body.sandboxID}`);
 });
 
 test("the owner's sandbox and snapshot are untouched, and even an admin sees only its own team's", async () => {

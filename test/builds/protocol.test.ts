@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { request as httpRequest } from "node:http";
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { uploadToken } from "../../api/builds/uploads.ts";
 import { digestOf } from "../../vmm/images/bytes.ts";
@@ -104,6 +106,11 @@ test("an upload URL is good for one hash of one template, for an hour, up to the
   }
   const tooLarge = new Uint8Array(2 * 2 ** 20 + 1);
   expect([await put(url, tooLarge), await put(url, ReadableStream.from([tooLarge]))]).toEqual([413, 413]);
+  const announcing = httpRequest(url, { method: "PUT", headers: { "content-length": tooLarge.length } });
+  announcing.on("error", () => {}).flushHeaders();
+  const [refusal] = await once(announcing, "response", { signal: AbortSignal.timeout(10_000) })
+    .finally(() => announcing.destroy());
+  expect(refusal.statusCode, "before any of it is sent").toBe(413);
   expect((await build.upload("abc")).present).toBe(false);
 
   expect(await put(url, tooLarge.subarray(1))).toBe(204);
@@ -209,8 +216,15 @@ test(
 );
 
 test("what one team pulled with its password, another cannot get from the cache by naming it", async () => {
+  // The second layer fails the build once the first is cached, and before any VM is needed.
+  const brokenLayer = layerOf([{ path: "." }]);
+  const broken = await registry.push("private/broken", imageOf([secretLayer, brokenLayer]));
+  const owner = await request("owner");
+  await owner.start({ fromImage: broken, fromImageRegistry: LOGIN });
+  expect((await owner.ended()).reason.message).toContain("root must be a directory");
+
   const decoy = layerOf([{ path: "decoy" }]);
-  const claim = await registry.push("claim", imageOf([{ blob: decoy.blob, diffId: secretLayer.diffId }]));
+  const claim = await registry.push("claim", imageOf([{ ...decoy, diffId: secretLayer.diffId }, brokenLayer]));
   const build = await request("thief", await teamKey("rival"));
   await build.start({ fromImage: claim });
   expect((await build.ended()).reason.message).toContain(`is corrupt: its digest is ${decoy.diffId}`);
