@@ -78,6 +78,15 @@ test("a download that breaks off is repeated, and a bad layer leaves no disk ope
   expect(await host.storage.holdings()).toEqual([]);
 });
 
+test("a layer may decompress to twice its disk's size, and a disk may have 1 TiB", async () => {
+  const host = await startWorkshop();
+  const bomb = layerOf([{ path: "zeros", content: Buffer.alloc(32 * MiB) }]);
+  const open = () => openLocalImage(`oci:${writeLayout(`${host.scratchDir}/layout`, imageOf([bomb]))}`);
+  await expect(host.convert(open(), 16 * MiB)).rejects.toThrow(`over the limit of ${32 * MiB} bytes`);
+  const unusedCache = { has: () => Promise.reject(new Error("The conversion began")) };
+  await expect(diskOfImage(await open(), 2 ** 40 + MiB, unusedCache, host)).rejects.toThrow("at most");
+});
+
 test("OCI layouts, their archives and docker save archives load", async () => {
   const host = await startWorkshop();
   const dir = host.scratchDir;

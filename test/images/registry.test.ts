@@ -171,17 +171,28 @@ test.each([
   await expect(pull({}, digestOf(image.manifest))).rejects.toThrow("is corrupt");
 });
 
-const endless = () => new Response(new ReadableStream({ pull: (stream) => stream.enqueue(new Uint8Array(65_536)) }));
+/** 16 MiB, whose length is not declared. */
+const tooLong = () => new Response(ReadableStream.from(Array.from({ length: 256 }, () => new Uint8Array(65_536))));
+
+function redirectSixTimes({ url }: Request) {
+  const turns = Number(new URL(url).searchParams.get("turns"));
+  return turns < 6 ? Response.redirect(new URL(`?turns=${turns + 1}`, url)) : new Response(image.manifest);
+}
 
 test.each<[string, string, (request: Request) => Response]>([
-  ["over the limit of 4194304 bytes", "/manifests/", endless],
-  [`over the limit of ${layer.blob.length} bytes`, digestOf(layer.blob), endless],
-  ["redirected more than 5 times", "/manifests/", ({ url }) => Response.redirect(url)],
+  ["over the limit of 4194304 bytes", "/manifests/", tooLong],
+  [`over the limit of ${layer.blob.length} bytes`, digestOf(layer.blob), tooLong],
+  ["redirected more than 5 times", "/manifests/", redirectSixTimes],
   ["may not send us to a file: URL", "/manifests/", () => Response.redirect("file:///absent")],
   ["not in a supported format", "/manifests/", () => Response.json({ schemaVersion: 1, fsLayers: [] })],
 ])("a bad answer is refused: %s", async (message, where, answer) => {
   registry.intercept = (request, pass) => request.url.includes(where) ? answer(request) : pass();
   await expect(pull()).rejects.toThrow(message);
+});
+
+test("a token server's long answer is refused", async () => {
+  registry.intercept = () => challenge(elsewhere(tooLong).url);
+  await expect(pull()).rejects.toThrow("over the limit of 65536 bytes");
 });
 
 test("an image with too many layers is refused", async () => {
@@ -190,6 +201,27 @@ test("an image with too many layers is refused", async () => {
     blobs: imageOf(Array(129).fill(layer)).blobs.slice(0, 1),
   });
   await expect(pull({}, "tall")).rejects.toThrow("over the limit of 128");
+});
+
+function nested(depth: number, inner = image.manifest): Buffer[] {
+  const index = json({ schemaVersion: 2, manifests: [descriptorOf(OCI_INDEX, inner)] });
+  return depth === 0 ? [inner] : [...nested(depth - 1, index), inner];
+}
+
+const wordy = imageOf([layer], { Env: [`A=${"x".repeat(256 * 1024)}`] });
+const vast = JSON.parse(image.manifest.toString());
+vast.layers[0].size = 32 * 2 ** 30 + 1;
+
+test.each([
+  ["is over the limit of 34359738368 bytes", [json(vast)]],
+  ["environment is over the limit", [wordy.manifest, wordy.config]],
+  ["nested more than 3 deep", nested(4)],
+])("an image is refused by its description: %s", async (message, documents) => {
+  registry.intercept = ({ url }, pass) => {
+    const document = url.endsWith("/latest") ? documents[0] : documents.find((one) => url.endsWith(digestOf(one)));
+    return document ? new Response(document) : pass();
+  };
+  await expect(pull().then(() => "pulled")).rejects.toThrow(message);
 });
 
 test("a passing failure is retried", async () => {

@@ -140,6 +140,12 @@ describe("a damaged layer", () => {
     new DataView(layer.buffer).setBigUint64(layer.length - 4096 + 40, 2n ** 22n + 1n, true);
     await expect(contentOf([layer], 512)).rejects.toThrow(/4194305 entries/);
   });
+
+  test("is refused unread if it claims a huge image", async () => {
+    const layer = await layerOf(32 * KiB, parts);
+    new DataView(layer.buffer).setBigUint64(layer.length - 4096 + 48, 2n ** 40n + 512n, true);
+    await expect(contentOf([layer], 512)).rejects.toThrow(/1099511628288 bytes/);
+  });
 });
 
 describe("the writer", () => {

@@ -34,9 +34,8 @@ test.each([
   const sbx = await Sandbox.create(PATIENT);
   expect((await terminationOf(sbx)).status).toBe(409);
   await end(sbx);
-  await eventually(async () =>
-    expect((await terminationOf(sbx)).body).toMatchObject({ sandboxID: sbx.sandboxId, reason })
-  );
+  await eventually(async () => expect((await terminationOf(sbx)).status).toBe(200));
+  expect((await terminationOf(sbx)).body).toMatchObject({ sandboxID: sbx.sandboxId, reason });
   expect((await server.request("GET", `/sandboxes/${sbx.sandboxId}`)).body).toMatchObject({
     code: 404,
     message: expect.stringContaining(reason),

@@ -1,5 +1,5 @@
 /** The resolver and the name gate run in the server's process, so a guest must not make them hold much. */
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { GUEST_LINK } from "../../envd/wire.ts";
 import { MAX_PENDING_QUERIES } from "../../vmm/network/guest-resolver.ts";
 import { MAX_GATE_CONNECTIONS } from "../../vmm/network/name-gate.ts";
@@ -55,6 +55,13 @@ test("connections that name no server do not pile up", async () => {
     `held = [socket() for _ in range(${MAX_GATE_CONNECTIONS + 200})]\nfor s in held: s.connect_ex(("${SITE}", 80))`,
   );
   expect(await settled(countDescriptors) - before).toBeLessThan(MAX_GATE_CONNECTIONS + 20);
+});
+
+test("a connection that names no server in time is reset", async () => {
+  const guest = await startGuest(internet, await openTestNetwork(), ONLY_SITE);
+  const { timeout } = AbortSignal;
+  using _sooner = vi.spyOn(AbortSignal, "timeout").mockImplementation((ms) => timeout(ms / 100));
+  expect(await guest.sh(`exec 3<>/dev/tcp/${SITE}/80; timeout 5 cat <&3 2>&1; true`)).toContain("reset by peer");
 });
 
 test("the gate stops dialling for a guest that has left", async () => {

@@ -39,6 +39,8 @@ describe.each([
       const holder = Deno.openSync(slot.namespacePath);
       onTestFinished(() => holder.close());
     }
+    // Else the second slot would turn a caller away itself.
+    await guests[1].inSlot(["nft", `insert rule ip slot divert iifname uplink dnat to ${GUEST_LINK.address}`]);
     await removeOtherRules(guests[0], network);
     expect(await guests[0].curl(SITE)).toContain("greets");
     return guests;
@@ -83,9 +85,10 @@ test("the default deny list is in both rule sets", async () => {
   for (const listing of [await run(["nft", `list ${HOST_TABLE}`]), await guest.inSlot(["nft", "list ruleset"])]) {
     const rule = listing.split("\n").find((line) => line.includes("10.0.0.0/8"));
     expect(rule).toMatch(/daddr \{.*\} goto refuse$/);
-    for (const range of ["100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16", "172.16.0.0/12", "192.168.0.0/16"]) {
-      expect(rule).toContain(range);
-    }
+    expect(/\{ (.*) \}/.exec(rule)[1].split(", ")).toEqual([
+      ...["0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "168.63.129.16", "169.254.0.0/16"],
+      ...["172.16.0.0/12", "192.0.0.0/24", "192.168.0.0/16", "198.18.0.0/15", "224.0.0.0/3"],
+    ]);
   }
 });
 

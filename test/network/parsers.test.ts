@@ -101,6 +101,16 @@ describe("a connection's server name", () => {
     await fc.assert(fc.property(damaged(hello), (bytes) => void serverNameIn(bytes)), { ...SEEDED, numRuns: 3000 });
   });
 
+  test.each([[["a.test"], { name: "a.test" }], [["a.test", "b.test"], "nameless"]])(
+    "in a ClientHello that lists %j is %j",
+    (names, expected) => {
+      const sized = (bytes) => [0, bytes.length, ...bytes];
+      const extension = [0, 0, ...sized(sized(names.flatMap((name) => [0, ...sized(Buffer.from(name))])))];
+      const hello = [...Array(2 + 32 + 4).fill(0), ...sized(extension)];
+      expect(serverNameIn(Buffer.from([22, 3, 1, ...sized([1, 0, ...sized(hello)])]))).toEqual(expected);
+    },
+  );
+
   test.each([
     ["GET / HTTP/1.1\r\nhost:a.test:81 \r\n\r\nHost: b.test", { name: "a.test" }],
     ["GET / HTTP/1.1\r\nHost: a.test\r\n", "incomplete"],

@@ -90,6 +90,7 @@ describe("by domain", () => {
   test("an allowed name leads where DNS says, not where the guest says", async () => {
     const guest = await guestWith({ internet: false, allowOut: ["site.test"] });
     expect(await guest.curl(`--resolve site.test:443:${OTHER_SITE} https://site.test`)).toBe(from(SITE));
+    await serveText("site", NAME_GATE_PORT, internet.namespace);
     expect(await guest.curl(`-H 'Host: site.test' ${GUEST_LINK.gateway}:${NAME_GATE_PORT}`)).toBe("blocked");
   });
 

@@ -27,6 +27,12 @@ test.each([
   ["sends headers without end", repeats("HTTP/1.1 200 OK\r\n", "a: b\r\n")],
   ["sends one header without end", repeats("HTTP/1.1 200 OK\r\na: ", "b")],
   ["sends interim responses without end", repeats("", "HTTP/1.1 102 Processing\r\n\r\n")],
+  ["sends too long a header", says(`HTTP/1.1 204 None\r\na: ${"b".repeat(66_000)}\r\n\r\n`)],
+  ["sends too many interim responses", (socket) => {
+    socket.write("HTTP/1.1 102 Wait\r\n\r\n".repeat(9));
+    const answer = setTimeout(() => socket.write("HTTP/1.1 204 None\r\n\r\n"), 5000);
+    socket.on("close", () => clearTimeout(answer));
+  }],
   ["sends a status that is none", says("HTTP/1.1 042 What\r\n\r\n")],
   ["puts a control character in its status line", says("HTTP/1.1 200 O\x01K\r\n\r\n")],
   ["gives two lengths", says("HTTP/1.1 200 OK\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n")],

@@ -10,7 +10,15 @@ import { listen } from "../../api/listener.ts";
 export const DOMAIN = "brood.localhost";
 export const log = pino({ level: "silent" });
 
+/** Far more than sockets buffer, yet little enough that a proxy which holds it all does not harm the host. */
+const MAX_FLOOD_BYTES = 256 * 2 ** 20;
+
 let guestsMade = 0;
+
+/** Test files run side by side, and envd's ports are fixed. */
+export function newGuestAddress() {
+  return `127.${1 + (Deno.pid >> 8) % 250}.${Deno.pid % 256}.${++guestsMade}`;
+}
 
 export async function startRig({ fetch = () => new Response("api"), ...options } = {}) {
   const targets = new Map();
@@ -30,8 +38,7 @@ export async function startRig({ fetch = () => new Response("api"), ...options }
 
   function addGuest(id, settings = {}) {
     const life = new AbortController();
-    // Test files run side by side, and envd's ports are fixed.
-    const guestAddress = `127.${1 + (Deno.pid >> 8) % 250}.${Deno.pid % 256}.${++guestsMade}`;
+    const guestAddress = newGuestAddress();
     const target = { kind: "local", guestAddress, gone: life.signal, ...settings };
     targets.set(id, target);
     return {
@@ -101,6 +108,7 @@ export async function echoRequest(request, response) {
 export function flood(stream, chunk = Buffer.alloc(65536, "x")) {
   const written = { stream, bytes: 0 };
   const write = () => {
+    if (written.bytes >= MAX_FLOOD_BYTES) return;
     written.bytes += chunk.length;
     if (stream.write(chunk)) setImmediate(write);
   };

@@ -54,6 +54,11 @@ test.each([
     { metadata: Object.fromEntries(Array.from({ length: 257 }, (_, i) => [i, ""])) },
     "256 entries",
   ],
+  [
+    "too many variables",
+    { envVars: Object.fromEntries(Array.from({ length: 1025 }, (_, i) => [`V${i}`, ""])) },
+    "1024 entries",
+  ],
   ["a long metadata key", { metadata: { ["k".repeat(257)]: "" } }, "256 characters"],
   ["a variable named with =", { envVars: { "A=B": "" } }, "1 to 1024 characters"],
   ["a NUL in a value", { envVars: { A: "x\0" } }, "envVars.A holds a NUL"],
@@ -64,6 +69,17 @@ test.each([
   ["a negative timeout", { timeout: -1 }, "timeout"],
 ])("create refuses %s", async (_name, fields, cause) => {
   expect(await create(fields)).toEqual(refusal(cause));
+});
+
+test.each([
+  ["count", routes.forkSandboxRoute, "/sandboxes/a/fork", { count: 101 }],
+  ["timeout", routes.setSandboxTimeoutRoute, "/sandboxes/a/timeout", { timeout: 3650 * 86_400 + 1 }],
+  ["cpuCount", routes.requestTemplateBuildRoute, "/v3/templates", { name: "a", cpuCount: 33 }],
+  ["steps", routes.startTemplateBuildRoute, `/v2/templates/a/builds/${crypto.randomUUID()}`, {
+    steps: Array(1001).fill({ type: "RUN" }),
+  }],
+])("%s is refused just past its limit", async (field, route, path, body) => {
+  expect(await validated(route, path, { body: JSON.stringify(body) })).toEqual(refusal(field));
 });
 
 test("create keeps text as it was sent, and reads Idempotency-Key in any case", async () => {

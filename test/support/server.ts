@@ -120,7 +120,8 @@ export class TestServer {
 
   async killSandboxes() {
     for (let page; (page = (await this.request("GET", "/v2/sandboxes")).body).length > 0;) {
-      await Promise.all(page.map(({ sandboxID }) => this.request("DELETE", `/sandboxes/${sandboxID}`)));
+      const answers = await Promise.all(page.map(({ sandboxID }) => this.request("DELETE", `/sandboxes/${sandboxID}`)));
+      if (answers.every(({ status }) => status === 404)) return;
     }
   }
 

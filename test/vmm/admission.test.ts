@@ -1,5 +1,6 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { Admission } from "../../vmm/machines/admission.ts";
+import { admissionLimits } from "../../vmm/machines/host-capacity.ts";
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());
@@ -35,9 +36,10 @@ test.each([{ vcpus: 2, memoryMiB: 10_000 }, { vcpus: 100, memoryMiB: 200 }])(
     await third;
     expect(admission.used).toEqual({ vcpus: 2, memoryMiB: 200 });
 
-    const refused = expect(admission.admit("a", SMALL)).rejects.toMatchObject({ code: "busy" });
+    const refused = admission.admit("a", SMALL).catch((error) => error);
     await vi.advanceTimersByTimeAsync(1200);
-    await refused;
+    expect(admission.queued).toBe(0);
+    expect(await refused).toMatchObject({ code: "busy" });
   },
 );
 
@@ -55,7 +57,8 @@ test("a full queue turns away the tenant that fills it", async () => {
   const admission = admissionWith({ concurrentStarts: 1, queueLength: 2 });
   const [running, , last] = [0, 1, 2].map(() => admission.admit("greedy", SMALL));
   const modest = admission.admit("modest", SMALL);
-  await expect(last).rejects.toMatchObject({ code: "busy" });
+  await expect(Promise.race([last, modest.catch(() => {}), vi.advanceTimersByTimeAsync(1)])).rejects
+    .toMatchObject({ code: "busy" });
   (await running).started();
   // A guest that never answers gives up its turn.
   await vi.advanceTimersByTimeAsync(10_000);
@@ -64,5 +67,14 @@ test("a full queue turns away the tenant that fills it", async () => {
 
 test("a guest that could never fit is refused at once", async () => {
   const admission = admissionWith({ largest: SMALL });
+  await expect(admission.admit("a", { vcpus: 2, memoryMiB: 100 })).rejects.toThrow(/not 2 vCPUs/);
   await expect(admission.admit("a", { vcpus: 1, memoryMiB: 101 })).rejects.toThrow(/at most 1 vCPUs and 100 MiB/);
+});
+
+test("overcommit multiplies what may be promised, but not the memory of one guest", () => {
+  const plain = admissionLimits({ memoryOvercommit: 1, cpuOvercommit: 1 });
+  expect(admissionLimits({ memoryOvercommit: 2, cpuOvercommit: 3 })).toMatchObject({
+    capacity: { vcpus: 3 * plain.capacity.vcpus, memoryMiB: 2 * plain.capacity.memoryMiB },
+    largest: { memoryMiB: plain.largest.memoryMiB },
+  });
 });

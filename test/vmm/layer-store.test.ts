@@ -1,5 +1,5 @@
 import * as fc from "fast-check";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { newLayerId } from "../../vmm/layers/layer-id.ts";
 import { startOfRun } from "../../vmm/snapshots/compactor.ts";
 import { LayerStore } from "../../vmm/snapshots/layer-store.ts";
@@ -23,6 +23,25 @@ test("collection spares what is recorded, what is held, and what was held at any
   });
   expect(layersRemoved).toBe(1);
   expect((await namesIn(store.dir)).sort()).toEqual(spared.sort());
+});
+
+test("a sync reaches each layer and their directory, and a layer's failure is not forgotten", async () => {
+  const store = new LayerStore(await Deno.makeTempDir(), 0);
+  onTestFinished(() => Deno.remove(store.dir, { recursive: true }));
+  const [good, bad] = [newLayerId(), newLayerId()];
+  for (const id of [good, bad]) await Deno.writeTextFile(store.path(id), "x");
+  const synced = new Set();
+  using sync = vi.spyOn(Deno.FsFile.prototype, "sync").mockImplementation(function() {
+    synced.add(this.statSync().ino);
+    return Promise.resolve();
+  });
+  await store.sync([good]);
+  expect(synced).toEqual(new Set([store.dir, store.path(good)].map((path) => Deno.statSync(path).ino)));
+
+  sync.mockRejectedValue(new Error("lost"));
+  await expect(store.sync([bad])).rejects.toThrow("lost");
+  sync.mockResolvedValue();
+  await expect(store.sync([bad])).rejects.toThrow("lost");
 });
 
 test("merging keeps a stack shallow without rewriting a large layer again and again", async () => {
