@@ -132,12 +132,23 @@ export async function largeGuest({ server, samples, settle, rounds }) {
         `python3 -c "f = open('${dir}/data', 'wb'); b = b'x' * 2**20; [f.write(b) for _ in range(1024)]"; sync`,
       );
       await settle();
+      await touchFreeMemory(1536);
       const answer = await server.request("POST", `/sandboxes/${sbx.sandboxId}/snapshots`);
       samples.addPhases(name, answer);
       await Promise.all([sbx.kill(), Sandbox.deleteSnapshot(answer.body.snapshotID)]);
       await server.request("POST", "/gc");
     }
   }
+}
+
+/**
+ * A host that is itself a VM may hand its free memory back, and then pays several times over for a page's first use.
+ * Without this, whichever sample finds pages that were freed a moment ago wins.
+ */
+async function touchFreeMemory(mebibytes) {
+  const path = await Deno.makeTempFile({ prefix: "brood-touch-" });
+  await run(["dd", "if=/dev/zero", `of=${path}`, "bs=1M", `count=${mebibytes}`]);
+  await Deno.remove(path);
 }
 
 export async function pooled(bench) {
