@@ -81,7 +81,8 @@ describe("policies", () => {
   test("the host's own connections obey the deny list", () => {
     const policy = parseOperatorPolicy({ allowedRanges: ["10.1.0.0/16", "127.0.0.0/8"] });
     const denied = ["10.2.0.1", "169.254.0.1", "127.0.0.2", "0.0.0.0", "::1", "fd00::1", "fe80::1%lo", "::ffff:a02:1"];
-    const others = ["10.1.0.1", "203.0.113.1", "2001:db8::1"];
+    // Not in 203.0.113.0/24, of which a cluster test that runs alongside gives this host an address.
+    const others = ["10.1.0.1", "198.51.100.200", "2001:db8::1"];
     expect([...denied, "2002:a02:1::", "junk", ...others].filter((ip) => !isAddressDenied(policy, ip))).toEqual(others);
   });
 });
