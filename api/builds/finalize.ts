@@ -43,7 +43,7 @@ export async function finalize(job: BuildJob, bench: Workbench, finish: Finish, 
   const machine = await bench.machine();
   if (startup) await startUp(job, bench, startup, defaults.env);
   if (minFreeDiskMb > 0) await bench.run({ command: requireFreeSpace(`${minFreeDiskMb}`) });
-  await machine.guest.ask("warmUp");
+  await machine.guest.warmUp();
   using capture = await machine.capture({ memory: true, stayFrozen: true });
 
   // Sandboxes share the steps' layers as they do an image's, so those are not to be merged with their own.

@@ -55,7 +55,7 @@ async function build(services: Services, source: BuiltInTemplate): Promise<void>
 
   if (source.startCommand) await startInGuest(machine, { command: source.startCommand, user: "root" });
   if (source.readyCommand) await waitUntilReady(machine, source.readyCommand);
-  await machine.guest.ask("warmUp");
+  await machine.guest.warmUp();
   using capture = await machine.capture({ memory: true, stayFrozen: true });
   await capture.sync();
   await db.transaction(async (tx) => {

@@ -50,8 +50,19 @@ export class GuestControl {
     await this.#call({ port: CONTROL_PORT, path: CONTROL_PATHS.clock, body, timeoutMs });
   }
 
-  async ask(action: "freezeDisk" | "thawDisk" | "warmUp"): Promise<void> {
+  async ask(action: "freezeDisk" | "thawDisk"): Promise<void> {
     await this.#call({ port: CONTROL_PORT, path: CONTROL_PATHS[action], body: {} });
+  }
+
+  /** Has envd rehearse what a sandbox will ask of it, before the guest becomes a template. */
+  async warmUp(): Promise<void> {
+    // A resumed or forked guest has an idle connection to drop. The first drop makes envd compile the code for it.
+    const idle = connect({ host: this.address, port: ENVD_PORT }).on("error", () => {});
+    try {
+      await this.#call({ port: CONTROL_PORT, path: CONTROL_PATHS.warmUp, body: {} });
+    } finally {
+      idle.destroy();
+    }
   }
 
   /** envd's `/metrics`, unchecked. */
