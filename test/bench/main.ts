@@ -21,8 +21,8 @@ const WARM_UP_ROUNDS = 30;
 const ratiosFor = (hypervisor) => ({
   create: ["create", "F", 1.25],
   createHost: ["createHost", "H", hypervisor === "qemu" ? 0.5 : 1.5],
-  createPooled: ["createPooled", "F", 0.25],
-  resume: ["resume", "F", 1.5],
+  createPooled: ["createPooled", "FBesidePooled", 0.25],
+  resume: ["resume", "FBesideResume", 1.5],
   pause: ["pause", "pauseFloor", 1.5],
   pauseLargeGuest: ["pauseIdle4GiB", "pauseIdle512MiB", 1.5],
   stallAfterWrites: ["afterDiskWrites.stall", "afterMemoryWrites.stall", 1.25],

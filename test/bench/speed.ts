@@ -9,15 +9,16 @@ const times = (count, work) => Promise.all(Array.from({ length: count }, work));
 const killAll = (sandboxes) => Promise.all(sandboxes.map((sbx) => sbx.kill()));
 const rawCreate = (server) => server.request("POST", "/v2/sandboxes", { templateID: "base" });
 
-async function measureFloor({ floor, samples, settle }) {
+/** Each part has samples of F to itself, named by `suffix`, since a shared host's speed drifts from minute to minute. */
+async function measureFloor({ floor, samples, settle }, suffix = "") {
   await using vm = await floor.newVm();
   await settle();
   const startMs = performance.now();
   const elapsed = (name) => samples.add(name, performance.now() - startMs);
   await vm.start();
-  elapsed("H");
-  await vm.health(() => elapsed("F.kernelAnswers"));
-  elapsed("F");
+  elapsed(`H${suffix}`);
+  await vm.health(() => elapsed(`F${suffix}.kernelAnswers`));
+  elapsed(`F${suffix}`);
 }
 
 export async function create(bench) {
@@ -72,7 +73,7 @@ export async function pauseAndResume(bench) {
     samples.addPhases("resume", await server.request("POST", `/v2/sandboxes/${sbx.sandboxId}/connect`));
     await sbx.kill();
 
-    await measureFloor(bench);
+    await measureFloor(bench, "BesideResume");
     await using vm = await floor.newVm();
     await vm.start();
     await vm.health();
@@ -157,7 +158,7 @@ export async function pooled(bench) {
   server.settings.BROOD_READY_POOL = "base=1";
   await server.start();
   for (let round = 0; round < rounds; round++) {
-    await measureFloor(bench);
+    await measureFloor(bench, "BesidePooled");
     await settle();
     await (await samples.time("createPooled", () => Sandbox.create(PATIENT))).kill();
   }
