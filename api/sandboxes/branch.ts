@@ -1,7 +1,7 @@
 /** Forks, snapshots and rollback. Each leaves the source's id, token and deadline as they are. */
 import type { Capture } from "../../vmm/machines/machine.ts";
 import { layersOf, parseManifest } from "../../vmm/snapshots/manifest.ts";
-import { branchTrace } from "../../vmm/trace.ts";
+import { branchTrace, endPhase } from "../../vmm/trace.ts";
 import type { SandboxRow, TemplateRow } from "../db/schema/index.ts";
 import { ApiError, notFound } from "../errors.ts";
 import type { Services } from "../services.ts";
@@ -43,6 +43,7 @@ export function takeSnapshot(
   return transition(services, key, async (live) => {
     using capture = await captureOf(services, live, memory);
     await capture.sync();
+    endPhase("sync");
     return await services.db.transaction(async (tx) => {
       const template = await ensureTemplate(tx, { teamId: key.teamId, name: ref?.name ?? null, kind: "snapshot" });
       if (template.kind !== "snapshot") {
