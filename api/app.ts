@@ -4,7 +4,7 @@ import { cors } from "hono/cors";
 import { matchedRoutes } from "hono/route";
 import { getHealthRoute } from "../openapi/generated/routes.ts";
 import { randomId } from "../vmm/sys/random-id.ts";
-import { currentTrace, Trace } from "../vmm/trace.ts";
+import { currentTrace, Trace } from "../vmm/sys/trace.ts";
 import { authenticate } from "./auth.ts";
 import { ApiError, errorBody, toApiError } from "./errors.ts";
 import { checkHealth } from "./health.ts";

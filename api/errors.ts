@@ -1,6 +1,6 @@
 import { HTTPException } from "hono/http-exception";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
-import { VmmError, type VmmErrorCode } from "../vmm/errors.ts";
+import { VmmError, type VmmErrorCode } from "../vmm/sys/errors.ts";
 import { isLostRace, isOutage } from "./db/database.ts";
 
 export interface ApiErrorOptions extends ErrorOptions {

@@ -1,5 +1,5 @@
 import { destination, type DestinationStream, type Logger, pino, stdTimeFunctions } from "pino";
-import { currentTrace } from "../vmm/trace.ts";
+import { currentTrace } from "../vmm/sys/trace.ts";
 import { withoutQuery } from "./db/database.ts";
 
 /** JSON lines on standard error. Those written on behalf of a request carry its id. */

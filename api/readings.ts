@@ -7,15 +7,15 @@ import type { Reading } from "./telemetry.ts";
 
 /** This node's state, for `/metrics`. */
 export async function takeReadings({ db, host, nodeId }: Services): Promise<Reading[]> {
-  const { admission, berths } = host.parts;
+  const { admission, processes } = host.parts;
   // An outage is just when the other figures are wanted.
   const recorded = await db.select({ state: sandboxes.state, count: count() }).from(sandboxes)
     .where(eq(sandboxes.nodeId, nodeId)).groupBy(sandboxes.state).catch(() => undefined);
   const byState = { ...Object.fromEntries(recorded?.map((row) => [row.state, row.count]) ?? []) };
 
   const memory = { owned: 0, shared: 0 };
-  for (const { cell } of host.machines) {
-    const { ownedBytes, sharedBytes } = await memoryOfProcess(cell.pid);
+  for (const { jail } of host.machines) {
+    const { ownedBytes, sharedBytes } = await memoryOfProcess(jail.pid);
     memory.owned += ownedBytes;
     memory.shared += sharedBytes;
   }
@@ -23,7 +23,7 @@ export async function takeReadings({ db, host, nodeId }: Services): Promise<Read
   for (const name of await namesIn(host.layers.dir)) {
     layerBytes += ((await ifExists(Deno.stat(`${host.layers.dir}/${name}`)))?.blocks ?? 0) * 512;
   }
-  const caches = { snapshots: host.cache.counts, spare_vms: berths.counts, ready_sandboxes: host.ready.counts };
+  const caches = { snapshots: host.cache.counts, spare_vms: processes.counts, ready_sandboxes: host.ready.counts };
   const counted = (outcome: "hits" | "misses"): Record<string, number> =>
     Object.fromEntries(Object.entries(caches).map(([name, counts]) => [name, counts[outcome]]));
 
@@ -35,7 +35,7 @@ export async function takeReadings({ db, host, nodeId }: Services): Promise<Read
     { name: "starts", help: "VMs waiting to start, and starting", by: "state",
       values: { queued: admission.queued, starting: admission.starting } },
     { name: "pool_size", help: "What is ready ahead of need", by: "pool",
-      values: { spare_vms: berths.size, ready_sandboxes: host.ready.size } },
+      values: { spare_vms: processes.size, ready_sandboxes: host.ready.size } },
     { name: "cache_hits_total", help: "Starts that found what they needed", kind: "counter", by: "cache",
       values: counted("hits") },
     { name: "cache_misses_total", help: "Starts that did not", kind: "counter", by: "cache", values: counted("misses") },

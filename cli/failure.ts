@@ -1,6 +1,6 @@
 /** The one place that turns an error into words for the user. */
 import { BroodError } from "../openapi/client.ts";
-import { messageOf } from "../vmm/errors.ts";
+import { messageOf } from "../vmm/sys/errors.ts";
 import { CliError } from "./errors.ts";
 import { note, printableLines, styled } from "./output.ts";
 

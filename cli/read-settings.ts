@@ -1,5 +1,5 @@
 /** Gathers the settings, once, from flags, the environment and an env file, in that order of precedence. */
-import { messageOf } from "../vmm/errors.ts";
+import { messageOf } from "../vmm/sys/errors.ts";
 import { CliError } from "./errors.ts";
 import { type Setting, SETTINGS, type Settings } from "./settings.ts";
 import { parseKeyFile, readEnvFile, readTextFile } from "./text-files.ts";

@@ -17,12 +17,12 @@ import type { Services } from "../api/services.ts";
 import { Telemetry } from "../api/telemetry.ts";
 import { installBuiltIns } from "../api/templates/built-in.ts";
 import { warmSnapshotCache } from "../api/templates/warming.ts";
-import { ensureGuestAssets } from "../infra/setup/guest-assets.ts";
+import { ensureGuestAssets } from "../vmm/assets/ensure.ts";
 import { Host } from "../vmm/host.ts";
 import { chooseHypervisor } from "../vmm/hypervisor/choose.ts";
 import { openNetwork } from "../vmm/network/open-network.ts";
 import { readStoredFile } from "../vmm/remote/stored-layers.ts";
-import { hasCells, mountRunDir, removeRunDir } from "../vmm/run-dir.ts";
+import { hasJails, mountRunDir, removeRunDir } from "../vmm/run-dir.ts";
 import { LayerStore } from "../vmm/snapshots/layer-store.ts";
 import { openStorage } from "../vmm/storage/client.ts";
 import { randomId } from "../vmm/sys/random-id.ts";
@@ -71,7 +71,7 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
   });
 
   const runDir = await mountRunDir(instanceId);
-  let ending: keyof Lasting = await hasCells(runDir) ? "detach" : "stop";
+  let ending: keyof Lasting = await hasJails(runDir) ? "detach" : "stop";
   const lasting = <T extends Lasting>(part: T): T => parts.adopt(part, async () => void await part[ending]());
   lasting({ detach: () => {}, stop: () => removeRunDir(runDir) });
 
@@ -119,7 +119,7 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
   if (store) lasting(await startSharing(services, store, sharing, settings));
   await adoptSandboxes(services);
   const base = await installBuiltIns(services);
-  host.parts.berths.expect(base.manifest.shape);
+  host.parts.processes.expect(base.manifest.shape);
   await host.cache.use(base.manifest);
   warmSnapshotCache(services).catch((err) => log.warn({ err }, "Cannot warm the snapshot cache"));
   const chores = parts.use(startChores(services, settings.readyPool));
@@ -144,7 +144,9 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
       await pauseAll(services);
       ending = host.residents.size === 0 ? "stop" : "detach";
       if (ending === "stop") {
-        await host.drain().then(() => collectGarbage(services)).catch((err) => log.warn({ err }, "Cannot tidy up"));
+        await host.destroyAll().then(() => collectGarbage(services)).catch((err) =>
+          log.warn({ err }, "Cannot tidy up")
+        );
       }
       await running.disposeAsync();
       return ending === "stop";

@@ -1,5 +1,5 @@
 /** Renews the table in docs/settings.md. `npm run generate` runs it. */
-import { packageFile } from "../vmm/package-files.ts";
+import { packageFile } from "../vmm/sys/package-files.ts";
 import { settingNames } from "./read-settings.ts";
 import { type Setting, SETTINGS } from "./settings.ts";
 

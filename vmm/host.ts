@@ -1,17 +1,17 @@
 import type { Logger } from "pino";
-import { Cells } from "./cells/cells.ts";
-import { consoleTail, trimConsole } from "./cells/console.ts";
-import { hasHalted } from "./cells/ending.ts";
-import type { GuestAssets } from "./guest-assets.ts";
+import type { GuestAssets } from "./assets/guest-assets.ts";
 import type { Hypervisor } from "./hypervisor/hypervisor.ts";
+import { consoleTail, trimConsole } from "./jails/console.ts";
+import { hasHalted } from "./jails/ending.ts";
+import { Jails } from "./jails/jails.ts";
 import type { LayerId } from "./layers/layer-id.ts";
 import { Admission } from "./machines/admission.ts";
-import { Berths } from "./machines/berths.ts";
 import { admissionLimits, type AdmissionSettings, isLowOnMemory } from "./machines/host-capacity.ts";
 import type { Machine } from "./machines/machine.ts";
 import { Machines, type MachinesParts, type StartRequest } from "./machines/machines.ts";
 import { ReadyPool } from "./machines/ready-pool.ts";
 import { SAMPLE_INTERVAL_MS } from "./machines/usage-history.ts";
+import { VmProcesses } from "./machines/vm-processes.ts";
 import { type Network, NO_EGRESS, OPEN_EGRESS } from "./network/network.ts";
 import { Compactor } from "./snapshots/compactor.ts";
 import type { Collected, LayerStore } from "./snapshots/layer-store.ts";
@@ -19,9 +19,9 @@ import type { Manifest } from "./snapshots/manifest.ts";
 import { originOfThisHost } from "./snapshots/origin.ts";
 import { SnapshotCache } from "./snapshots/snapshot-cache.ts";
 import type { Storage } from "./storage/storage.ts";
-import { startChore } from "./sys/chore.ts";
 import { KeyedLock } from "./sys/keyed-lock.ts";
-import { endPhase } from "./trace.ts";
+import { runPeriodically } from "./sys/periodic.ts";
+import { endPhase } from "./sys/trace.ts";
 
 /** Pools are refilled only when this long has passed since the last start, if starts could use every core. */
 const QUIET_MS = 100;
@@ -60,7 +60,7 @@ export class Host {
   readonly machines: Machines;
   readonly cache: SnapshotCache;
   readonly ready: ReadyPool = new ReadyPool((manifest) => this.#prepare(manifest));
-  readonly #chores = new AsyncDisposableStack();
+  readonly #tasks = new AsyncDisposableStack();
   #lastStartMs = 0;
 
   private constructor(readonly parts: MachinesParts, snapshotCacheBytes: number) {
@@ -71,25 +71,25 @@ export class Host {
   /** Adopts the VMs that an earlier server left. The caller decides which of them stay. */
   static async open(options: HostOptions): Promise<Host> {
     const { hypervisor, storage, layers, log } = options;
-    const cells = await Cells.open(options.instanceId, options.runDir, options.network);
+    const jails = await Jails.open(options.instanceId, options.runDir, options.network);
     const host = new Host({
       ...options,
-      cells,
-      berths: new Berths(cells, hypervisor, options.spareVms, log),
+      jails,
+      processes: new VmProcesses(jails, hypervisor, options.spareVms, log),
       admission: new Admission(admissionLimits(options.admission), isLowOnMemory),
       compactor: new Compactor(layers, storage, log),
       tools: await layers.import(options.assets.tools, layers.hold()),
       origin: await originOfThisHost(hypervisor),
     }, options.snapshotCacheBytes);
     await host.machines.adoptAll();
-    host.#chores.use(startChore("refill the pools", 50, log, () => host.#refill()));
-    host.#chores.use(startChore("watch the consoles", 2000, log, () => {
-      for (const { cell } of host.machines) {
-        trimConsole(cell.home);
-        if (hasHalted(consoleTail(cell.home))) cell.kill();
+    host.#tasks.use(runPeriodically("refill the pools", 50, log, () => host.#refill()));
+    host.#tasks.use(runPeriodically("watch the consoles", 2000, log, () => {
+      for (const { jail } of host.machines) {
+        trimConsole(jail.home);
+        if (hasHalted(consoleTail(jail.home))) jail.kill();
       }
     }));
-    host.#chores.use(startChore("sample busy guests", SAMPLE_INTERVAL_MS, log, async () => {
+    host.#tasks.use(runPeriodically("sample busy guests", SAMPLE_INTERVAL_MS, log, async () => {
       for (const { machine } of host.residents.values()) await machine.usage.refreshIfBusy();
     }));
     return host;
@@ -133,28 +133,28 @@ export class Host {
 
   /** Gives up the pools and the cache. Sandboxes' VMs keep running. */
   async detach(): Promise<void> {
-    await this.#chores.disposeAsync();
+    await this.#tasks.disposeAsync();
     await this.ready.close();
-    await Promise.all([this.parts.berths.close(), this.cache.retain(new Set())]);
+    await Promise.all([this.parts.processes.close(), this.cache.retain(new Set())]);
   }
 
   /** Ends every VM, and waits for the merges under way. */
-  async drain(): Promise<void> {
+  async destroyAll(): Promise<void> {
     await this.detach();
     await Promise.all([...this.machines].map((machine) => machine.destroy()));
     await this.parts.compactor.idle();
   }
 
   async stop(): Promise<void> {
-    await this.drain();
-    await this.parts.cells.close();
+    await this.destroyAll();
+    await this.parts.jails.close();
   }
 
   async #refill(): Promise<void> {
-    const { admission, berths } = this.parts;
+    const { admission, processes } = this.parts;
     const spareCores = (): boolean => admission.starting + 2 < navigator.hardwareConcurrency / 2;
     const quiet = (): boolean => admission.starting === 0 && Date.now() - this.#lastStartMs > QUIET_MS;
-    while (!this.#chores.disposed && (spareCores() || quiet()) && (await this.ready.tend() || await berths.tend()));
+    while (!this.#tasks.disposed && (spareCores() || quiet()) && (await this.ready.tend() || await processes.tend()));
   }
 
   async #prepare(manifest: Manifest): Promise<Machine | undefined> {

@@ -18,7 +18,7 @@ export async function mountRunDir(instanceId: string): Promise<string> {
 }
 
 /** Whether an earlier server may have left VMs running. */
-export async function hasCells(dir: string): Promise<boolean> {
+export async function hasJails(dir: string): Promise<boolean> {
   return (await namesIn(`${dir}/cells`)).length > 0;
 }
 

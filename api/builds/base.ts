@@ -9,7 +9,7 @@ import type { TaggedBuild } from "../templates/catalogue.ts";
 import { BUILT_IN_TEAM } from "../templates/names.ts";
 import { cacheKey, chainCache } from "./cache.ts";
 import type { ImageSource } from "./image-source.ts";
-import { type BuildJob, type Job, openWorkshop } from "./job.ts";
+import { type BuildJob, type Job, openWorkspace } from "./job.ts";
 import { findBuild } from "./records.ts";
 import { startBuildMachine } from "./workbench.ts";
 
@@ -27,9 +27,9 @@ export async function baseOfImage(
 ): Promise<Base> {
   log.begin("base", `FROM ${source.name}`);
   using image = await source.open(signal);
-  await using workshop = await openWorkshop({ services, hold, signal }, (message) => log.write(message));
+  await using workspace = await openWorkspace({ services, hold, signal }, (message) => log.write(message));
   const cache = chainCache(services, source.cacheOwner, hold);
-  const { stack, sizeBytes } = await diskOfImage(image, wanted.diskBytes, cache, workshop);
+  const { stack, sizeBytes } = await diskOfImage(image, wanted.diskBytes, cache, workspace);
   const { env, workdir, user = wanted.user } = image.settings;
   return {
     disk: { layers: stack, sizeBytes, baseDepth: stack.length },

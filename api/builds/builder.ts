@@ -1,7 +1,7 @@
 import type { RegistryPolicy } from "../../vmm/images/registry/policy.ts";
 import { ifExists } from "../../vmm/sys/files.ts";
 import { KeyedLock } from "../../vmm/sys/keyed-lock.ts";
-import { untraced } from "../../vmm/trace.ts";
+import { untraced } from "../../vmm/sys/trace.ts";
 import { ApiError } from "../errors.ts";
 import type { TaggedBuild } from "../templates/catalogue.ts";
 import { INTERRUPTED } from "./records.ts";

@@ -1,4 +1,4 @@
-import type { Workshop } from "../../vmm/images/workshop.ts";
+import type { Workspace } from "../../vmm/images/workspace.ts";
 import { SpaceReserve } from "../../vmm/layers/disk-space.ts";
 import type { LayerHold } from "../../vmm/snapshots/layer-store.ts";
 import type { Services } from "../services.ts";
@@ -20,10 +20,10 @@ export interface BuildJob extends Job {
   cache: BuildCache;
 }
 
-export async function openWorkshop(
+export async function openWorkspace(
   { services: { host, builder }, hold, signal }: Omit<Job, "teamId" | "templateId">,
   report: (message: string) => void,
-): Promise<Workshop & AsyncDisposable> {
+): Promise<Workspace & AsyncDisposable> {
   const scratchDir = await Deno.makeTempDir({ dir: builder.scratchDir });
   const reserve = new SpaceReserve(scratchDir, host.layers.reserveBytes);
   return {

@@ -8,7 +8,7 @@ import { ApiError } from "../errors.ts";
 import type { Services } from "../services.ts";
 import { resolveTemplate } from "../templates/resolve.ts";
 import { flushDisk } from "./base.ts";
-import { openWorkshop } from "./job.ts";
+import { openWorkspace } from "./job.ts";
 
 /** Publishes the disk of any template that the team could start. */
 export async function pushTemplate(
@@ -33,9 +33,9 @@ export async function pushTemplate(
   using hold = host.layers.hold(layersOf(manifest));
   const digest = await builder.run(Symbol(), teamId, async (signal) => {
     const { disk } = await flushDisk({ services, teamId, templateId: template.id, hold, signal }, manifest);
-    await using workshop = await openWorkshop({ services, hold, signal }, () => {});
+    await using workspace = await openWorkspace({ services, hold, signal }, () => {});
     const target = { address, tag: reference.version };
-    return await pushDisk({ stack: disk.layers, sizeBytes: disk.sizeBytes }, manifest.defaults, target, workshop);
+    return await pushDisk({ stack: disk.layers, sizeBytes: disk.sizeBytes }, manifest.defaults, target, workspace);
   });
   return { image: formatReference(reference), digest };
 }

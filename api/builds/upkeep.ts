@@ -1,4 +1,4 @@
-import { startChore } from "../../vmm/sys/chore.ts";
+import { runPeriodically } from "../../vmm/sys/periodic.ts";
 import { ApiError } from "../errors.ts";
 import type { Services } from "../services.ts";
 import { expireCache } from "./cache.ts";
@@ -11,8 +11,8 @@ export async function tendBuilds(services: Services): Promise<AsyncDisposable> {
   await failBuildsOfNode(db, nodeId);
   await expireUnused(services);
   const upkeep = new AsyncDisposableStack();
-  upkeep.use(startChore("report on running builds", 2000, log, () => cancelUnwanted(services)));
-  upkeep.use(startChore("expire the build cache", 60_000, log, () => expireUnused(services)));
+  upkeep.use(runPeriodically("report on running builds", 2000, log, () => cancelUnwanted(services)));
+  upkeep.use(runPeriodically("expire the build cache", 60_000, log, () => expireUnused(services)));
   upkeep.use(builder);
   return upkeep;
 }

@@ -1,5 +1,5 @@
 import type { GuestDefaults } from "../../envd/wire.ts";
-import { VmmError } from "../../vmm/errors.ts";
+import { VmmError } from "../../vmm/sys/errors.ts";
 
 const DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 const REFERENCE = /\\\$|\$([A-Za-z_]\w*)|\$\{([A-Za-z_]\w*)(?::([-+])([^}]*))?\}/g;

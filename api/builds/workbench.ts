@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf, VmmError } from "../../vmm/errors.ts";
 import type { Shape } from "../../vmm/hypervisor/hypervisor.ts";
 import type { Machine } from "../../vmm/machines/machine.ts";
 import { type EgressPolicy, OPEN_EGRESS } from "../../vmm/network/network.ts";
 import { type Manifest, MANIFEST_VERSION, type RootDisk } from "../../vmm/snapshots/manifest.ts";
+import { messageOf, VmmError } from "../../vmm/sys/errors.ts";
 import { randomSecret } from "../../vmm/sys/random-id.ts";
 import { ApiError } from "../errors.ts";
 import { runInGuest, writeInGuest } from "../templates/guest-commands.ts";

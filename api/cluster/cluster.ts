@@ -1,7 +1,7 @@
 /** Servers that share a database and a bucket. The database is all their coordination; see docs/cluster.md. */
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Manifest } from "../../vmm/snapshots/manifest.ts";
-import { startChore } from "../../vmm/sys/chore.ts";
+import { runPeriodically } from "../../vmm/sys/periodic.ts";
 import type { SandboxRow } from "../db/schema/index.ts";
 import type { SandboxLocator } from "../proxy/locator.ts";
 import type { Router } from "../router.ts";
@@ -39,7 +39,7 @@ export class Cluster {
   readonly membership: Membership;
   readonly link: Link;
   readonly #services: ClusterServices;
-  readonly #chores = new AsyncDisposableStack();
+  readonly #tasks = new AsyncDisposableStack();
   #isServing = false;
   #warmSnapshotIds: string[] = [];
 
@@ -64,7 +64,7 @@ export class Cluster {
     await membership.renew();
     const fence = new Fence(services, membership);
     const start = (name: string, intervalMs: number, work: () => unknown) =>
-      cluster.#chores.use(startChore(name, intervalMs, services.log, work));
+      cluster.#tasks.use(runPeriodically(name, intervalMs, services.log, work));
     start("renew the node's lease", membership.renewalIntervalMs, () => membership.renew());
     start("fence the sandboxes", FENCE_CHECK_MS, () => fence.tend());
     start("give up on lost nodes", membership.renewalIntervalMs, () => giveUpOnLostNodes(services, membership));
@@ -123,7 +123,7 @@ export class Cluster {
   }
 
   async #leave(leaseMs: number): Promise<void> {
-    await this.#chores.disposeAsync();
+    await this.#tasks.disposeAsync();
     this.#isServing = false;
     await this.membership.renew(leaseMs).catch((err) =>
       this.#services.log.warn({ err }, "Cannot tell the other nodes")

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Schemas } from "../../openapi/client.ts";
 import { settleAll } from "../../vmm/sys/settle.ts";
-import { untraced } from "../../vmm/trace.ts";
+import { untraced } from "../../vmm/sys/trace.ts";
 import { connect, pause } from "../sandboxes/pause.ts";
 import { reconcile } from "../sandboxes/reconcile.ts";
 import type { ClusterServices } from "./cluster.ts";

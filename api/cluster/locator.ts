@@ -1,5 +1,5 @@
 import { and, eq, isNotNull, ne } from "drizzle-orm";
-import { VmmError } from "../../vmm/errors.ts";
+import { VmmError } from "../../vmm/sys/errors.ts";
 import { sandboxes } from "../db/schema/index.ts";
 import { ApiError } from "../errors.ts";
 import type { LocateOptions, SandboxLocator, Target } from "../proxy/locator.ts";

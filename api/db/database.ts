@@ -3,8 +3,8 @@ import type { PgDatabase } from "drizzle-orm/pg-core";
 import { drizzle, type PostgresJsQueryResultHKT } from "drizzle-orm/postgres-js";
 import { migrate } from "drizzle-orm/postgres-js/migrator";
 import postgres from "postgres";
-import { messageOf } from "../../vmm/errors.ts";
-import { packageFile } from "../../vmm/package-files.ts";
+import { messageOf } from "../../vmm/sys/errors.ts";
+import { packageFile } from "../../vmm/sys/package-files.ts";
 
 /** The pool, or a transaction on it. */
 export type Database = PgDatabase<PostgresJsQueryResultHKT>;

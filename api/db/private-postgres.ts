@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import type { Logger } from "pino";
-import { messageOf } from "../../vmm/errors.ts";
-import { startChore } from "../../vmm/sys/chore.ts";
+import { messageOf } from "../../vmm/sys/errors.ts";
 import { ifExists, namesIn, syncPath } from "../../vmm/sys/files.ts";
+import { runPeriodically } from "../../vmm/sys/periodic.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { PRIVATE_ROLE } from "./database.ts";
 
@@ -62,7 +62,7 @@ export async function openPrivatePostgres(dir: string, log: Logger): Promise<Pri
 
   if (!existsSync(dir)) await create();
   await ensureRunning();
-  const watch = startChore("restart the private PostgreSQL", 2000, log, ensureRunning);
+  const watch = runPeriodically("restart the private PostgreSQL", 2000, log, ensureRunning);
   return {
     socketDir: dir,
     detach: async () => await watch[Symbol.asyncDispose](),

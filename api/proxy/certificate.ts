@@ -1,7 +1,7 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import type { Logger } from "pino";
-import { messageOf } from "../../vmm/errors.ts";
-import { startChore } from "../../vmm/sys/chore.ts";
+import { messageOf } from "../../vmm/sys/errors.ts";
+import { runPeriodically } from "../../vmm/sys/periodic.ts";
 
 const RELOAD_EVERY_MS = 5_000;
 
@@ -37,7 +37,7 @@ export function watchCertificate(
   log: Logger,
   onRenewal: (renewed: Certificate) => void,
 ): AsyncDisposable {
-  return startChore("reload the TLS certificate", RELOAD_EVERY_MS, log, async () => {
+  return runPeriodically("reload the TLS certificate", RELOAD_EVERY_MS, log, async () => {
     const found = await readCertificate(files);
     if (found.cert === current.cert) return;
     onRenewal(found);

@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { TLSSocket } from "node:tls";
 import type { Logger } from "pino";
 import { ENVD_PORT } from "../../envd/wire.ts";
-import { messageOf, VmmError } from "../../vmm/errors.ts";
+import { messageOf, VmmError } from "../../vmm/sys/errors.ts";
 import { checkMayWake, checkPortIsPublic, checkTrafficToken, TRAFFIC_TOKEN_HEADER } from "./access.ts";
 import { linkHeadersOf } from "./headers.ts";
 import type { ProxyLimits } from "./limits.ts";

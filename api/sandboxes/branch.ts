@@ -1,7 +1,7 @@
 /** Forks, snapshots and rollback. Each leaves the source's id, token and deadline as they are. */
 import type { Capture } from "../../vmm/machines/machine.ts";
 import { layersOf, parseManifest } from "../../vmm/snapshots/manifest.ts";
-import { branchTrace, endPhase } from "../../vmm/trace.ts";
+import { branchTrace, endPhase } from "../../vmm/sys/trace.ts";
 import type { SandboxRow, TemplateRow } from "../db/schema/index.ts";
 import { ApiError, notFound } from "../errors.ts";
 import type { Services } from "../services.ts";

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import type { Schemas } from "../../openapi/client.ts";
 import { type Manifest, parseManifest } from "../../vmm/snapshots/manifest.ts";
 import { randomId, randomSecret } from "../../vmm/sys/random-id.ts";
-import { endPhase } from "../../vmm/trace.ts";
+import { endPhase } from "../../vmm/sys/trace.ts";
 import { isUniqueViolation } from "../db/database.ts";
 import { sandboxes, type SandboxRow } from "../db/schema/index.ts";
 import { ApiError, refuseUnsupported } from "../errors.ts";

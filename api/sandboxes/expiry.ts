@@ -1,5 +1,5 @@
 import { and, eq, lte } from "drizzle-orm";
-import { VmmError } from "../../vmm/errors.ts";
+import { VmmError } from "../../vmm/sys/errors.ts";
 import { sandboxes } from "../db/schema/index.ts";
 import type { Services } from "../services.ts";
 import { pause } from "./pause.ts";

@@ -1,6 +1,6 @@
 import type { Machine } from "../../vmm/machines/machine.ts";
 import type { Manifest } from "../../vmm/snapshots/manifest.ts";
-import { endPhase } from "../../vmm/trace.ts";
+import { endPhase } from "../../vmm/sys/trace.ts";
 import { isOutage } from "../db/database.ts";
 import type { SandboxRow } from "../db/schema/index.ts";
 import { ApiError } from "../errors.ts";

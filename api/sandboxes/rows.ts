@@ -4,7 +4,7 @@ import type { Machine } from "../../vmm/machines/machine.ts";
 import type { Manifest } from "../../vmm/snapshots/manifest.ts";
 import { parseManifest } from "../../vmm/snapshots/manifest.ts";
 import { randomId } from "../../vmm/sys/random-id.ts";
-import { endPhase } from "../../vmm/trace.ts";
+import { endPhase } from "../../vmm/sys/trace.ts";
 import type { Database } from "../db/database.ts";
 import { prepared } from "../db/prepared.ts";
 import { sandboxes, type SandboxEvent, type SandboxRow, snapshots } from "../db/schema/index.ts";

@@ -1,6 +1,6 @@
 import type { GuestDefaults, GuestIdentity } from "../../envd/wire.ts";
 import type { Machine } from "../../vmm/machines/machine.ts";
-import { endPhase } from "../../vmm/trace.ts";
+import { endPhase } from "../../vmm/sys/trace.ts";
 import type { SandboxRow } from "../db/schema/index.ts";
 import { ApiError } from "../errors.ts";
 import type { Services } from "../services.ts";
@@ -27,7 +27,7 @@ export function transition<T>(services: Services, key: SandboxKey, work: (live: 
       return await work(live);
     } catch (error) {
       // If the VM died under us, that is the news.
-      if (live.machine?.cell.exited.aborted) await findLive(services, key);
+      if (live.machine?.jail.exited.aborted) await findLive(services, key);
       throw error;
     }
   });

@@ -1,7 +1,7 @@
 /** The templates that set-up makes. Each is booted and captured once, and again only when what it is made of changes. */
 import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { BuiltInTemplate } from "../../vmm/guest-assets.ts";
+import type { BuiltInTemplate } from "../../vmm/assets/guest-assets.ts";
 import type { Shape } from "../../vmm/hypervisor/hypervisor.ts";
 import type { Machine } from "../../vmm/machines/machine.ts";
 import { NO_EGRESS } from "../../vmm/network/network.ts";

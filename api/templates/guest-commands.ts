@@ -7,8 +7,8 @@ import { request } from "node:http";
 import { pipeline } from "node:stream/promises";
 import { ENVD_PORT } from "../../envd/wire.ts";
 import { Process, type ProcessEvent } from "../../openapi/generated/process_pb.ts";
-import { VmmError } from "../../vmm/errors.ts";
 import type { Machine } from "../../vmm/machines/machine.ts";
+import { VmmError } from "../../vmm/sys/errors.ts";
 
 const MAX_MESSAGE_BYTES = 4 << 20;
 

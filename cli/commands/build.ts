@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import { basename, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Schemas, unwrap } from "../../openapi/client.ts";
-import { messageOf } from "../../vmm/errors.ts";
+import { messageOf } from "../../vmm/sys/errors.ts";
 import { mebibytes, positiveCount } from "../arguments.ts";
 import { CliError } from "../errors.ts";
 import { examples, jsonOption, printableLines, printResult } from "../output.ts";

@@ -1,7 +1,7 @@
 /** The commands that act on this host itself: serve and doctor. Each loads its code only when it runs. */
 import { type Command, Option } from "commander";
 import { existsSync } from "node:fs";
-import { packageFile } from "../../vmm/package-files.ts";
+import { packageFile } from "../../vmm/sys/package-files.ts";
 import { examples, jsonOption, note, printResult } from "../output.ts";
 import { flagFor, readSettings, settingNames } from "../read-settings.ts";
 import { type Setting, SETTINGS, type Settings } from "../settings.ts";
@@ -50,9 +50,9 @@ function settingsOf(command: Command): Promise<Settings> {
 
 /** For the npm package, whose launcher leaves a marker. Elsewhere `npm start`, deploy or the image has done this. */
 async function setUpHost(settings: Settings): Promise<void> {
-  const { SERVING_PACKAGES } = await import("../../infra/setup/packages.ts");
-  const { ensureSystemPackages } = await import("../../infra/setup/system-packages.ts");
-  const { fillCacheForServing } = await import("../../infra/setup/serving.ts");
+  const { SERVING_PACKAGES } = await import("../../vmm/assets/packages.ts");
+  const { ensureSystemPackages } = await import("../../vmm/assets/system-packages.ts");
+  const { fillCacheForServing } = await import("../../vmm/assets/serving.ts");
   await ensureSystemPackages(SERVING_PACKAGES, note);
   await fillCacheForServing(settings, note);
 }

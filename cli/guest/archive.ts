@@ -2,7 +2,7 @@
 import { dirname, join } from "node:path";
 import { Readable } from "node:stream";
 import { extract, type Header, pack } from "tar-stream";
-import { messageOf } from "../../vmm/errors.ts";
+import { messageOf } from "../../vmm/sys/errors.ts";
 import { CliError } from "../errors.ts";
 
 /** A file, directory or link, and the name that it takes in the archive. */

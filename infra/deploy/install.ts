@@ -1,13 +1,13 @@
 /** The half of a deploy that runs on the host, as root, from the unpacked release. */
 import { existsSync } from "node:fs";
 import type { Settings } from "../../cli/settings.ts";
+import { SERVING_PACKAGES } from "../../vmm/assets/packages.ts";
+import { fillCacheForServing } from "../../vmm/assets/serving.ts";
+import { ensureSystemPackages, missingPackages } from "../../vmm/assets/system-packages.ts";
 import { formatFindings, runChecks } from "../../vmm/doctor/doctor.ts";
-import { messageOf } from "../../vmm/errors.ts";
 import { whyNoHardwareKvm } from "../../vmm/hypervisor/kvm.ts";
-import { packageFile } from "../../vmm/package-files.ts";
-import { SERVING_PACKAGES } from "../setup/packages.ts";
-import { fillCacheForServing } from "../setup/serving.ts";
-import { ensureSystemPackages, missingPackages } from "../setup/system-packages.ts";
+import { messageOf } from "../../vmm/sys/errors.ts";
+import { packageFile } from "../../vmm/sys/package-files.ts";
 import { type Deployment, Installation } from "./installation.ts";
 import { configureKernel } from "./kernel-config.ts";
 import { RELEASE_NAME_FILE } from "./release.ts";

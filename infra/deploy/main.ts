@@ -1,7 +1,7 @@
 /** `deno task deploy`: packs this checkout, takes it to the host, and runs its installer there. */
 import { Command, InvalidArgumentError } from "commander";
 import { readEnvFile } from "../../cli/text-files.ts";
-import { messageOf } from "../../vmm/errors.ts";
+import { messageOf } from "../../vmm/sys/errors.ts";
 import type { InstallRequest } from "./install.ts";
 import { packRelease } from "./release.ts";
 import { checkSettings } from "./settings-file.ts";

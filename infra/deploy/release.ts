@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { cp, readdir } from "node:fs/promises";
 import { join, relative } from "node:path";
-import { packageFile } from "../../vmm/package-files.ts";
+import { packageFile } from "../../vmm/sys/package-files.ts";
 import { run } from "../../vmm/sys/run.ts";
 
 /** Within a release: the file that holds its name, and its Deno. */

@@ -1,4 +1,4 @@
-import { messageOf } from "../../vmm/errors.ts";
+import { messageOf } from "../../vmm/sys/errors.ts";
 import { type Deployment, type Installation, replaceFile } from "./installation.ts";
 
 export interface Service {

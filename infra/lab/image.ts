@@ -1,7 +1,7 @@
-import { packageFile } from "../../vmm/package-files.ts";
-import type { Cache } from "../setup/cache.ts";
-import { initramfs } from "../setup/initramfs.ts";
-import { debianKernel } from "../setup/kernel.ts";
+import type { Cache } from "../../vmm/assets/cache.ts";
+import { initramfs } from "../../vmm/assets/initramfs.ts";
+import { debianKernel } from "../../vmm/assets/kernel.ts";
+import { packageFile } from "../../vmm/sys/package-files.ts";
 
 const ROOT_MODULES = ["9pnet_virtio", "9p", "virtio_blk", "crc32c_generic", "ext4", "overlay"];
 const HOST_MODULES = ["kvm_amd", "ublk_drv", "tun", "veth"];

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { ENTRY_POINTS, packageFile } from "../../vmm/package-files.ts";
+import { Cache } from "../../vmm/assets/cache.ts";
+import { ENTRY_POINTS, packageFile } from "../../vmm/sys/package-files.ts";
 import { run } from "../../vmm/sys/run.ts";
-import { Cache } from "../setup/cache.ts";
 import { ensureLabImage, type LabImage } from "./image.ts";
 
 export interface LabJob {

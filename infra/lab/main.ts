@@ -1,8 +1,8 @@
 import { Command } from "commander";
-import { messageOf } from "../../vmm/errors.ts";
+import { cacheDirFromEnv } from "../../vmm/assets/cache.ts";
 import { whyNoHardwareKvm } from "../../vmm/hypervisor/kvm.ts";
-import { packageFile } from "../../vmm/package-files.ts";
-import { cacheDirFromEnv } from "../setup/cache.ts";
+import { messageOf } from "../../vmm/sys/errors.ts";
+import { packageFile } from "../../vmm/sys/package-files.ts";
 import { runInLab } from "./lab.ts";
 
 interface Flags {

@@ -1,6 +1,6 @@
-import { packageFile } from "../../vmm/package-files.ts";
+import type { Product } from "../../vmm/assets/cache.ts";
+import { packageFile } from "../../vmm/sys/package-files.ts";
 import { run } from "../../vmm/sys/run.ts";
-import type { Product } from "../setup/cache.ts";
 
 /** An npm cache from which the tests, which have no network, can install Brood's package. */
 export function npmCache(): Product {

@@ -2,12 +2,12 @@
 import { parseArgs } from "node:util";
 import { flagFor, readSettings, settingNames } from "../../cli/read-settings.ts";
 import type { Settings } from "../../cli/settings.ts";
-import { messageOf } from "../../vmm/errors.ts";
+import { allFinished, Cache, type Progress } from "../../vmm/assets/cache.ts";
+import { SERVING_PACKAGES, TESTING_PACKAGES } from "../../vmm/assets/packages.ts";
+import { fillCacheForServing } from "../../vmm/assets/serving.ts";
+import { ensureSystemPackages } from "../../vmm/assets/system-packages.ts";
+import { messageOf } from "../../vmm/sys/errors.ts";
 import { ensureLabImage } from "../lab/image.ts";
-import { allFinished, Cache, type Progress } from "./cache.ts";
-import { SERVING_PACKAGES, TESTING_PACKAGES } from "./packages.ts";
-import { fillCacheForServing } from "./serving.ts";
-import { ensureSystemPackages } from "./system-packages.ts";
 import { ensureTestPrograms } from "./test-programs.ts";
 
 async function setUp(purpose: string, settings: Settings, progress: Progress): Promise<void> {

@@ -1,8 +1,8 @@
+import type { Cache, Product, Progress } from "../../vmm/assets/cache.ts";
+import { CONDA_PROGRAMS, PYTHON_ENVIRONMENTS } from "../../vmm/assets/packages.ts";
+import { isPresent } from "../../vmm/assets/system-packages.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { npmCache } from "../package/npm-cache.ts";
-import type { Cache, Product, Progress } from "./cache.ts";
-import { CONDA_PROGRAMS, PYTHON_ENVIRONMENTS } from "./packages.ts";
-import { isPresent } from "./system-packages.ts";
 
 export type PythonEnvironment = keyof typeof PYTHON_ENVIRONMENTS;
 export type CondaProgram = keyof typeof CONDA_PROGRAMS;

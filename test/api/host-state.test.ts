@@ -10,8 +10,8 @@ import { adoptSandboxes } from "../../api/sandboxes/reconcile.ts";
 import { resolveTemplate } from "../../api/templates/resolve.ts";
 import { readSettings } from "../../cli/read-settings.ts";
 import { startServer } from "../../cli/server.ts";
-import { VmmError } from "../../vmm/errors.ts";
 import { layersOf } from "../../vmm/snapshots/manifest.ts";
+import { VmmError } from "../../vmm/sys/errors.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { cgroupsOf } from "../support/footprint.ts";
 import { CACHE_DIR } from "../support/programs.ts";
@@ -53,7 +53,7 @@ async function call(method, path, body?) {
 
 const tryCreate = (fields = {}) => call("POST", "/v2/sandboxes", { templateID: "base", ...fields });
 const create = async (fields?) => (await tryCreate(fields)).body.sandboxID;
-const cellOf = (id) => host.residents.get(id).machine.cell;
+const jailOf = (id) => host.residents.get(id).machine.jail;
 
 /** Read from the kernel, and not through a transition, which would mend them first. */
 const rulesOf = ({ slot }) => run(["nsenter", `--net=${slot.namespacePath}`, "nft", "list chain ip slot forward"]);
@@ -61,14 +61,14 @@ const CLOSED = /daddr 0\.0\.0\.0\/0 goto refuse/;
 
 test("a policy is in the rules after a create, a replacement, a resume and a fork", async () => {
   const id = await create({ allow_internet_access: false });
-  expect(await rulesOf(cellOf(id))).toMatch(CLOSED);
+  expect(await rulesOf(jailOf(id))).toMatch(CLOSED);
   await call("PUT", `/sandboxes/${id}/network`, { denyOut: [DENIED] });
-  expect(await rulesOf(cellOf(id))).toContain(DENIED);
+  expect(await rulesOf(jailOf(id))).toContain(DENIED);
   await call("POST", `/sandboxes/${id}/pause`);
   await call("POST", `/v2/sandboxes/${id}/connect`);
-  expect(await rulesOf(cellOf(id))).toContain(DENIED);
+  expect(await rulesOf(jailOf(id))).toContain(DENIED);
   const [{ sandbox }] = (await call("POST", `/sandboxes/${id}/fork`)).body;
-  expect(await rulesOf(cellOf(sandbox.sandboxID))).toContain(DENIED);
+  expect(await rulesOf(jailOf(sandbox.sandboxID))).toContain(DENIED);
 });
 
 test("a guest in the ready pool first runs with no network, and then with its sandbox's policy", async () => {
@@ -76,7 +76,7 @@ test("a guest in the ready pool first runs with no network, and then with its sa
   const firstRules = Promise.withResolvers();
   vi.spyOn(host.machines, "start").mockImplementationOnce(async (request) => {
     const machine = await start(request);
-    firstRules.resolve(await rulesOf(machine.cell));
+    firstRules.resolve(await rulesOf(machine.jail));
     return machine;
   });
   host.ready.stock([{ manifest: base, count: 1 }]);
@@ -86,7 +86,7 @@ test("a guest in the ready pool first runs with no network, and then with its sa
   await eventually(() => expect(host.ready.size).toBe(1));
   const id = await create({ network: { denyOut: [DENIED] } });
   expect(host.ready.counts.hits).toBe(1);
-  expect(await rulesOf(cellOf(id))).toContain(DENIED);
+  expect(await rulesOf(jailOf(id))).toContain(DENIED);
   vi.restoreAllMocks();
   await host.ready.close();
 });
@@ -102,7 +102,7 @@ test("the proxy is told a sandbox's traffic token, awake or asleep, and its host
 });
 
 test("a VM runs within limits on its memory and its threads", async () => {
-  const { id, pid } = cellOf(await create());
+  const { id, pid } = jailOf(await create());
   const dirs = (await cgroupsOf(scratch)).filter((dir) => dir.endsWith(id));
   const limit = (...names) =>
     Number(readFileSync(dirs.flatMap((dir) => names.map((name) => `${dir}/${name}`)).find(existsSync), "utf8"));
@@ -164,11 +164,11 @@ test("adoption thaws a guest that a transition left frozen", async () => {
   expect([host.residents.has(id), machine.isFrozen]).toEqual([true, false]);
 });
 
-test("adoption sweeps a cell and a disk that have no VM", async () => {
-  const cell = await host.parts.cells.create({ memoryBytes: 2 ** 26, vcpus: 1 });
-  onTestFinished(() => host.parts.cells.destroy(cell));
-  await host.storage.openDisk(cell.id, [], 2 ** 20);
+test("adoption sweeps a jail and a disk that have no VM", async () => {
+  const jail = await host.parts.jails.create({ memoryBytes: 2 ** 26, vcpus: 1 });
+  onTestFinished(() => host.parts.jails.destroy(jail));
+  await host.storage.openDisk(jail.id, [], 2 ** 20);
   await host.machines.adoptAll();
-  expect(await host.parts.cells.ids()).toEqual([]);
-  expect((await host.storage.holdings()).map(({ owner }) => owner)).not.toContain(cell.id);
+  expect(await host.parts.jails.ids()).toEqual([]);
+  expect((await host.storage.holdings()).map(({ owner }) => owner)).not.toContain(jail.id);
 });

@@ -65,8 +65,8 @@ export async function proxy({ server, samples, settle, rounds }) {
   const sbx = await Sandbox.create(PATIENT);
   await sh(sbx, "head -c 256000000 /dev/zero >big; sync");
   const { envdAccessToken } = (await server.request("GET", `/sandboxes/${sbx.sandboxId}`)).body;
-  const { cell } = (await vmsOf(server)).get(sbx.sandboxId);
-  const { slotIndex } = JSON.parse(await Deno.readTextFile(`${server.runDir}/cells/${cell}/machine.json`));
+  const { jail } = (await vmsOf(server)).get(sbx.sandboxId);
+  const { slotIndex } = JSON.parse(await Deno.readTextFile(`${server.runDir}/cells/${jail}/machine.json`));
   const guest = `http://${
     planAddresses(server.instanceId, server.settings.BROOD_SANDBOX_CIDR).slotAddress(slotIndex)
   }:${ENVD_PORT}`;

@@ -59,14 +59,14 @@ async function measure(only, rounds) {
   /** Waits until the server has stopped tidying up and refilling, which would slow a floor as much as a sample. */
   async function settle() {
     await eventually(async () => {
-      const cells = () => namesIn(`${server.runDir}/cells`).then(String);
-      const before = await cells();
+      const jails = () => namesIn(`${server.runDir}/cells`).then(String);
+      const before = await jails();
       await sleep(250 * SLOWDOWN);
       const metrics = (await server.request("GET", "/metrics")).body;
       const pool = (name) => Number(new RegExp(`pool="${name}"} (\\d+)`).exec(metrics)[1]);
       const isStocked = pool("spare_vms") >= SPARE_VMS
         && (!server.settings.BROOD_READY_POOL || pool("ready_sandboxes") > 0);
-      if (!isStocked || await cells() !== before) throw new Error("The server does not come to rest");
+      if (!isStocked || await jails() !== before) throw new Error("The server does not come to rest");
     }, 300_000);
     await sleep(50);
   }

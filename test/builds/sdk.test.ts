@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { dirname } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { withStandIns } from "../../api/builds/guest-scripts.ts";
-import { packageFile } from "../../vmm/package-files.ts";
+import { packageFile } from "../../vmm/sys/package-files.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { busyboxEntries, hostProgram, imageOf, layerOf } from "../support/image-fixtures.ts";
 import { pythonPath } from "../support/programs.ts";

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { readSettings } from "../../cli/read-settings.ts";
 import { withSettingsTable } from "../../cli/settings-table.ts";
-import { packageFile } from "../../vmm/package-files.ts";
+import { packageFile } from "../../vmm/sys/package-files.ts";
 import { scratchDir } from "./scratch.ts";
 
 const read = (env, flags) => readSettings({ env, flags, warn: (message) => expect.unreachable(message) });

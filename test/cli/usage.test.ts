@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { forkTree } from "../../cli/commands/list.ts";
 import { createProgram } from "../../cli/program.ts";
-import { packageFile } from "../../vmm/package-files.ts";
+import { packageFile } from "../../vmm/sys/package-files.ts";
 import { BROOD, broodWith, launch } from "./brood.ts";
 import { scratchDir } from "./scratch.ts";
 

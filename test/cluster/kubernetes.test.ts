@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { cpSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { SETTINGS } from "../../cli/settings.ts";
-import { packageFile } from "../../vmm/package-files.ts";
+import { packageFile } from "../../vmm/sys/package-files.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { scratchDir } from "../remote/bytes.ts";
 import { condaProgramPath } from "../support/programs.ts";

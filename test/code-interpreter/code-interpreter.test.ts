@@ -1,6 +1,6 @@
 import { Sandbox } from "@e2b/code-interpreter";
 import { beforeAll, describe, expect, test } from "vitest";
-import { packageFile } from "../../vmm/package-files.ts";
+import { packageFile } from "../../vmm/sys/package-files.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { pythonPath } from "../support/programs.ts";
 import { useServer } from "../support/server.ts";

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
-import { sha256 } from "../../infra/setup/cache.ts";
-import { downloadFirecracker, FIRECRACKER_VERSION } from "../../infra/setup/firecracker.ts";
+import { sha256 } from "../../vmm/assets/cache.ts";
+import { downloadFirecracker, FIRECRACKER_VERSION } from "../../vmm/assets/firecracker.ts";
 import { findRelease } from "../../vmm/hypervisor/firecracker/releases.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { temporaryDir, writeRelease } from "./stand-ins.ts";

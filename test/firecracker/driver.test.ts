@@ -9,7 +9,7 @@ import { trampolineTo } from "../../vmm/hypervisor/firecracker/trampoline.ts";
 import { PositionalFile } from "../../vmm/layers/positional-file.ts";
 import { mountPoints } from "../../vmm/sys/mounts.ts";
 import { run } from "../../vmm/sys/run.ts";
-import { guestFiles, mockCell, openDriver, SHAPE } from "./mock-firecracker.ts";
+import { guestFiles, mockJail, openDriver, SHAPE } from "./mock-firecracker.ts";
 import { temporaryDir } from "./stand-ins.ts";
 
 const VERSION = "1.16.1";
@@ -39,8 +39,8 @@ function pageSink() {
 }
 
 async function restoredVm(answer?) {
-  const [driver, files, mock] = [await openDriver(VERSION), await guestFiles(), await mockCell(answer)];
-  const vm = await driver.spawn(mock.cell, SHAPE, VERSION, "restore");
+  const [driver, files, mock] = [await openDriver(VERSION), await guestFiles(), await mockJail(answer)];
+  const vm = await driver.spawn(mock.jail, SHAPE, VERSION, "restore");
   return { ...mock, driver, vm, restore: () => vm.restore(files.drives, files.snapshot) };
 }
 
@@ -50,7 +50,7 @@ describe("a diff", () => {
     const guest = { dirty: [], fault: undefined };
     const mock = await restoredVm(({ path, body }) => {
       if (path !== "/snapshot/create") return;
-      writePages(mock.jail + body.mem_file_path, guest.dirty.splice(0));
+      writePages(mock.chroot + body.mem_file_path, guest.dirty.splice(0));
       return guest.fault;
     });
     await mock.restore();
@@ -65,12 +65,12 @@ describe("a diff", () => {
   }
 
   test("is kept until acknowledged, through a failure and an adoption", async () => {
-    const { driver, cell, guest, capture } = await capturing();
+    const { driver, jail, guest, capture } = await capturing();
     await capture([[1, 1], [2, 1]]);
     guest.fault = "sync_all failed";
     await expect(capture([[2, 2], [5, 0]])).rejects.toThrow(/sync_all failed/);
     guest.fault = undefined;
-    const adopted = await driver.adopt(cell, SHAPE, VERSION);
+    const adopted = await driver.adopt(jail, SHAPE, VERSION);
     const kept = await capture([[9, 3]], adopted);
     expect(kept.pages).toEqual([[1, 1], [2, 2], [5, 0], [9, 3]]);
     await kept.acknowledge();
@@ -86,10 +86,10 @@ describe("a diff", () => {
   });
 
   test("and the socket are not taken from whatever stands under their names in the jail", async () => {
-    const { jail, capture } = await capturing();
+    const { chroot, capture } = await capturing();
     const bystander = `${await temporaryDir()}/file`;
     await Deno.writeTextFile(bystander, "untouched");
-    for (const name of ["diff", "api.sock"]) await Deno.symlink(bystander, `${jail}/${name}`);
+    for (const name of ["diff", "api.sock"]) await Deno.symlink(bystander, `${chroot}/${name}`);
     expect((await capture([[3, 3]])).pages).toEqual([[3, 3]]);
     expect(await Deno.readTextFile(bystander)).toBe("untouched");
   });
@@ -121,19 +121,19 @@ describe("a diff", () => {
 });
 
 describe("a restore", () => {
-  test("lends its files to the jail, the shared ones read-only, and takes the mounts away even if it fails", async () => {
+  test("lends its files to the chroot, the shared ones read-only, and takes the mounts away even if it fails", async () => {
     let seen, writable;
-    const { jail, cell, restore } = await restoredVm(({ path, body }) => {
+    const { chroot, jail, restore } = await restoredVm(({ path, body }) => {
       if (path !== "/snapshot/load") return;
       const names = [body.snapshot_path, body.mem_backend.backend_path, "/root.disk", "/tools.disk"];
-      seen = names.map((name) => Deno.readTextFileSync(jail + name));
-      writable = names.filter((name) => spawnSync("test", ["-w", jail + name]).status === 0);
+      seen = names.map((name) => Deno.readTextFileSync(chroot + name));
+      writable = names.filter((name) => spawnSync("test", ["-w", chroot + name]).status === 0);
       return "Cannot open the tap";
     });
     await expect(restore()).rejects.toMatchObject({ name: "ApiFault", message: expect.stringMatching(/the tap/) });
     expect(seen).toEqual(["state", "memory", "root", "tools"]);
     expect(writable).toEqual(["/state", "/root.disk"]);
-    expect((await mountPoints()).filter((point) => point.startsWith(cell.dir))).toEqual([]);
+    expect((await mountPoints()).filter((point) => point.startsWith(jail.dir))).toEqual([]);
   });
 
   test("tells the last words of a process that dies under it", async () => {
@@ -149,15 +149,15 @@ describe("a restore", () => {
     const dataDir = await temporaryDir();
     await openDriver("1.15.0", dataDir);
     const upgraded = await openDriver(VERSION, dataDir);
-    const { cell } = await mockCell();
-    await upgraded.spawn(cell, SHAPE, "1.15.0", "restore");
-    expect(await run([cell.command[0], "--version"])).toBe("Jailer v1.15.0\n");
-    expect(cell.command.join(" ")).toContain(`--uid ${cell.uid} --gid ${cell.uid}`);
+    const { jail } = await mockJail();
+    await upgraded.spawn(jail, SHAPE, "1.15.0", "restore");
+    expect(await run([jail.command[0], "--version"])).toBe("Jailer v1.15.0\n");
+    expect(jail.command.join(" ")).toContain(`--uid ${jail.uid} --gid ${jail.uid}`);
 
     expect(upgraded.whyCannotRestore({ name: "firecracker", version: "1.15.0" })).toBeUndefined();
     expect(upgraded.whyCannotRestore({ name: "firecracker", version: "1.14.0" })).toMatch(/needs Firecracker 1.14.0/);
     expect(upgraded.whyCannotRestore({ name: "qemu", version: VERSION })).toMatch(/taken by qemu/);
-    await expect(upgraded.spawn(cell, SHAPE, "../1.15.0", "restore")).rejects.toMatchObject({ code: "incompatible" });
+    await expect(upgraded.spawn(jail, SHAPE, "../1.15.0", "restore")).rejects.toMatchObject({ code: "incompatible" });
   });
 });
 

@@ -1,8 +1,8 @@
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
+import { Chroot } from "../../vmm/hypervisor/firecracker/chroot.ts";
 import { openFirecracker } from "../../vmm/hypervisor/firecracker/firecracker.ts";
-import { Jail } from "../../vmm/hypervisor/firecracker/jail.ts";
 import { inspectRelease } from "../../vmm/hypervisor/firecracker/releases.ts";
 import { temporaryDir, writeRelease } from "./stand-ins.ts";
 
@@ -14,8 +14,8 @@ export async function openDriver(version: string, dataDir?: string) {
   return openFirecracker({ release, dataDir: dataDir ?? await temporaryDir(), rateLimits: LIMITS });
 }
 
-/** A cell whose "process" is a server that records requests. `answer` may act on one, or return a fault. */
-export async function mockCell(answer = (_request): unknown => undefined) {
+/** A jail whose "process" is a server that records requests. `answer` may act on one, or return a fault. */
+export async function mockJail(answer = (_request): unknown => undefined) {
   const exited = new AbortController();
   const requests = [];
   const server = createServer(async (incoming, response) => {
@@ -26,20 +26,20 @@ export async function mockCell(answer = (_request): unknown => undefined) {
     response.end(fault && JSON.stringify({ fault_message: fault }));
   });
   onTestFinished(() => void server.close());
-  const cell = {
-    id: "cell",
+  const jail = {
+    id: "jail",
     dir: await temporaryDir("/run/brood"),
     uid: 70000,
     pid: 0,
     exited: exited.signal,
     command: [],
     launch(command) {
-      cell.command = command;
-      server.listen(jail + command[command.indexOf("--api-sock") + 1]);
+      jail.command = command;
+      server.listen(chroot + command[command.indexOf("--api-sock") + 1]);
     },
   };
-  const jail = new Jail(cell).root;
-  return { cell, jail, requests, exited, server };
+  const chroot = new Chroot(jail).root;
+  return { jail, chroot, requests, exited, server };
 }
 
 /** Small files that stand for a guest's. Each holds its own name. */

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { guestFiles, mockCell, openDriver, SHAPE } from "./mock-firecracker.ts";
+import { guestFiles, mockJail, openDriver, SHAPE } from "./mock-firecracker.ts";
 
 const SPEC_NAME = "shared/reference/firecracker-v1.16.1.yaml";
 const SPEC_PATH = [`../../../${SPEC_NAME}`, `../../../../${SPEC_NAME}`]
@@ -12,12 +12,12 @@ async function recordRequests(version) {
   const [driver, files, booted, restored] = [
     await openDriver(version),
     await guestFiles(),
-    await mockCell(),
-    await mockCell(),
+    await mockJail(),
+    await mockJail(),
   ];
-  await (await driver.spawn(booted.cell, SHAPE, version, "boot")).boot(files.drives, files.boot);
-  await (await driver.spawn(restored.cell, SHAPE, version, "restore")).restore(files.drives, files.snapshot);
-  const vm = await driver.adopt(restored.cell, SHAPE, version);
+  await (await driver.spawn(booted.jail, SHAPE, version, "boot")).boot(files.drives, files.boot);
+  await (await driver.spawn(restored.jail, SHAPE, version, "restore")).restore(files.drives, files.snapshot);
+  const vm = await driver.adopt(restored.jail, SHAPE, version);
   await vm.freeze();
   await vm.capture({});
   await vm.thaw();

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
-import { packageFile } from "../../vmm/package-files.ts";
 import { ifExists } from "../../vmm/sys/files.ts";
+import { packageFile } from "../../vmm/sys/package-files.ts";
 import { run } from "../../vmm/sys/run.ts";
 import type { Edit, Test } from "./guard.ts";
 

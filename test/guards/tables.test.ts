@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { packageFile } from "../../vmm/package-files.ts";
+import { packageFile } from "../../vmm/sys/package-files.ts";
 import { GUARDS } from "./all.ts";
 
 const read = (file) => existsSync(packageFile(file)) ? readFileSync(packageFile(file), "utf8") : "";

@@ -22,23 +22,23 @@ const top = (content) => layerOf([{ path: "top", content }]);
 const addressOf = (repository, credentials?) => ({ origin: registry.url, repository, credentials, denyList: "none" });
 const pull = (repository, credentials?) => openRegistryImage(addressOf(repository, credentials), "latest");
 
-async function startWorkshop() {
+async function startWorkspace() {
   const { storage, layersDir, dataDir } = await startStorage();
   const scratchDir = await Deno.makeTempDir({ dir: dataDir });
   const nothing = () => {};
   const signal = new AbortController().signal;
-  const workshop = { storage, layersDir, scratchDir, signal, hold: nothing, assertRoomFor: nothing, report: nothing };
+  const workspace = { storage, layersDir, scratchDir, signal, hold: nothing, assertRoomFor: nothing, report: nothing };
   const chains = new Map();
   const cache = {
     has: (key) => Promise.resolve(chains.has(key)),
     ensure: async (key, make) => chains.get(key) ?? chains.set(key, await make()).get(key),
   };
   return {
-    ...workshop,
+    ...workspace,
     layerBytes: () => readdirSync(layersDir).reduce((sum, name) => sum + statSync(`${layersDir}/${name}`).size, 0),
     async convert(opening, sizeBytes = DISK_BYTES) {
       using image = await opening;
-      return await diskOfImage(image, sizeBytes, cache, workshop);
+      return await diskOfImage(image, sizeBytes, cache, workspace);
     },
     async read({ stack, sizeBytes }, path) {
       const disk = await storage.openDisk(crypto.randomUUID().slice(0, 8), stack, sizeBytes);
@@ -49,7 +49,7 @@ async function startWorkshop() {
 }
 
 test("a second image on the same base adds only its own layer", async () => {
-  const host = await startWorkshop();
+  const host = await startWorkspace();
   await registry.push("one", imageOf([base, top("one")]));
   await registry.push("two", imageOf([base, top("two")]));
   const one = await host.convert(pull("one"), 16 * 1024 * MiB);
@@ -66,7 +66,7 @@ test("a second image on the same base adds only its own layer", async () => {
 });
 
 test("a download that breaks off is repeated, and a bad layer leaves no disk open", async () => {
-  const host = await startWorkshop();
+  const host = await startWorkspace();
   await registry.push("flaky", imageOf([base, layerOf([{ path: "big/child" }])]));
   let breaks = 1;
   const broken = () => ReadableStream.from([base.blob.subarray(0, MiB)]);
@@ -79,7 +79,7 @@ test("a download that breaks off is repeated, and a bad layer leaves no disk ope
 });
 
 test("a layer may decompress to twice its disk's size, and a disk may have 1 TiB", async () => {
-  const host = await startWorkshop();
+  const host = await startWorkspace();
   const bomb = layerOf([{ path: "zeros", content: Buffer.alloc(32 * MiB) }]);
   const open = () => openLocalImage(`oci:${writeLayout(`${host.scratchDir}/layout`, imageOf([bomb]))}`);
   await expect(host.convert(open(), 16 * MiB)).rejects.toThrow(`over the limit of ${32 * MiB} bytes`);
@@ -88,7 +88,7 @@ test("a layer may decompress to twice its disk's size, and a disk may have 1 TiB
 });
 
 test("OCI layouts, their archives and docker save archives load", async () => {
-  const host = await startWorkshop();
+  const host = await startWorkspace();
   const dir = host.scratchDir;
   writeLayout(`${dir}/layout`, imageOf([top("layout")]));
   await run(["tar", "-cf", `${dir}/layout.tar`, "-C", `${dir}/layout`, "."]);
@@ -112,7 +112,7 @@ test("OCI layouts, their archives and docker save archives load", async () => {
 });
 
 test("a pushed disk comes back without being downloaded, and can be pushed on", async () => {
-  const host = await startWorkshop();
+  const host = await startWorkspace();
   await registry.push("source", imageOf([base, top("pushed")]));
   const credentials = { username: "ann", password: "secret" };
   registry.intercept = requirePassword(credentials.username, credentials.password);
@@ -151,7 +151,7 @@ test.each([
   ["other than ext4", [annotated("blob-fs-type", "xfs")]],
   ["not in overlaybd format", [overlaybdLayer(tarOf([{ path: "x" }]).fill("brood-stub\n", 0, 11))]],
 ])("an image is refused: %s", async (message, layers) => {
-  const host = await startWorkshop();
+  const host = await startWorkspace();
   const layout = writeLayout(`${host.scratchDir}/layout`, imageOf(layers));
   await expect(host.convert(openLocalImage(`oci:${layout}`))).rejects.toThrow(message);
 });

@@ -36,13 +36,13 @@ async function pushGigabyte() {
   const id = newLayerId();
   await layerFromRawImage(`${dir}/raw`, `${dir}/${id}`);
   rmSync(`${dir}/raw`);
-  const workshop = {
+  const workspace = {
     layersDir: dir,
     scratchDir: await Deno.makeTempDir({ dir }),
     signal: new AbortController().signal,
   };
   const target = { address: { origin: registry.url, repository: "large", denyList: "none" }, tag: "latest" };
-  await pushDisk({ stack: [id] }, { env: {} }, target, { ...workshop, assertRoomFor() {} });
+  await pushDisk({ stack: [id] }, { env: {} }, target, { ...workspace, assertRoomFor() {} });
   rmSync(`${dir}/${id}`);
   return `${registry.host}/large`;
 }

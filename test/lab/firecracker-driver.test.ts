@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { pino } from "pino";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
-import { Cells } from "../../vmm/cells/cells.ts";
 import { openFirecracker } from "../../vmm/hypervisor/firecracker/firecracker.ts";
+import { Jails } from "../../vmm/jails/jails.ts";
 import { PositionalFile } from "../../vmm/layers/positional-file.ts";
 import { openNetwork } from "../../vmm/network/open-network.ts";
 import { mountRunDir } from "../../vmm/run-dir.ts";
@@ -18,18 +18,18 @@ const PATIENTLY = { timeout: 180_000, interval: 500 };
 
 describe.skipIf(!release)("the Firecracker driver, on a real guest", () => {
   const undo = new AsyncDisposableStack();
-  let dir, cells, drives, source, template;
+  let dir, jails, drives, source, template;
 
   async function spawn(rateLimits = UNLIMITED) {
     const hypervisor = await openFirecracker({ release, dataDir: dir, rateLimits });
-    const cell = await cells.create({ memoryBytes: 1024 * MIB, vcpus: 1 });
-    const vm = await hypervisor.spawn(cell, SHAPE, release.version, "restore");
-    return { hypervisor, cell, vm, sh: (script) => shell(cell.slot.guestAddress, script) };
+    const jail = await jails.create({ memoryBytes: 1024 * MIB, vcpus: 1 });
+    const vm = await hypervisor.spawn(jail, SHAPE, release.version, "restore");
+    return { hypervisor, jail, vm, sh: (script) => shell(jail.slot.guestAddress, script) };
   }
 
   async function restore(snapshot, rateLimits = UNLIMITED) {
     const guest = await spawn(rateLimits);
-    onTestFinished(() => cells.destroy(guest.cell));
+    onTestFinished(() => jails.destroy(guest.jail));
     await guest.vm.restore(drives, snapshot);
     return guest;
   }
@@ -68,11 +68,11 @@ describe.skipIf(!release)("the Firecracker driver, on a real guest", () => {
     const runDir = await mountRunDir(instanceId);
     const network = await openNetwork({ instanceId, log: pino({ level: "warn" }) });
     undo.defer(() => network.stop());
-    cells = await Cells.open(instanceId, runDir, network);
-    undo.defer(() => cells.close());
+    jails = await Jails.open(instanceId, runDir, network);
+    undo.defer(() => jails.close());
 
     source = await spawn();
-    undo.defer(() => cells.destroy(source.cell));
+    undo.defer(() => jails.destroy(source.jail));
     await source.vm.boot(drives, await smallGuest());
     await vi.waitFor(() => source.sh("echo kept > /tmp/note"), PATIENTLY);
     template = await capture(source.vm);
@@ -81,24 +81,24 @@ describe.skipIf(!release)("the Firecracker driver, on a real guest", () => {
   afterAll(() => undo.disposeAsync());
 
   test("a VM is jailed, has its own user and cgroup, shares its program and leaves no mount", async () => {
-    const { cell } = await restore(template);
-    const status = await Deno.readTextFile(`/proc/${cell.pid}/status`);
-    expect(status).toContain(`Uid:\t${cell.uid}\t${cell.uid}`);
+    const { jail } = await restore(template);
+    const status = await Deno.readTextFile(`/proc/${jail.pid}/status`);
+    expect(status).toContain(`Uid:\t${jail.uid}\t${jail.uid}`);
     expect(status).toMatch(/^CapEff:\t0+$/m);
-    expect(await Deno.readTextFile(`/proc/${cell.pid}/cgroup`)).toContain(cell.id);
-    expect((await Deno.readTextFile(`/proc/${cell.pid}/mountinfo`)).trim().split("\n")).toHaveLength(1);
-    expect(await run(["ls", `/proc/${cell.pid}/root/`])).not.toMatch(/^(etc|proc|api.sock)$/m);
-    const program = await Deno.stat(`/proc/${cell.pid}/exe`);
-    expect(program).toMatchObject({ uid: 0, ino: (await Deno.stat(`/proc/${source.cell.pid}/exe`)).ino });
-    expect((await mountPoints()).filter((point) => point.startsWith(cell.dir))).toEqual([]);
+    expect(await Deno.readTextFile(`/proc/${jail.pid}/cgroup`)).toContain(jail.id);
+    expect((await Deno.readTextFile(`/proc/${jail.pid}/mountinfo`)).trim().split("\n")).toHaveLength(1);
+    expect(await run(["ls", `/proc/${jail.pid}/root/`])).not.toMatch(/^(etc|proc|api.sock)$/m);
+    const program = await Deno.stat(`/proc/${jail.pid}/exe`);
+    expect(program).toMatchObject({ uid: 0, ino: (await Deno.stat(`/proc/${source.jail.pid}/exe`)).ino });
+    expect((await mountPoints()).filter((point) => point.startsWith(jail.dir))).toEqual([]);
   });
 
   test("pages of a capture that was never acknowledged are in the next, even after adoption", async () => {
-    const { hypervisor, cell, vm, sh } = await restore(template);
+    const { hypervisor, jail, vm, sh } = await restore(template);
     const sum = await sh("head -c 8000000 /dev/urandom > /tmp/data; md5sum /tmp/data");
     await capture(vm, template);
 
-    const adopted = await hypervisor.adopt(cell, SHAPE, release.version);
+    const adopted = await hypervisor.adopt(jail, SHAPE, release.version);
     const kept = await capture(adopted, template);
     await kept.acknowledge();
     expect(await (await restore(kept)).sh("cat /tmp/note; md5sum /tmp/data")).toBe(`kept\n${sum}`);
@@ -134,11 +134,11 @@ describe.skipIf(!release)("the Firecracker driver, on a real guest", () => {
     ["reboot -f", /reboot: /],
     ["echo c > /proc/sysrq-trigger", /Kernel Offset|Kernel panic/],
   ])("`%s` in the guest ends the process", { timeout: 120_000 }, async ([command, lastWords]) => {
-    const { cell, sh } = await restore(template);
-    const exited = once(cell.exited, "abort");
+    const { jail, sh } = await restore(template);
+    const exited = once(jail.exited, "abort");
     await sh(`(sleep 1; ${command}) < /dev/null > /dev/null 2>&1 &`);
     await exited;
-    expect(cell.exited.reason.message).toMatch(lastWords);
+    expect(jail.exited.reason.message).toMatch(lastWords);
   });
 
   test("damaged device state is refused as incompatible", async () => {

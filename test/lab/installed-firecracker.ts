@@ -1,4 +1,4 @@
-import { cacheDirFromEnv } from "../../infra/setup/cache.ts";
+import { cacheDirFromEnv } from "../../vmm/assets/cache.ts";
 import { findRelease } from "../../vmm/hypervisor/firecracker/releases.ts";
 
 /** Without one, the tests that need it are skipped. */

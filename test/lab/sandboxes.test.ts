@@ -2,7 +2,7 @@
 import { Sandbox } from "e2b";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { ensureGuestAssets } from "../../infra/setup/guest-assets.ts";
+import { ensureGuestAssets } from "../../vmm/assets/ensure.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { SITE, startInternet } from "../support/internet.ts";
 import { CACHE_DIR } from "../support/programs.ts";

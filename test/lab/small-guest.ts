@@ -1,9 +1,9 @@
 import { connect } from "node:net";
 import { text } from "node:stream/consumers";
 import { GUEST_LINK } from "../../envd/wire.ts";
-import { Cache, cacheDirFromEnv } from "../../infra/setup/cache.ts";
-import { initramfs } from "../../infra/setup/initramfs.ts";
-import { debianKernel } from "../../infra/setup/kernel.ts";
+import { Cache, cacheDirFromEnv } from "../../vmm/assets/cache.ts";
+import { initramfs } from "../../vmm/assets/initramfs.ts";
+import { debianKernel } from "../../vmm/assets/kernel.ts";
 
 const SHELL_PORT = 23;
 

@@ -40,8 +40,8 @@ test.each(Object.keys(operations))("a crash at each step of %s loses nothing and
     const running = listed.filter((item) => item.state === "running").map((item) => item.sandboxID).sort();
     expect([...(await vmsOf(server)).keys()].sort()).toEqual(running);
     await eventually(async () => {
-      const { vms, cells, links } = await footprintOf(server);
-      expect([vms, cells.length, links.length]).toEqual([running.length, running.length, running.length]);
+      const { vms, jails, links } = await footprintOf(server);
+      expect([vms, jails.length, links.length]).toEqual([running.length, running.length, running.length]);
     });
 
     if (name === "kill" && listed.length === 0) {

@@ -1,7 +1,7 @@
 /** `brood serve`, except that it kills itself at the end of the Nth phase after N is written to the file `crash-at`. */
 import { readSettings } from "../../cli/read-settings.ts";
 import { serve } from "../../cli/serve.ts";
-import { Trace } from "../../vmm/trace.ts";
+import { Trace } from "../../vmm/sys/trace.ts";
 
 const settings = await readSettings({ env: Deno.env.toObject(), warn: console.error });
 const countdown = `${settings.dataDir}/crash-at`;

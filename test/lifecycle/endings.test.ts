@@ -11,8 +11,8 @@ const terminationOf = ({ sandboxId }) => server.request("GET", `/sandboxes/${san
 const asRoot = (command) => (sbx) => sh(sbx, command, { user: "root" }).catch(() => {});
 
 async function starveOfMemory(sbx) {
-  const { cell } = (await vmsOf(server)).get(sbx.sandboxId);
-  const dirs = (await cgroupsOf(server)).filter((dir) => dir.endsWith(cell));
+  const { jail } = (await vmsOf(server)).get(sbx.sandboxId);
+  const dirs = (await cgroupsOf(server)).filter((dir) => dir.endsWith(jail));
   const limit = dirs.flatMap((dir) => [`${dir}/memory.max`, `${dir}/memory.limit_in_bytes`]).find(existsSync);
   await Deno.writeTextFile(limit, String(100 * 2 ** 20));
   await asRoot("head -c 200M /dev/zero >/dev/shm/hog")(sbx);

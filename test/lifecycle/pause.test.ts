@@ -20,7 +20,7 @@ test("memory, processes, open files and the disk go on after a pause", async () 
   expect(await sbx.pause()).toBe(false);
   expect(await sbx.isRunning()).toBe(false);
   await eventually(async () =>
-    expect(await footprintOf(server)).toMatchObject({ vms: 0, cells: [], links: [], writable: [] })
+    expect(await footprintOf(server)).toMatchObject({ vms: 0, jails: [], links: [], writable: [] })
   );
 
   await sbx.connect(PATIENT);

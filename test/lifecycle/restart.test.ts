@@ -1,7 +1,7 @@
 import { Sandbox } from "e2b";
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
-import { killIfAlive } from "../../vmm/cells/cgroup.ts";
+import { killIfAlive } from "../../vmm/jails/cgroup.ts";
 import { unmountBelow } from "../../vmm/sys/mounts.ts";
 import { footprintOf, processesOf, vmsOf } from "../support/footprint.ts";
 import { addToCounter, PATIENT, sh, startCounter } from "../support/guest.ts";
@@ -26,7 +26,7 @@ test("a stop pauses every sandbox and leaves nothing, and they resume unchanged"
   expect(await server.stop("SIGINT")).toBe(0);
   await eventually(async () => {
     expect(await processesOf(server)).toEqual([]);
-    expect(await footprintOf(server)).toEqual({ vms: 0, cgroups: [], cells: [], links: [], mounts: [], writable: [] });
+    expect(await footprintOf(server)).toEqual({ vms: 0, cgroups: [], jails: [], links: [], mounts: [], writable: [] });
   });
   expect(existsSync(server.runDir)).toBe(false);
 

@@ -1,6 +1,6 @@
 /** A server with a certificate and a wildcard domain, and clients that are told only its URL and the key. */
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { packageFile } from "../../vmm/package-files.ts";
+import { packageFile } from "../../vmm/sys/package-files.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { DNS_SERVER, HOST, startInternet } from "../support/internet.ts";
 import { pythonPath } from "../support/programs.ts";

@@ -4,8 +4,8 @@ import { expect, test } from "vitest";
 import { machineArguments } from "../../vmm/hypervisor/qemu/command-line.ts";
 import { openFileSource } from "../../vmm/layers/file-source.ts";
 import { StackReader } from "../../vmm/layers/stack-reader.ts";
-import { packageFile } from "../../vmm/package-files.ts";
 import { parseManifest } from "../../vmm/snapshots/manifest.ts";
+import { packageFile } from "../../vmm/sys/package-files.ts";
 import manifest from "./manifest-v1.json" with { type: "json" };
 
 test("a layer of version 1 opens", async () => {

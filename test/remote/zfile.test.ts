@@ -5,12 +5,12 @@ import { zstdDecompressSync } from "node:zlib";
 import tar from "tar-stream";
 import { describe, expect, test } from "vitest";
 import { openFileSource } from "../../vmm/layers/file-source.ts";
-import { packageFile } from "../../vmm/package-files.ts";
 import { CorruptLayerError } from "../../vmm/remote/corrupt-layer.ts";
 import { unwrapBlob } from "../../vmm/remote/unwrap.ts";
 import { crc32c } from "../../vmm/remote/zfile/crc32c.ts";
 import { decodeTrailer, encodeRecord, MAX_BLOCKS } from "../../vmm/remote/zfile/format.ts";
 import { openZFile } from "../../vmm/remote/zfile/reader.ts";
+import { packageFile } from "../../vmm/sys/package-files.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { diskLike, memorySource, noise, readRange, scratchDir, zfileOf } from "./bytes.ts";
 

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { packageFile } from "../../vmm/package-files.ts";
+import { packageFile } from "../../vmm/sys/package-files.ts";
 import { run } from "../../vmm/sys/run.ts";
 
 const BOOTSTRAP = "infra/setup/bootstrap.mjs";

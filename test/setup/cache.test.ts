@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Cache } from "../../infra/setup/cache.ts";
-import { packageFile } from "../../vmm/package-files.ts";
+import { Cache } from "../../vmm/assets/cache.ts";
+import { packageFile } from "../../vmm/sys/package-files.ts";
 
 async function newCache() {
   const dir = await Deno.makeTempDir();
@@ -52,7 +52,7 @@ test("a failed build says what failed and leaves nothing", async () => {
 test("a builder that is killed is taken over, and its half-made product is never seen", async () => {
   const { cache, dir, messages } = await newCache();
   const script = `
-    import { Cache } from ${JSON.stringify(packageFile("infra/setup/cache.ts"))};
+    import { Cache } from ${JSON.stringify(packageFile("vmm/assets/cache.ts"))};
     await new Cache(Deno.args[0]).ensure({ name: "note", inputs: "one", async build({ outDir }) {
       await Deno.writeTextFile(outDir + "/text", "half");
       console.log("building");

@@ -1,10 +1,10 @@
 import { basename } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Cache } from "../../infra/setup/cache.ts";
-import { layerIn } from "../../infra/setup/disk.ts";
-import { ensureGuestAssets } from "../../infra/setup/guest-assets.ts";
-import { debianKernel, elfOfBzImage } from "../../infra/setup/kernel.ts";
-import { TOOLS_DISK_BYTES, toolsCode, toolsRuntime } from "../../infra/setup/tools-drive.ts";
+import { Cache } from "../../vmm/assets/cache.ts";
+import { layerIn } from "../../vmm/assets/disk.ts";
+import { ensureGuestAssets } from "../../vmm/assets/ensure.ts";
+import { debianKernel, elfOfBzImage } from "../../vmm/assets/kernel.ts";
+import { TOOLS_DISK_BYTES, toolsCode, toolsRuntime } from "../../vmm/assets/tools-drive.ts";
 import { openFileSource } from "../../vmm/layers/file-source.ts";
 import { StackReader } from "../../vmm/layers/stack-reader.ts";
 import { run } from "../../vmm/sys/run.ts";

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { SERVING_PACKAGES } from "../../infra/setup/packages.ts";
-import { ensureSystemPackages, missingPackages } from "../../infra/setup/system-packages.ts";
+import { SERVING_PACKAGES } from "../../vmm/assets/packages.ts";
+import { ensureSystemPackages, missingPackages } from "../../vmm/assets/system-packages.ts";
 
 test("a package is missing when its program or file is", () => {
   const packages = { a: "sh", b: "no-such-program", c: "/etc/pass*", d: "/etc/no-such-*" };

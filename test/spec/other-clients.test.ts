@@ -1,7 +1,7 @@
 /** Clients other than the newest SDKs: older ones, which use the v1 routes, E2B's CLI, and a generated one. */
 import { Sandbox as OldSandbox } from "e2b-2.45";
 import { expect, test } from "vitest";
-import { packageFile } from "../../vmm/package-files.ts";
+import { packageFile } from "../../vmm/sys/package-files.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { scratchDir } from "../cli/scratch.ts";
 import { pythonPath } from "../support/programs.ts";

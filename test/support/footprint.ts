@@ -21,9 +21,9 @@ export async function processesOf({ dataDir, runDir }) {
 /** Each VM with a guest in it, by sandbox id. */
 export async function vmsOf(server) {
   const vms = new Map();
-  for (const cell of await namesIn(`${server.runDir}/cells`)) {
-    const record = await ifExists(Deno.readTextFile(`${server.runDir}/cells/${cell}/machine.json`));
-    if (record) vms.set(JSON.parse(record).identity.sandboxId, { cell, pid: JSON.parse(record).pid });
+  for (const jail of await namesIn(`${server.runDir}/cells`)) {
+    const record = await ifExists(Deno.readTextFile(`${server.runDir}/cells/${jail}/machine.json`));
+    if (record) vms.set(JSON.parse(record).identity.sandboxId, { jail, pid: JSON.parse(record).pid });
   }
   return vms;
 }
@@ -48,7 +48,7 @@ export async function footprintOf(server) {
   return {
     vms: (await processesOf(server)).filter(({ isVm }) => isVm).length,
     cgroups: await cgroupsOf(server),
-    cells: await namesIn(`${server.runDir}/cells`),
+    jails: await namesIn(`${server.runDir}/cells`),
     links: links.filter((name) => name.includes(server.instanceId)),
     mounts: (await mountPoints()).filter((point) => point.startsWith(server.runDir)),
     writable: await namesIn(`${server.dataDir}/writable`),

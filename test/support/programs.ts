@@ -1,12 +1,12 @@
-/** Where `npm run setup` put what the tests need. The lists are in infra/setup/packages.ts. */
+/** Where `npm run setup` put what the tests need. The lists are in vmm/assets/packages.ts. */
 import { existsSync } from "node:fs";
-import { Cache, cacheDirFromEnv } from "../../infra/setup/cache.ts";
 import {
   condaEnvironment,
   type CondaProgram,
   type PythonEnvironment,
   pythonEnvironment,
 } from "../../infra/setup/test-programs.ts";
+import { Cache, cacheDirFromEnv } from "../../vmm/assets/cache.ts";
 
 export const CACHE_DIR = cacheDirFromEnv();
 

@@ -2,8 +2,8 @@
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { ensureGuestAssets } from "../../infra/setup/guest-assets.ts";
-import { packageFile } from "../../vmm/package-files.ts";
+import { ensureGuestAssets } from "../../vmm/assets/ensure.ts";
+import { packageFile } from "../../vmm/sys/package-files.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { CACHE_DIR } from "./programs.ts";
 

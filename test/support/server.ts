@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, afterEach, beforeAll } from "vitest";
 import { createBroodClient } from "../../openapi/client.ts";
-import { entryCommand } from "../../vmm/package-files.ts";
+import { entryCommand } from "../../vmm/sys/package-files.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { copySeed } from "./seed.ts";
 

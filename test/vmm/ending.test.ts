@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { diagnose } from "../../vmm/cells/ending.ts";
+import { diagnose } from "../../vmm/jails/ending.ts";
 
 test.each([
   ["Kernel panic - not syncing: System is deadlocked on memory", "out_of_memory"],

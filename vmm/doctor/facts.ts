@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { statfs } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
-import { messageOf } from "../errors.ts";
 import { findRelease, type Release, type ReleaseSearch } from "../hypervisor/firecracker/releases.ts";
 import { whyNoHardwareKvm } from "../hypervisor/kvm.ts";
+import { messageOf } from "../sys/errors.ts";
 import { run } from "../sys/run.ts";
 
 export interface DoctorOptions extends ReleaseSearch {

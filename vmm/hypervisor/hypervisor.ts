@@ -13,14 +13,14 @@ export interface HypervisorIdentity {
 }
 
 /** The confinement of one hypervisor process. Its owner ends the process and deletes `dir`. */
-export interface Cell {
+export interface Jail {
   /** Lower-case letters and digits. */
   readonly id: string;
   /** Empty, owned by `uid`, on a tmpfs with shared propagation that allows devices and programs. */
   readonly dir: string;
   /** The user and group that the process must drop to. */
   readonly uid: number;
-  /** Starts the process as root, detached, in the cell's cgroup and network namespace. Its output is the console. */
+  /** Starts the process as root, detached, in the jail's cgroup and network namespace. Its output is the console. */
   launch(command: readonly string[]): void;
   /** Of the launched process, which must not fork into the background. */
   readonly pid: number;
@@ -73,7 +73,7 @@ export interface Vm {
   thaw(): Promise<void>;
   /** Needs a frozen guest, and leaves it frozen. */
   capture(memory: LayerSink): Promise<PendingCapture>;
-  /** Drops our connection and whatever else we hold. The process is the cell's to end. */
+  /** Drops our connection and whatever else we hold. The process is the jail's to end. */
   close(): void;
 }
 
@@ -89,7 +89,7 @@ export interface Hypervisor {
    * Starts a process with no guest yet, so that it can be done ahead of need.
    * `version` is that of the snapshot to be restored, else `identity.version`.
    */
-  spawn(cell: Cell, shape: Shape, version: string, purpose: "boot" | "restore"): Promise<Vm>;
+  spawn(jail: Jail, shape: Shape, version: string, purpose: "boot" | "restore"): Promise<Vm>;
   /** Reconnects to a VM that an earlier server started. */
-  adopt(cell: Cell, shape: Shape, version: string): Promise<Vm>;
+  adopt(jail: Jail, shape: Shape, version: string): Promise<Vm>;
 }

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { messageOf } from "../errors.ts";
+import { messageOf } from "../sys/errors.ts";
 
 /**
  * Says why this host has no hardware KVM, if it has none. `root` is where /proc, /sys and /dev are.

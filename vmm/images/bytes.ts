@@ -1,6 +1,6 @@
 import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
-import { VmmError } from "../errors.ts";
+import { VmmError } from "../sys/errors.ts";
 
 export type Chunks = AsyncIterable<Uint8Array>;
 

@@ -1,13 +1,13 @@
-import { VmmError } from "../errors.ts";
 import { layerPath, newLayerId, type Stack } from "../layers/layer-id.ts";
 import { MAX_IMAGE_BYTES } from "../layers/lsmt.ts";
 import { layerFromRawImage } from "../layers/raw-image.ts";
+import { VmmError } from "../sys/errors.ts";
 import { digestOf } from "./bytes.ts";
 import type { Image, ImageLayer } from "./image.ts";
 import { adoptOverlaybdImage } from "./overlaybd.ts";
 import { withRetries } from "./registry/retry.ts";
 import { formatDisk, unpackLayer } from "./unpack/unpack-layer.ts";
-import { type Disk, formatMiB, type Workshop, writeScratchFile } from "./workshop.ts";
+import { type Disk, formatMiB, type Workspace, writeScratchFile } from "./workspace.ts";
 
 export const DEFAULT_DISK_BYTES = 16 * 2 ** 30;
 
@@ -27,43 +27,43 @@ export async function diskOfImage(
   image: Image,
   sizeBytes: number | undefined,
   cache: ChainCache,
-  workshop: Workshop,
+  workspace: Workspace,
 ): Promise<Disk> {
   if (image.layers.every(({ format }) => format === "tar")) {
     sizeBytes ??= DEFAULT_DISK_BYTES;
     if (sizeBytes > MAX_IMAGE_BYTES) {
       throw new VmmError("invalid", `A disk may have ${formatMiB(MAX_IMAGE_BYTES)} at most`);
     }
-    return { stack: await convertLayers(image.layers, sizeBytes, cache, workshop), sizeBytes };
+    return { stack: await convertLayers(image.layers, sizeBytes, cache, workspace), sizeBytes };
   }
   if (image.layers.some(({ format }) => format === "tar")) {
     throw new VmmError("invalid", "The image mixes overlaybd layers with ordinary ones, which is not supported");
   }
-  const disk = await adoptOverlaybdImage(image.layers, workshop);
+  const disk = await adoptOverlaybdImage(image.layers, workspace);
   if (sizeBytes !== undefined && sizeBytes > disk.sizeBytes) {
     throw new VmmError("invalid", `An overlaybd image keeps its size, and this one has ${formatMiB(disk.sizeBytes)}`);
   }
   return disk;
 }
 
-async function convertLayers(layers: ImageLayer[], sizeBytes: number, cache: ChainCache, workshop: Workshop) {
+async function convertLayers(layers: ImageLayer[], sizeBytes: number, cache: ChainCache, workspace: Workspace) {
   const emptyKey = digestOf(`ext4 ${CONVERSION_VERSION} ${sizeBytes}`);
   let key = emptyKey;
   const keys = layers.map(({ diffId }) => key = digestOf(`${key} ${diffId}`));
   const isCached = await Promise.all(keys.map((key) => cache.has(key)));
 
-  await using downloads = new Downloads(layers, workshop);
-  let stack = await cache.ensure(emptyKey, () => emptyFilesystem(sizeBytes, workshop));
+  await using downloads = new Downloads(layers, workspace);
+  let stack = await cache.ensure(emptyKey, () => emptyFilesystem(sizeBytes, workspace));
   for (const [at, layer] of layers.entries()) {
     const name = `Layer ${at + 1} of ${layers.length} (${formatMiB(layer.sizeBytes)})`;
-    if (isCached[at]) workshop.report(`${name} is cached`);
+    if (isCached[at]) workspace.report(`${name} is cached`);
     stack = await cache.ensure(keys[at], async () => {
-      workshop.report(`${name}: pulling and unpacking`);
+      workspace.report(`${name}: pulling and unpacking`);
       for (let next = at + 1; next < Math.min(at + PARALLEL_DOWNLOADS, layers.length); next++) {
         if (!isCached[next]) downloads.pathOf(next);
       }
       const blobPath = await downloads.pathOf(at);
-      const converted = await applyToStack(stack, sizeBytes, { blobPath, diffId: layer.diffId }, workshop);
+      const converted = await applyToStack(stack, sizeBytes, { blobPath, diffId: layer.diffId }, workspace);
       await Deno.remove(blobPath);
       return converted;
     });
@@ -71,7 +71,7 @@ async function convertLayers(layers: ImageLayer[], sizeBytes: number, cache: Cha
   return stack;
 }
 
-async function emptyFilesystem(sizeBytes: number, { scratchDir, layersDir, hold }: Workshop): Promise<Stack> {
+async function emptyFilesystem(sizeBytes: number, { scratchDir, layersDir, hold }: Workspace): Promise<Stack> {
   const id = newLayerId();
   hold(id);
   await formatDisk(`${scratchDir}/${id}`, sizeBytes);
@@ -84,7 +84,7 @@ async function applyToStack(
   stack: Stack,
   sizeBytes: number,
   layer: { blobPath: string; diffId: string },
-  { storage, scratchDir, hold, assertRoomFor, signal }: Workshop,
+  { storage, scratchDir, hold, assertRoomFor, signal }: Workspace,
 ): Promise<Stack> {
   const id = newLayerId();
   const owner = `image${id}`;
@@ -108,14 +108,14 @@ class Downloads implements AsyncDisposable {
   readonly #paths = new Map<number, Promise<string>>();
   readonly #ended = new AbortController();
 
-  constructor(private readonly layers: ImageLayer[], private readonly workshop: Workshop) {}
+  constructor(private readonly layers: ImageLayer[], private readonly workspace: Workspace) {}
 
   /** Starts the download unless it is under way. */
   pathOf(at: number): Promise<string> {
     if (!this.#paths.has(at)) {
-      const signal = AbortSignal.any([this.workshop.signal, this.#ended.signal]);
-      const path = `${this.workshop.scratchDir}/layer-${at}`;
-      const download = () => writeScratchFile({ ...this.workshop, signal }, path, this.layers[at].read(signal));
+      const signal = AbortSignal.any([this.workspace.signal, this.#ended.signal]);
+      const path = `${this.workspace.scratchDir}/layer-${at}`;
+      const download = () => writeScratchFile({ ...this.workspace, signal }, path, this.layers[at].read(signal));
       this.#paths.set(at, withRetries(download, signal).then(() => path));
       this.#paths.get(at)!.catch(() => {});
     }

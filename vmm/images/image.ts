@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { VmmError } from "../errors.ts";
+import { VmmError } from "../sys/errors.ts";
 import { type Chunks, digestOf, readAll, verified } from "./bytes.ts";
 import { DIGEST } from "./reference.ts";
 import type { BlobLocator } from "./registry/blob-locator.ts";

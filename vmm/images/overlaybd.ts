@@ -1,27 +1,27 @@
-import { VmmError } from "../errors.ts";
 import type { ByteSource } from "../layers/byte-source.ts";
 import { openFileSource } from "../layers/file-source.ts";
 import { type LayerId, layerPath } from "../layers/layer-id.ts";
 import { readLayerIndex } from "../layers/lsmt.ts";
 import { isStub, writeStub } from "../remote/stub.ts";
 import { headOf, unwrapBlob } from "../remote/unwrap.ts";
+import { VmmError } from "../sys/errors.ts";
 import { syncPath } from "../sys/files.ts";
 import { digestOf } from "./bytes.ts";
 import type { ImageLayer } from "./image.ts";
 import { type BlobLocator, BlobRangeReader } from "./registry/blob-locator.ts";
-import { type Disk, type Workshop, writeScratchFile } from "./workshop.ts";
+import { type Disk, type Workspace, writeScratchFile } from "./workspace.ts";
 
 /** Makes a disk of layers that are in overlaybd format already. Those in a registry stay there. */
-export async function adoptOverlaybdImage(layers: ImageLayer[], workshop: Workshop): Promise<Disk> {
+export async function adoptOverlaybdImage(layers: ImageLayer[], workspace: Workspace): Promise<Disk> {
   const stack: LayerId[] = [];
   for (const layer of layers) {
-    stack.push(await (layer.locator ? addStub(layer.locator, workshop) : addCopy(layer, workshop)));
+    stack.push(await (layer.locator ? addStub(layer.locator, workspace) : addCopy(layer, workspace)));
   }
-  workshop.report(`The image is in overlaybd format: its ${layers.length} layers need no unpacking`);
+  workspace.report(`The image is in overlaybd format: its ${layers.length} layers need no unpacking`);
   const top = layers.at(-1)!;
   const source = top.locator
-    ? remoteSource(top.locator, workshop.signal)
-    : openFileSource(layerPath(workshop.layersDir, stack.at(-1)!));
+    ? remoteSource(top.locator, workspace.signal)
+    : openFileSource(layerPath(workspace.layersDir, stack.at(-1)!));
   try {
     const { sizeBytes } = await readLayerIndex(await unwrapBlob(source, `Layer ${top.diffId}`), top.diffId);
     return { stack, sizeBytes };
@@ -34,17 +34,17 @@ export async function adoptOverlaybdImage(layers: ImageLayer[], workshop: Worksh
  * The id also names the layer's cached blocks, which no digest vouches for. So it covers where they come from and
  * with whose credentials: no registry can poison another's layers, and no team reads what another's password fetched.
  */
-async function addStub(locator: BlobLocator, { layersDir, hold }: Workshop): Promise<LayerId> {
+async function addStub(locator: BlobLocator, { layersDir, hold }: Workspace): Promise<LayerId> {
   const id = idOf(JSON.stringify(locator));
   hold(id);
   await writeStub(layerPath(layersDir, id), locator);
   return id;
 }
 
-async function addCopy(layer: ImageLayer, workshop: Workshop): Promise<LayerId> {
+async function addCopy(layer: ImageLayer, workspace: Workspace): Promise<LayerId> {
   const id = idOf(layer.diffId);
-  const path = `${workshop.scratchDir}/${id}`;
-  await writeScratchFile(workshop, path, layer.read(workshop.signal));
+  const path = `${workspace.scratchDir}/${id}`;
+  await writeScratchFile(workspace, path, layer.read(workspace.signal));
   const copy = openFileSource(path);
   // As a stub, it would choose where the storage daemon connects to.
   if (isStub(await headOf(copy).finally(copy.close))) {
@@ -52,8 +52,8 @@ async function addCopy(layer: ImageLayer, workshop: Workshop): Promise<LayerId> 
   }
   // It may replace an earlier copy, which is known to be synced.
   await syncPath(path);
-  workshop.hold(id);
-  await Deno.rename(path, layerPath(workshop.layersDir, id));
+  workspace.hold(id);
+  await Deno.rename(path, layerPath(workspace.layersDir, id));
   return id;
 }
 

@@ -1,4 +1,4 @@
-import { VmmError } from "../errors.ts";
+import { VmmError } from "../sys/errors.ts";
 import { MAX_INDEX_ENTRIES } from "./lsmt.ts";
 import { PositionalFile } from "./positional-file.ts";
 

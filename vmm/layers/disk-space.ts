@@ -1,4 +1,4 @@
-import { VmmError } from "../errors.ts";
+import { VmmError } from "../sys/errors.ts";
 import { checked, cString, libcFunctions } from "../sys/libc.ts";
 
 const libc = libcFunctions({ statvfs: { parameters: ["buffer", "buffer"], result: "i32" } });

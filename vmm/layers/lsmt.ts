@@ -1,6 +1,6 @@
 // overlaybd's LSMT layer format: a header, data, an index of 16-byte entries, and a trailer. See docs/storage.md.
 import { crc32 } from "node:zlib";
-import { VmmError } from "../errors.ts";
+import { VmmError } from "../sys/errors.ts";
 import type { ByteSource } from "./byte-source.ts";
 import { Mappings, ZEROED } from "./mappings.ts";
 

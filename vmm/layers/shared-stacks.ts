@@ -1,4 +1,4 @@
-import { VmmError } from "../errors.ts";
+import { VmmError } from "../sys/errors.ts";
 import type { ByteSource } from "./byte-source.ts";
 import { IndexCache } from "./index-cache.ts";
 import { isLayerId, type LayerId, type Stack } from "./layer-id.ts";

@@ -1,5 +1,5 @@
-import { VmmError } from "../errors.ts";
 import type { Shape } from "../hypervisor/hypervisor.ts";
+import { VmmError } from "../sys/errors.ts";
 
 /** A guest that is slow to answer stops counting as a start after this long, so that it holds up nobody. */
 const MAX_START_MS = 10_000;

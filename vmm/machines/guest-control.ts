@@ -4,7 +4,7 @@ import { connect } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Handshake } from "../../envd/wire.ts";
 import { type ClockSetting, CONTROL_PATHS, CONTROL_PORT, ENVD_PORT, type GuestIdentity } from "../../envd/wire.ts";
-import { messageOf, VmmError } from "../errors.ts";
+import { messageOf, VmmError } from "../sys/errors.ts";
 
 const MAX_ANSWER_BYTES = 16 * 1024;
 const CLOCK_TOLERANCE_MS = 500;

@@ -1,10 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import type { GuestIdentity } from "../../envd/wire.ts";
-import { consoleTail } from "../cells/console.ts";
-import { diagnose, type Ending } from "../cells/ending.ts";
-import type { HostCell } from "../cells/host-cell.ts";
-import { VmmError } from "../errors.ts";
 import type { Hypervisor, PendingCapture, Shape, Vm } from "../hypervisor/hypervisor.ts";
+import { consoleTail } from "../jails/console.ts";
+import { diagnose, type Ending } from "../jails/ending.ts";
+import type { HostJail } from "../jails/host-jail.ts";
 import type { LayerId, Stack } from "../layers/layer-id.ts";
 import { LayerWriter } from "../layers/layer-writer.ts";
 import type { EgressPolicy } from "../network/network.ts";
@@ -12,8 +11,9 @@ import type { Compactor } from "../snapshots/compactor.ts";
 import type { LayerHold, LayerStore } from "../snapshots/layer-store.ts";
 import { layersOf, type Manifest, MANIFEST_VERSION, type SavedMemory } from "../snapshots/manifest.ts";
 import type { Storage } from "../storage/storage.ts";
+import { VmmError } from "../sys/errors.ts";
 import { settleAll } from "../sys/settle.ts";
-import { endPhase } from "../trace.ts";
+import { endPhase } from "../sys/trace.ts";
 import { GuestControl } from "./guest-control.ts";
 import { type MachineRecord, writeRecord } from "./record.ts";
 import { UsageHistory } from "./usage-history.ts";
@@ -57,18 +57,18 @@ export class Machine {
   /** `resources` releases all that the VM uses. */
   constructor(
     private readonly parts: MachineParts,
-    readonly cell: HostCell,
+    readonly jail: HostJail,
     private readonly vm: Vm,
     private record: MachineRecord,
     private readonly resources: AsyncDisposable,
   ) {
-    this.guest = new GuestControl(cell.slot.guestAddress, cell.exited, parts.guestTimeoutMs);
-    this.usage = new UsageHistory(cell.pid, () => this.guest.metrics(this.identity.accessToken));
-    this.gone = AbortSignal.any([this.#destroyed.signal, cell.exited]);
+    this.guest = new GuestControl(jail.slot.guestAddress, jail.exited, parts.guestTimeoutMs);
+    this.usage = new UsageHistory(jail.pid, () => this.guest.metrics(this.identity.accessToken));
+    this.gone = AbortSignal.any([this.#destroyed.signal, jail.exited]);
   }
 
   get id(): string {
-    return this.cell.id;
+    return this.jail.id;
   }
 
   get identity(): GuestIdentity {
@@ -81,7 +81,7 @@ export class Machine {
 
   /** Where the host reaches the guest's ports. */
   get address(): string {
-    return this.cell.slot.guestAddress;
+    return this.jail.slot.guestAddress;
   }
 
   /** What its next capture needs, beside the layers that the storage daemon has open for it. */
@@ -95,7 +95,7 @@ export class Machine {
 
   async waitUntilBooted(): Promise<void> {
     if (await this.guest.comesUp()) return;
-    const printed = JSON.stringify(consoleTail(this.cell.home).trim().slice(-500));
+    const printed = JSON.stringify(consoleTail(this.jail.home).trim().slice(-500));
     throw new VmmError("unavailable", `The guest did not boot. Its console ends: ${printed}`);
   }
 
@@ -109,7 +109,7 @@ export class Machine {
 
   async setEgress(egress: EgressPolicy): Promise<void> {
     if (isDeepStrictEqual(egress, this.record.egress)) return;
-    await this.cell.slot.setPolicy(egress);
+    await this.jail.slot.setPolicy(egress);
     this.#update({ egress });
   }
 
@@ -162,7 +162,7 @@ export class Machine {
 
   /** For a VM that died by itself. */
   diagnose(): Promise<Ending> {
-    return diagnose(this.cell.cgroup, consoleTail(this.cell.home));
+    return diagnose(this.jail.cgroup, consoleTail(this.jail.home));
   }
 
   /** Ends the VM and releases all that it used. Idempotent. */
@@ -225,6 +225,6 @@ export class Machine {
 
   #update(change: Partial<MachineRecord>): void {
     this.record = { ...this.record, ...change };
-    writeRecord(this.cell.home, this.record);
+    writeRecord(this.jail.home, this.record);
   }
 }

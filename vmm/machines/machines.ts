@@ -1,19 +1,19 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Logger } from "pino";
 import type { GuestIdentity } from "../../envd/wire.ts";
-import type { Cells } from "../cells/cells.ts";
-import type { Ending } from "../cells/ending.ts";
-import { VmmError } from "../errors.ts";
-import type { GuestAssets } from "../guest-assets.ts";
+import type { GuestAssets } from "../assets/guest-assets.ts";
+import type { Ending } from "../jails/ending.ts";
+import type { Jails } from "../jails/jails.ts";
 import { type EgressPolicy, OPEN_EGRESS } from "../network/network.ts";
-import { layersOf, type Manifest, type Origin, type Volume } from "../snapshots/manifest.ts";
+import { type DiskImage, layersOf, type Manifest, type Origin } from "../snapshots/manifest.ts";
 import { whyCannotRestore } from "../snapshots/origin.ts";
+import { VmmError } from "../sys/errors.ts";
 import { settleAll } from "../sys/settle.ts";
-import { endPhase } from "../trace.ts";
+import { endPhase } from "../sys/trace.ts";
 import type { Admission, Ticket } from "./admission.ts";
-import type { Berth, Berths } from "./berths.ts";
 import { Machine, type MachineParts } from "./machine.ts";
 import { type MachineRecord, readRecord, RECORD_VERSION } from "./record.ts";
+import type { VmProcess, VmProcesses } from "./vm-processes.ts";
 
 // dprint-ignore
 const KERNEL_ARGUMENTS = [
@@ -25,12 +25,12 @@ const KERNEL_ARGUMENTS = [
 ];
 
 export interface MachinesParts extends MachineParts {
-  cells: Cells;
-  berths: Berths;
+  jails: Jails;
+  processes: VmProcesses;
   admission: Admission;
   assets: GuestAssets;
   /** The tools drive for guests that boot now. */
-  tools: Volume;
+  tools: DiskImage;
   origin: Origin;
   log: Logger;
 }
@@ -94,30 +94,31 @@ export class Machines implements Iterable<Machine> {
 
   /** Takes over the VMs that an earlier server left running, as they are, and sweeps all else that it left. */
   async adoptAll(): Promise<void> {
-    const { cells, storage } = this.parts;
-    for (const id of await cells.ids()) {
-      const record = await readRecord(cells.home(id));
+    const { jails, storage } = this.parts;
+    for (const id of await jails.ids()) {
+      const record = await readRecord(jails.home(id));
       if (record && await this.#adopt(id, record)) continue;
-      if (record) this.lost.set(id, await cells.diagnose(id));
-      await cells.sweep(id);
+      if (record) this.lost.set(id, await jails.diagnose(id));
+      await jails.sweep(id);
     }
     for (const { owner } of await storage.holdings()) if (!this.#byId.has(owner)) await storage.release(owner);
   }
 
   /** Sets the guest running. Its policy is in force before its first instruction. */
   async #run({ manifest, identity, egress }: StartRequest, ticket: Ticket): Promise<Machine> {
-    const { berths, storage, layers, compactor, assets } = this.parts;
+    const { processes, storage, layers, compactor, assets } = this.parts;
     const { shape, memory, disk: { layers: diskLayers, ...disk } } = manifest;
-    const berth = await (memory ? berths.forRestore(shape, memory.origin.hypervisor.version) : berths.forBoot(shape));
+    const process =
+      await (memory ? processes.forRestore(shape, memory.origin.hypervisor.version) : processes.forBoot(shape));
     endPhase("berth");
 
-    const { cell, vm } = berth;
+    const { jail, vm } = process;
     const tools = memory?.tools ?? this.parts.tools;
     await using undo = new AsyncDisposableStack();
-    const machine = undo.use(this.#register(berth, ticket, {
+    const machine = undo.use(this.#register(process, ticket, {
       version: RECORD_VERSION,
-      pid: cell.pid,
-      slotIndex: cell.slot.index,
+      pid: jail.pid,
+      slotIndex: jail.slot.index,
       shape,
       identity,
       egress,
@@ -130,11 +131,11 @@ export class Machines implements Iterable<Machine> {
     const diskStack = compactor.shorten(diskLayers);
     using _hold = layers.hold(diskStack);
     const [root, toolsPath, memoryPath, deviceState] = await settleAll([
-      storage.openDisk(cell.id, diskStack, disk.sizeBytes),
-      storage.openImage(cell.id, tools.layers, tools.sizeBytes),
-      memory && storage.openImage(cell.id, memory.layers, shape.memoryMiB * 2 ** 20),
+      storage.openDisk(jail.id, diskStack, disk.sizeBytes),
+      storage.openImage(jail.id, tools.layers, tools.sizeBytes),
+      memory && storage.openImage(jail.id, memory.layers, shape.memoryMiB * 2 ** 20),
       memory && layers.readDeviceState(memory.deviceState),
-      !isDeepStrictEqual(egress, OPEN_EGRESS) && cell.slot.setPolicy(egress),
+      !isDeepStrictEqual(egress, OPEN_EGRESS) && jail.slot.setPolicy(egress),
     ]);
     endPhase("storage");
 
@@ -154,34 +155,34 @@ export class Machines implements Iterable<Machine> {
   }
 
   async #adopt(id: string, record: MachineRecord): Promise<boolean> {
-    const { cells, hypervisor, admission } = this.parts;
-    const cell = await cells.adopt(id, record.pid, record.slotIndex, record.egress);
-    if (!cell) return false;
+    const { jails, hypervisor, admission } = this.parts;
+    const jail = await jails.adopt(id, record.pid, record.slotIndex, record.egress);
+    if (!jail) return false;
     const { name, version } = record.origin.hypervisor;
     if (name !== hypervisor.identity.name) {
       throw new Error(`Sandboxes are still running under ${name}. Start with BROOD_HYPERVISOR=${name} and stop them.`);
     }
     try {
-      const vm = await hypervisor.adopt(cell, record.shape, version);
-      this.#register({ cell, vm }, admission.reserve(record.shape), record);
+      const vm = await hypervisor.adopt(jail, record.shape, version);
+      this.#register({ jail, vm }, admission.reserve(record.shape), record);
       return true;
     } catch (err) {
       this.parts.log.error({ err, sandboxId: record.identity.sandboxId }, "Cannot adopt a VM");
-      await cell.slot.release();
+      await jail.slot.release();
       return false;
     }
   }
 
-  #register(berth: Berth, ticket: Ticket, record: MachineRecord): Machine {
-    const { berths, storage, log } = this.parts;
-    const { id } = berth.cell;
+  #register(process: VmProcess, ticket: Ticket, record: MachineRecord): Machine {
+    const { processes, storage, log } = this.parts;
+    const { id } = process.jail;
     const release = async (): Promise<void> => {
-      await berths.destroy(berth);
+      await processes.destroy(process);
       await storage.release(id).catch((err) => log.error({ err }, "Cannot release a VM's disk"));
       ticket[Symbol.dispose]();
       this.#byId.delete(id);
     };
-    const machine = new Machine(this.parts, berth.cell, berth.vm, record, { [Symbol.asyncDispose]: release });
+    const machine = new Machine(this.parts, process.jail, process.vm, record, { [Symbol.asyncDispose]: release });
     this.#byId.set(id, machine);
     return machine;
   }

@@ -2,12 +2,12 @@ import type { GuestIdentity } from "../../envd/wire.ts";
 import type { Shape } from "../hypervisor/hypervisor.ts";
 import type { Stack } from "../layers/layer-id.ts";
 import type { EgressPolicy } from "../network/network.ts";
-import type { Origin, RootDisk, Volume } from "../snapshots/manifest.ts";
+import type { DiskImage, Origin, RootDisk } from "../snapshots/manifest.ts";
 import { ifExists } from "../sys/files.ts";
 
 export const RECORD_VERSION = 1;
 
-/** All that the next server needs to adopt a VM, kept in its cell's home. The disk's layers are the daemon's to know. */
+/** All that the next server needs to adopt a VM, kept in its jail's home. The disk's layers are the daemon's to know. */
 export interface MachineRecord {
   version: typeof RECORD_VERSION;
   pid: number;
@@ -18,7 +18,7 @@ export interface MachineRecord {
   disk: Omit<RootDisk, "layers">;
   /** What the next memory layer goes on top of. */
   memoryBase: Stack;
-  tools: Volume;
+  tools: DiskImage;
   guestKernel: string;
   origin: Origin;
 }
@@ -29,7 +29,7 @@ export function writeRecord(home: string, record: MachineRecord): void {
   Deno.renameSync(`${home}/machine.new`, `${home}/machine.json`);
 }
 
-/** A cell has no record until its guest is ready. */
+/** A jail has no record until its guest is ready. */
 export async function readRecord(home: string): Promise<MachineRecord | undefined> {
   const text = await ifExists(Deno.readTextFile(`${home}/machine.json`));
   const record: MachineRecord | undefined = text === undefined ? undefined : JSON.parse(text);

@@ -1,4 +1,4 @@
-import { VmmError } from "../errors.ts";
+import { VmmError } from "../sys/errors.ts";
 import { type AddressRange, formatAddress, parseRange, sizeOf } from "./ipv4.ts";
 
 export const DEFAULT_SLOT_CIDR = "198.19.0.0/16";

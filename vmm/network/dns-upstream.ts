@@ -2,7 +2,7 @@ import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { isIP, isIPv6 } from "node:net";
 import { addAbortSignal } from "node:stream";
-import { VmmError } from "../errors.ts";
+import { VmmError } from "../sys/errors.ts";
 import { framed, unframe } from "./dns-message.ts";
 import { connectTcp } from "./guest-connect.ts";
 import { DNS_PORT } from "./network.ts";

@@ -1,5 +1,5 @@
 import { isIPv6 } from "node:net";
-import { VmmError } from "../errors.ts";
+import { VmmError } from "../sys/errors.ts";
 import { type AddressRange, anyContains, parseAddress, parseRange, sizeOf } from "./ipv4.ts";
 import type { EgressPolicy } from "./network.ts";
 

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { connect, type Socket } from "node:net";
 import { TUNNEL_OPEN, TUNNEL_PORT } from "../../envd/wire.ts";
-import { VmmError } from "../errors.ts";
+import { VmmError } from "../sys/errors.ts";
 
 /** Opens a TCP connection without Nagle's delay. `signal` bounds the attempt, not the connection. */
 export async function connectTcp(host: string, port: number, signal: AbortSignal): Promise<Socket> {

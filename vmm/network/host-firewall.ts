@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
-import { VmmError } from "../errors.ts";
-import { startChore } from "../sys/chore.ts";
+import { VmmError } from "../sys/errors.ts";
+import { runPeriodically } from "../sys/periodic.ts";
 import { run } from "../sys/run.ts";
 import type { AddressPlan } from "./address-plan.ts";
 import { anyContains, formatRange, parseAddress } from "./ipv4.ts";
@@ -27,7 +27,7 @@ export class HostFirewall {
     // Else a request for a slot that has just gone would leave by the default route, token and all.
     await run(["ip", "route", "replace", "unreachable", formatRange(this.plan.range)]);
     await this.#repair();
-    this.#watch = startChore("repair the host's firewall rules", REPAIR_EVERY_MS, this.log, () => this.#repair());
+    this.#watch = runPeriodically("repair the host's firewall rules", REPAIR_EVERY_MS, this.log, () => this.#repair());
   }
 
   async stopWatching(): Promise<void> {

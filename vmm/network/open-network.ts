@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
 import { GUEST_LINK } from "../../envd/wire.ts";
-import { VmmError } from "../errors.ts";
+import { VmmError } from "../sys/errors.ts";
 import { settleAll } from "../sys/settle.ts";
 import { type AddressPlan, DEFAULT_SLOT_CIDR, planAddresses } from "./address-plan.ts";
 import { DnsUpstream } from "./dns-upstream.ts";

@@ -1,5 +1,5 @@
 import { isIPv6 } from "node:net";
-import { VmmError } from "../errors.ts";
+import { VmmError } from "../sys/errors.ts";
 import { type AddressRange, anyContains, parseAddress, parseRange } from "./ipv4.ts";
 
 /** Private, shared, link-local (with the clouds' metadata services), multicast and reserved addresses. */

@@ -1,4 +1,4 @@
-import { VmmError } from "../errors.ts";
+import { VmmError } from "../sys/errors.ts";
 
 /** Bytes that are not what their format promises. If they came through the cache, fetching them again may help. */
 export class CorruptLayerError extends VmmError {

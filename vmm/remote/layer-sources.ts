@@ -1,8 +1,8 @@
-import { VmmError } from "../errors.ts";
 import type { BlobLocator } from "../images/registry/blob-locator.ts";
 import type { ByteSource } from "../layers/byte-source.ts";
 import { openFileSource } from "../layers/file-source.ts";
 import { type LayerId, layerPath } from "../layers/layer-id.ts";
+import { VmmError } from "../sys/errors.ts";
 import { SystemError } from "../sys/libc.ts";
 import { CachedSource, type RemoteObject } from "./cached-source.ts";
 import { ChunkCache } from "./chunk-cache.ts";

@@ -3,8 +3,8 @@ import * as s3 from "@aws-sdk/client-s3";
 import { Buffer } from "node:buffer";
 import { Agent } from "node:https";
 import type { TLSSocket } from "node:tls";
-import { messageOf, VmmError } from "../errors.ts";
 import { mendTls } from "../network/mend-tls.ts";
+import { messageOf, VmmError } from "../sys/errors.ts";
 import type { RemoteObject } from "./cached-source.ts";
 import { type Patience, withRetries } from "./retry.ts";
 

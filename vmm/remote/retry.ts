@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf, VmmError } from "../errors.ts";
+import { messageOf, VmmError } from "../sys/errors.ts";
 
 export interface Patience {
   /** For all attempts together. */

@@ -1,6 +1,6 @@
 // In the bucket, each file of the layers directory is a ZFile of that file's exact bytes, under `layers/<id>`.
-import { VmmError } from "../errors.ts";
 import { type LayerId, layerPath } from "../layers/layer-id.ts";
+import { VmmError } from "../sys/errors.ts";
 import type { RemoteObject } from "./cached-source.ts";
 import type { ObjectStore } from "./object-store.ts";
 import { withRetries } from "./retry.ts";

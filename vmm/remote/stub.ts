@@ -1,7 +1,7 @@
 // A stub is a small file in the layers directory that stands for an overlaybd blob in a registry.
-import { VmmError } from "../errors.ts";
 import type { BlobLocator } from "../images/registry/blob-locator.ts";
 import type { ByteSource } from "../layers/byte-source.ts";
+import { VmmError } from "../sys/errors.ts";
 import { CorruptLayerError } from "./corrupt-layer.ts";
 import { writeWholeFile } from "./whole-file.ts";
 

@@ -2,7 +2,7 @@ import type { Logger } from "pino";
 import type { LayerId, Stack } from "../layers/layer-id.ts";
 import type { Storage } from "../storage/storage.ts";
 import { ifExists } from "../sys/files.ts";
-import { untraced } from "../trace.ts";
+import { untraced } from "../sys/trace.ts";
 import type { LayerStore } from "./layer-store.ts";
 
 /** Layers above a stack's base at which a merge starts, and at which a capture waits for it. */

@@ -1,13 +1,13 @@
 import { statfsSync } from "node:fs";
 import { basename } from "node:path";
-import { VmmError } from "../errors.ts";
-import type { DiskAsset } from "../guest-assets.ts";
+import type { DiskAsset } from "../assets/guest-assets.ts";
 import { explainFullDisk } from "../layers/disk-space.ts";
 import { isLayerId, type LayerId, layerPath, newLayerId } from "../layers/layer-id.ts";
 import { writeWholeFile } from "../remote/whole-file.ts";
+import { VmmError } from "../sys/errors.ts";
 import { ifExists, namesIn, syncPath } from "../sys/files.ts";
 import { settleAll } from "../sys/settle.ts";
-import type { Volume } from "./manifest.ts";
+import type { DiskImage } from "./manifest.ts";
 
 /** Keeps layers from collection until it is disposed. Dispose it after the commit that refers to them. */
 export interface LayerHold extends Disposable {
@@ -63,7 +63,7 @@ export class LayerStore {
   }
 
   /** Brings a disk that set-up made into the store, by hard links where it can. */
-  async import(asset: DiskAsset, hold: LayerHold): Promise<Volume> {
+  async import(asset: DiskAsset, hold: LayerHold): Promise<DiskImage> {
     const layers = asset.layerPaths.map((path) => basename(path));
     hold.add(layers);
     for (const source of asset.layerPaths) {

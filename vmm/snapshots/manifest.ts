@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { GuestDefaults } from "../../envd/wire.ts";
-import { VmmError } from "../errors.ts";
 import type { HypervisorIdentity, Shape } from "../hypervisor/hypervisor.ts";
 import { isLayerId, type LayerId, type Stack } from "../layers/layer-id.ts";
+import { VmmError } from "../sys/errors.ts";
 
 export const MANIFEST_VERSION = 1;
 
@@ -16,12 +16,12 @@ export interface Manifest {
   memory?: SavedMemory;
 }
 
-export interface Volume {
+export interface DiskImage {
   layers: Stack;
   sizeBytes: number;
 }
 
-export interface RootDisk extends Volume {
+export interface RootDisk extends DiskImage {
   /** How many of the lowest layers are an image's. Many templates share those, so they are never merged. */
   baseDepth: number;
 }
@@ -30,7 +30,7 @@ export interface SavedMemory {
   layers: Stack;
   deviceState: LayerId;
   /** The guest has this drive mounted, so it stays whatever newer one the host has. */
-  tools: Volume;
+  tools: DiskImage;
   guestKernel: string;
   origin: Origin;
 }
@@ -44,17 +44,17 @@ export interface Origin {
 
 const layerId = z.string().refine(isLayerId);
 const count = z.int().nonnegative();
-const volume = z.object({ layers: z.array(layerId), sizeBytes: count });
+const diskImage = z.object({ layers: z.array(layerId), sizeBytes: count });
 
 const schema: z.ZodType<Manifest> = z.object({
   version: z.literal(MANIFEST_VERSION),
   shape: z.object({ vcpus: count, memoryMiB: count }),
-  disk: volume.extend({ baseDepth: count }),
+  disk: diskImage.extend({ baseDepth: count }),
   defaults: z.object({ user: z.string(), workdir: z.string().optional(), env: z.record(z.string(), z.string()) }),
   memory: z.object({
     layers: z.array(layerId),
     deviceState: layerId,
-    tools: volume,
+    tools: diskImage,
     guestKernel: z.string(),
     origin: z.object({
       hypervisor: z.object({
@@ -81,7 +81,7 @@ export function parseManifest(stored: unknown): Manifest {
 }
 
 /** The manifest of an image that has never run. */
-export function imageManifest(shape: Shape, image: Volume, defaults: GuestDefaults): Manifest {
+export function imageManifest(shape: Shape, image: DiskImage, defaults: GuestDefaults): Manifest {
   const disk = { layers: image.layers, sizeBytes: image.sizeBytes, baseDepth: image.layers.length };
   return { version: MANIFEST_VERSION, shape, disk, defaults };
 }

@@ -3,7 +3,7 @@ import type { LayerId } from "../layers/layer-id.ts";
 import type { Extent } from "../layers/layer-sink.ts";
 import type { Storage } from "../storage/storage.ts";
 import { checked, cString, libcFunctions } from "../sys/libc.ts";
-import { untraced } from "../trace.ts";
+import { untraced } from "../sys/trace.ts";
 import type { Manifest, SavedMemory } from "./manifest.ts";
 
 const libc = libcFunctions({

@@ -1,6 +1,6 @@
-import { VmmError } from "../errors.ts";
 import { explainFullDisk } from "../layers/disk-space.ts";
 import type { Pending } from "../layers/pending.ts";
+import { VmmError } from "../sys/errors.ts";
 
 export const ERRNO = {
   EPERM: 1,

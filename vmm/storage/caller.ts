@@ -1,5 +1,5 @@
 import type { Logger } from "pino";
-import { VmmError } from "../errors.ts";
+import { VmmError } from "../sys/errors.ts";
 import type { Connection, Launcher } from "./launch.ts";
 import type { Calls, Failure, Request } from "./protocol.ts";
 

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import type { Logger } from "pino";
-import { VmmError } from "../errors.ts";
+import { VmmError } from "../sys/errors.ts";
 import { Caller } from "./caller.ts";
 import { exists, remove } from "./files.ts";
 import { Launcher } from "./launch.ts";

@@ -1,5 +1,5 @@
-import { messageOf, VmmError } from "../errors.ts";
 import { explainFullDisk } from "../layers/disk-space.ts";
+import { messageOf, VmmError } from "../sys/errors.ts";
 import { remove } from "./files.ts";
 import { type Calls, Channel, type Failure, type Hello, type Message, type Request } from "./protocol.ts";
 

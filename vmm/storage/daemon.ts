@@ -1,9 +1,9 @@
 // The storage daemon. Its keeper runs it as `daemon.ts RUN_DIR BUILD`, with /dev/fuse already open.
 // It has no orderly way to restart: every start after the first is a recovery.
-import { messageOf } from "../errors.ts";
 import { SpaceReserve } from "../layers/disk-space.ts";
 import { SharedStacks } from "../layers/shared-stacks.ts";
 import { openLayerSources } from "../remote/layer-sources.ts";
+import { messageOf } from "../sys/errors.ts";
 import { callOn, ControlServer } from "./control-server.ts";
 import { exists, remove } from "./files.ts";
 import { FuseFiles } from "./fuse/files.ts";

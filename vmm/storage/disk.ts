@@ -1,8 +1,8 @@
-import { VmmError } from "../errors.ts";
 import { ABSENT, BLOCK_BYTES, isSlot } from "../layers/block-table.ts";
 import { type Pending, together } from "../layers/pending.ts";
 import type { SharedStack } from "../layers/shared-stacks.ts";
 import type { WritableLayer } from "../layers/writable-layer.ts";
+import { VmmError } from "../sys/errors.ts";
 import type { BlockDevice } from "./block-device.ts";
 
 /** A writable layer over a sealed stack, addressed by the byte. Either can be replaced under a running guest. */

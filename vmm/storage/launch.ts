@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import type { Logger } from "pino";
-import { VmmError } from "../errors.ts";
-import { entryCommand, packageFile } from "../package-files.ts";
+import { VmmError } from "../sys/errors.ts";
+import { entryCommand, packageFile } from "../sys/package-files.ts";
 import { exists, remove, replaceFile } from "./files.ts";
 import { launchScriptOf, startKeeper } from "./keeper.ts";
 import { type RunFiles, runFilesOf } from "./layout.ts";

@@ -1,10 +1,10 @@
-import { VmmError } from "../errors.ts";
 import type { SpaceReserve } from "../layers/disk-space.ts";
 import { type LayerId, layerPath } from "../layers/layer-id.ts";
 import { mergeLayers } from "../layers/merge.ts";
 import { assertLayerId, type SharedStack } from "../layers/shared-stacks.ts";
 import { WritableLayer } from "../layers/writable-layer.ts";
 import { WriteBackQueue } from "../layers/write-behind.ts";
+import { VmmError } from "../sys/errors.ts";
 import { syncPath } from "../sys/files.ts";
 import { exists, remove } from "./files.ts";
 

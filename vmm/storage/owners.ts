@@ -1,8 +1,8 @@
-import { VmmError } from "../errors.ts";
 import { type LayerId, newLayerId, type Stack } from "../layers/layer-id.ts";
 import type { Extent } from "../layers/layer-sink.ts";
 import { MAX_IMAGE_BYTES, SECTOR_BYTES } from "../layers/lsmt.ts";
 import type { SharedStack, SharedStacks } from "../layers/shared-stacks.ts";
+import { VmmError } from "../sys/errors.ts";
 import { KeyedLock } from "../sys/keyed-lock.ts";
 import type { FuseFiles } from "./fuse/files.ts";
 import { Images } from "./images.ts";

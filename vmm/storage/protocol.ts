@@ -1,9 +1,9 @@
 // What a server and its storage daemon say to each other: one JSON value a line, over a unix socket.
 // A server must be able to upgrade any earlier daemon, so the framing, `Hello` and `restart` never change.
-import type { VmmErrorCode } from "../errors.ts";
 import type { LayerId, Stack } from "../layers/layer-id.ts";
 import type { Extent } from "../layers/layer-sink.ts";
 import type { SourceOptions } from "../remote/layer-sources.ts";
+import type { VmmErrorCode } from "../sys/errors.ts";
 import type { Holding, Storage } from "./storage.ts";
 
 export interface DaemonSettings {

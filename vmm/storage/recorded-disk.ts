@@ -1,6 +1,6 @@
-import { VmmError } from "../errors.ts";
 import { type LayerId, newLayerId, type Stack } from "../layers/layer-id.ts";
 import type { SharedStacks } from "../layers/shared-stacks.ts";
+import { VmmError } from "../sys/errors.ts";
 import { Disk } from "./disk.ts";
 import type { LayerFiles } from "./layer-files.ts";
 import type { DiskRecord } from "./records.ts";

@@ -1,5 +1,5 @@
-import { VmmError } from "../errors.ts";
 import type { Stack } from "../layers/layer-id.ts";
+import { VmmError } from "../sys/errors.ts";
 import { finishedFilesIn, remove, replaceFile } from "./files.ts";
 
 /** Covers the records, the block tables and the request journal, which an upgraded daemon takes over. */

@@ -1,6 +1,6 @@
 import { crc32 } from "node:zlib";
-import { messageOf } from "../errors.ts";
 import type { SpaceReserve } from "../layers/disk-space.ts";
+import { messageOf } from "../sys/errors.ts";
 import { exists } from "./files.ts";
 import type { DaemonSettings, Hello } from "./protocol.ts";
 import { declareIoFlusher } from "./ublk/capabilities.ts";

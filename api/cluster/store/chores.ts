@@ -1,7 +1,7 @@
 import type { Host } from "../../../vmm/host.ts";
 import type { LayerId } from "../../../vmm/layers/layer-id.ts";
 import type { ObjectStore } from "../../../vmm/remote/object-store.ts";
-import { startChore } from "../../../vmm/sys/chore.ts";
+import { runPeriodically } from "../../../vmm/sys/periodic.ts";
 import type { Services } from "../../services.ts";
 import { collectStoredLayers, keepStoredLayers } from "./collector.ts";
 import { evictLocalCopies } from "./eviction.ts";
@@ -20,7 +20,7 @@ export function startStoreChores(
   const chores = new AsyncDisposableStack();
   const inUse = (): Promise<LayerId[]> => layersInUse(host);
   const start = (name: string, intervalMs: number, work: () => unknown) =>
-    chores.use(startChore(name, intervalMs, log, work));
+    chores.use(runPeriodically(name, intervalMs, log, work));
   start("upload snapshots", 1000, () => publisher.tend());
   start("evict uploaded layers", 5000, () => evictLocalCopies(db, host.layers, localLayersBytes, inUse));
   start("keep the layers in use in the store", 60_000, async () => keepStoredLayers(db, await inUse()));

@@ -1,11 +1,11 @@
 import { and, eq, inArray, isNull, ne, notInArray } from "drizzle-orm";
 import type { Logger } from "pino";
-import { VmmError } from "../../../vmm/errors.ts";
 import type { LayerId } from "../../../vmm/layers/layer-id.ts";
 import type { ObjectStore } from "../../../vmm/remote/object-store.ts";
 import { uploadLayer } from "../../../vmm/remote/stored-layers.ts";
 import type { LayerStore } from "../../../vmm/snapshots/layer-store.ts";
 import { layersOf, parseManifest } from "../../../vmm/snapshots/manifest.ts";
+import { VmmError } from "../../../vmm/sys/errors.ts";
 import type { Database } from "../../db/database.ts";
 import { type SnapshotRow, snapshots, storedLayers } from "../../db/schema/index.ts";
 

@@ -1,6 +1,6 @@
-import { VmmError } from "../../../vmm/errors.ts";
 import type { ObjectStore } from "../../../vmm/remote/object-store.ts";
 import { withRetries } from "../../../vmm/remote/retry.ts";
+import { VmmError } from "../../../vmm/sys/errors.ts";
 import type { UploadStore } from "../../builds/uploads.ts";
 
 const PREFIX = "uploads/";

@@ -1,6 +1,6 @@
 import { isNotNull } from "drizzle-orm";
 import { boolean, index, integer, jsonb, pgTable, text, uniqueIndex } from "drizzle-orm/pg-core";
-import type { Ending } from "../../../vmm/cells/ending.ts";
+import type { Ending } from "../../../vmm/jails/ending.ts";
 import { instant } from "./columns.ts";
 import { snapshots } from "./snapshots.ts";
 

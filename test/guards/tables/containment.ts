@@ -2,7 +2,7 @@
 import { caughtBy, cut, hangsWithout, never, swap } from "../guard.ts";
 
 const LIMITS = "envd/process/limits.ts";
-const CGROUP = "vmm/cells/cgroup.ts";
+const CGROUP = "vmm/jails/cgroup.ts";
 const CONTROL = "vmm/machines/guest-control.ts";
 const RELAY = "api/proxy/relay.ts";
 const UPSTREAM = "api/proxy/upstream.ts";
@@ -38,7 +38,7 @@ export default [
     "a guest's writes stop at the host's reserve": swap("vmm/layers/disk-space.ts", "this.reserveBytes === 0", "true"),
   }),
   hangsWithout("proxy/false-envd", "a flood on the console is not kept", {
-    "a console is trimmed": cut("vmm/host.ts", "trimConsole(cell.home);"),
+    "a console is trimmed": cut("vmm/host.ts", "trimConsole(jail.home);"),
   }),
   caughtBy("vmm/guest-control", "that hangs", {
     "a call to envd has a deadline": swap(CONTROL, "reject(new Error(`no answer in", "void (new Error(`no answer in"),

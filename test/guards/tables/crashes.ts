@@ -7,10 +7,10 @@ const STORE = "vmm/snapshots/layer-store.ts";
 
 export default [
   caughtBy("lifecycle/restart", "SIGKILL ... the VMs run on, and the next server adopts them", {
-    "running VMs are adopted": swap("vmm/cells/cells.ts", "!(await cgroup.pids()).includes(pid)", "true"),
+    "running VMs are adopted": swap("vmm/jails/jails.ts", "!(await cgroup.pids()).includes(pid)", "true"),
   }),
   caughtBy("api/host-state", "adoption sweeps", {
-    "half-made cells are swept": cut(MACHINES, "await cells.sweep(id);"),
+    "half-made jails are swept": cut(MACHINES, "await jails.sweep(id);"),
     "disks without a VM are released": never(MACHINES, "!this.#byId.has(owner)"),
   }),
   caughtBy("lifecycle/crash", "a crash at each step of ... create", {

@@ -1,7 +1,7 @@
 /** Why a sandbox ended. */
 import { caughtBy, never, swap } from "../guard.ts";
 
-const ENDING = "vmm/cells/ending.ts";
+const ENDING = "vmm/jails/ending.ts";
 
 export default [
   caughtBy("lifecycle/endings", "is reported as ... killed", {

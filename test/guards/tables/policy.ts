@@ -63,11 +63,11 @@ export default [
   }),
   caughtBy("network/sandbox-policy", "is closed before the guest's first instruction", {
     "it precedes the first instruction": [
-      swap("vmm/machines/machines.ts", "cell.slot.setPolicy(egress)", "false"),
+      swap("vmm/machines/machines.ts", "jail.slot.setPolicy(egress)", "false"),
       swap(
         "vmm/machines/machines.ts",
         "endPhase(\"handshake\");",
-        "await machine.cell.slot.setPolicy(request.egress);",
+        "await machine.jail.slot.setPolicy(request.egress);",
       ),
     ],
   }),

@@ -1,4 +1,4 @@
-import { bootstrapDebian, DEBIAN_SUITE } from "../../../infra/setup/debian.ts";
+import { bootstrapDebian, DEBIAN_SUITE } from "../../../vmm/assets/debian.ts";
 import { run } from "../../../vmm/sys/run.ts";
 
 /** The path of a tar archive of a minimal Debian with these packages. */

@@ -2,10 +2,10 @@
  * Builds the Docker image with buildah and creates a sandbox through it under podman: `npm run soak:image`.
  * Both base images are stand-ins, bootstrapped here from Debian's archive.
  */
-import { Cache, cacheDirFromEnv } from "../../../infra/setup/cache.ts";
-import { runLogged } from "../../../infra/setup/run-logged.ts";
-import { ensureSystemPackages } from "../../../infra/setup/system-packages.ts";
-import { entryCommand, packageFile } from "../../../vmm/package-files.ts";
+import { Cache, cacheDirFromEnv } from "../../../vmm/assets/cache.ts";
+import { runLogged } from "../../../vmm/assets/run-logged.ts";
+import { ensureSystemPackages } from "../../../vmm/assets/system-packages.ts";
+import { entryCommand, packageFile } from "../../../vmm/sys/package-files.ts";
 import { run } from "../../../vmm/sys/run.ts";
 import { debianArchive } from "./debian-archive.ts";
 

@@ -2,7 +2,7 @@
 import { Sandbox } from "e2b";
 import assert from "node:assert/strict";
 import { parseEnvFile } from "../../../cli/text-files.ts";
-import { packageFile } from "../../../vmm/package-files.ts";
+import { packageFile } from "../../../vmm/sys/package-files.ts";
 import { run } from "../../../vmm/sys/run.ts";
 
 const [hypervisorSetting] = Deno.args;

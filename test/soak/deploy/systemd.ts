@@ -4,10 +4,10 @@
  */
 import { packRelease } from "../../../infra/deploy/release.ts";
 import { runInLab } from "../../../infra/lab/lab.ts";
-import { Cache, cacheDirFromEnv } from "../../../infra/setup/cache.ts";
-import { SERVING_PACKAGES } from "../../../infra/setup/packages.ts";
+import { Cache, cacheDirFromEnv } from "../../../vmm/assets/cache.ts";
+import { SERVING_PACKAGES } from "../../../vmm/assets/packages.ts";
 import { findRelease } from "../../../vmm/hypervisor/firecracker/releases.ts";
-import { packageFile } from "../../../vmm/package-files.ts";
+import { packageFile } from "../../../vmm/sys/package-files.ts";
 import { run } from "../../../vmm/sys/run.ts";
 import { debianArchive } from "./debian-archive.ts";
 

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf, VmmError } from "../../errors.ts";
 import type { LayerSink } from "../../layers/layer-sink.ts";
+import { messageOf, VmmError } from "../../sys/errors.ts";
 import { ifExists, readUntrustedFile } from "../../sys/files.ts";
-import type { BootSource, Cell, Drives, PendingCapture, RateLimits, RestoreSource, Shape, Vm } from "../hypervisor.ts";
+import type { BootSource, Drives, Jail, PendingCapture, RateLimits, RestoreSource, Shape, Vm } from "../hypervisor.ts";
 import { ApiFault, type ApiRequest, send } from "./api.ts";
+import { Chroot } from "./chroot.ts";
 import { copyDiff } from "./diff.ts";
-import { Jail } from "./jail.ts";
 import { bootRequests, CREATE_DIFF, JAILED, PAUSE, restoreRequests, RESUME } from "./requests.ts";
 
 const MAX_DEVICE_STATE_BYTES = 16 << 20;
@@ -19,11 +19,11 @@ export interface FirecrackerVmOptions {
 }
 
 export class FirecrackerVm implements Vm {
-  readonly #jail: Jail;
+  readonly #chroot: Chroot;
   #captures = 0;
 
-  constructor(private readonly cell: Cell, private readonly options: FirecrackerVmOptions) {
-    this.#jail = new Jail(cell);
+  constructor(private readonly jail: Jail, private readonly options: FirecrackerVmOptions) {
+    this.#chroot = new Chroot(jail);
   }
 
   async boot(drives: Drives, source: BootSource): Promise<void> {
@@ -33,7 +33,7 @@ export class FirecrackerVm implements Vm {
   }
 
   async restore(drives: Drives, { deviceState, memoryPath }: RestoreSource): Promise<void> {
-    this.#jail.write(JAILED.deviceState, deviceState);
+    this.#chroot.write(JAILED.deviceState, deviceState);
     try {
       await this.#start(drives, { [JAILED.memory]: memoryPath }, restoreRequests(this.options.rateLimits));
     } catch (cause) {
@@ -44,7 +44,7 @@ export class FirecrackerVm implements Vm {
 
   /** Also flushes the disk: Firecracker's writes wait in the host's page cache, and it only logs a failed flush. */
   async freeze(): Promise<void> {
-    using disk = await Deno.open(this.#jail.outside(JAILED.root));
+    using disk = await Deno.open(this.#chroot.outside(JAILED.root));
     // What is written out while the guest still runs does not lengthen its stall.
     await flush(disk);
     await this.request(PAUSE);
@@ -61,10 +61,10 @@ export class FirecrackerVm implements Vm {
    */
   async capture(memory: LayerSink): Promise<PendingCapture> {
     const capture = ++this.#captures;
-    const diffPath = this.#jail.outside(JAILED.diff);
-    await this.#jail.receive([JAILED.deviceState, JAILED.diff], () => this.request(CREATE_DIFF));
+    const diffPath = this.#chroot.outside(JAILED.diff);
+    await this.#chroot.receive([JAILED.deviceState, JAILED.diff], () => this.request(CREATE_DIFF));
     return {
-      deviceState: await readUntrustedFile(this.#jail.outside(JAILED.deviceState), MAX_DEVICE_STATE_BYTES),
+      deviceState: await readUntrustedFile(this.#chroot.outside(JAILED.deviceState), MAX_DEVICE_STATE_BYTES),
       drain: () => copyDiff(diffPath, memory),
       acknowledge: async () => {
         // After a later capture the file has pages that this one's layer lacks.
@@ -79,19 +79,19 @@ export class FirecrackerVm implements Vm {
 
   async request(request: ApiRequest): Promise<void> {
     try {
-      await send(this.#jail.outside(JAILED.apiSocket), request);
+      await send(this.#chroot.outside(JAILED.apiSocket), request);
     } catch (error) {
       if (error instanceof ApiFault) throw error;
       // A broken connection means that the process is ending, and its last words say more.
-      await sleep(1000, undefined, { signal: this.cell.exited }).catch(() => {});
-      throw this.cell.exited.reason ?? error;
+      await sleep(1000, undefined, { signal: this.jail.exited }).catch(() => {});
+      throw this.jail.exited.reason ?? error;
     }
   }
 
   async #start(drives: Drives, otherFiles: Record<string, string>, requests: readonly ApiRequest[]): Promise<void> {
     // For `freeze`, by this server and by those that adopt the VM.
-    Deno.symlinkSync(drives.root, this.#jail.outside(JAILED.root));
-    await this.#jail.lend({ [JAILED.root]: drives.root, [JAILED.tools]: drives.tools, ...otherFiles }, async () => {
+    Deno.symlinkSync(drives.root, this.#chroot.outside(JAILED.root));
+    await this.#chroot.lend({ [JAILED.root]: drives.root, [JAILED.tools]: drives.tools, ...otherFiles }, async () => {
       for (const request of requests) await this.request(request);
     });
   }

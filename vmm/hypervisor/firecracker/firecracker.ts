@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { VmmError } from "../../errors.ts";
-import type { Cell, Hypervisor, HypervisorIdentity, RateLimits, Shape, Vm } from "../hypervisor.ts";
+import { VmmError } from "../../sys/errors.ts";
+import type { Hypervisor, HypervisorIdentity, Jail, RateLimits, Shape, Vm } from "../hypervisor.ts";
+import { Chroot, JAILER_ID, LAUNCHER_NAME } from "./chroot.ts";
 import { assertExactExtents } from "./diff.ts";
 import { FirecrackerVm } from "./firecracker-vm.ts";
-import { Jail, JAILER_ID, LAUNCHER_NAME } from "./jail.ts";
 import { installProgram, keepRelease, type Release } from "./releases.ts";
 import { DESCRIBE, JAILED, preparationRequests } from "./requests.ts";
 import { trampolineTo } from "./trampoline.ts";
@@ -34,17 +34,17 @@ export async function openFirecracker({ release, dataDir, rateLimits }: Firecrac
     memoryDiffBase: "previous-capture",
     overheadMiB: 128,
     whyCannotRestore,
-    async spawn(cell: Cell, shape: Shape, version: string): Promise<Vm> {
+    async spawn(jail: Jail, shape: Shape, version: string): Promise<Vm> {
       const obstacle = whyCannotRestore({ name: "firecracker", version });
       if (obstacle) throw new VmmError("incompatible", `The snapshot cannot be restored here: ${obstacle}`);
-      assertExactExtents(cell.dir);
-      await launch(cell, releases.get(version)!, launcherPath);
-      const vm = new FirecrackerVm(cell, { version, shape, rateLimits });
+      assertExactExtents(jail.dir);
+      await launch(jail, releases.get(version)!, launcherPath);
+      const vm = new FirecrackerVm(jail, { version, shape, rateLimits });
       for (const request of preparationRequests(version)) await vm.request(request);
       return vm;
     },
-    async adopt(cell: Cell, shape: Shape, version: string): Promise<Vm> {
-      const vm = new FirecrackerVm(cell, { version, shape, rateLimits });
+    async adopt(jail: Jail, shape: Shape, version: string): Promise<Vm> {
+      const vm = new FirecrackerVm(jail, { version, shape, rateLimits });
       // Requests are served in turn, so this also waits out one that the former server left running.
       await vm.request(DESCRIBE);
       return vm;
@@ -53,20 +53,20 @@ export async function openFirecracker({ release, dataDir, rateLimits }: Firecrac
 }
 
 /** Resolves once Firecracker listens. */
-async function launch(cell: Cell, release: Release, launcherPath: string): Promise<void> {
-  const jail = new Jail(cell);
-  jail.create();
-  await jail.lend({ [JAILED.program]: release.firecrackerPath }, async () => {
-    // The cell has the cgroup and the network namespace. Given no flag for either, the jailer leaves both alone.
+async function launch(jail: Jail, release: Release, launcherPath: string): Promise<void> {
+  const chroot = new Chroot(jail);
+  chroot.create();
+  await chroot.lend({ [JAILED.program]: release.firecrackerPath }, async () => {
+    // The jail has the cgroup and the network namespace. Given no flag for either, the jailer leaves both alone.
     // dprint-ignore
-    cell.launch([
-      release.jailerPath, "--id", JAILER_ID, "--exec-file", launcherPath, "--chroot-base-dir", cell.dir,
-      "--uid", String(cell.uid), "--gid", String(cell.uid),
+    jail.launch([
+      release.jailerPath, "--id", JAILER_ID, "--exec-file", launcherPath, "--chroot-base-dir", jail.dir,
+      "--uid", String(jail.uid), "--gid", String(jail.uid),
       "--", "--api-sock", JAILED.apiSocket, "--level", "Error",
     ]);
-    await untilListening(jail.root + JAILED.apiSocket, cell.exited);
+    await untilListening(chroot.root + JAILED.apiSocket, jail.exited);
   });
-  Deno.renameSync(jail.root + JAILED.apiSocket, jail.outside(JAILED.apiSocket));
+  Deno.renameSync(chroot.root + JAILED.apiSocket, chroot.outside(JAILED.apiSocket));
 }
 
 async function untilListening(path: string, exited: AbortSignal): Promise<void> {

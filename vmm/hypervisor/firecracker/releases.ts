@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { messageOf } from "../../errors.ts";
+import { messageOf } from "../../sys/errors.ts";
 import { ifExists, namesIn, syncPath } from "../../sys/files.ts";
 import { run } from "../../sys/run.ts";
 import { isAtLeast } from "../version.ts";

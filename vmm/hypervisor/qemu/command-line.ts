@@ -5,7 +5,7 @@ import { isAtLeast } from "../version.ts";
 
 export const QEMU_PROGRAM = "qemu-system-x86_64";
 
-/** Relative to the cell's directory, where QEMU runs. */
+/** Relative to the jail's directory, where QEMU runs. */
 export const MONITOR_SOCKET = "qmp.sock";
 
 /** Starts QEMU confined, in its `preconfig` state, with no memory or disks yet. */

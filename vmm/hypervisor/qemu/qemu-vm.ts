@@ -1,9 +1,9 @@
-import { VmmError } from "../../errors.ts";
 import type { LayerSink } from "../../layers/layer-sink.ts";
+import { VmmError } from "../../sys/errors.ts";
 import { readUntrustedFile } from "../../sys/files.ts";
 import { run } from "../../sys/run.ts";
 import { settleAll } from "../../sys/settle.ts";
-import type { BootSource, Cell, Drives, PendingCapture, RateLimits, RestoreSource, Shape, Vm } from "../hypervisor.ts";
+import type { BootSource, Drives, Jail, PendingCapture, RateLimits, RestoreSource, Shape, Vm } from "../hypervisor.ts";
 import type { Qmp } from "./qmp.ts";
 import type { PageCopier } from "./written-pages.ts";
 
@@ -21,11 +21,11 @@ export interface QemuVmOptions {
 export class QemuVm implements Vm {
   #foundMemory?: Promise<number>;
 
-  constructor(private readonly cell: Cell, private readonly qmp: Qmp, private readonly options: QemuVmOptions) {}
+  constructor(private readonly jail: Jail, private readonly qmp: Qmp, private readonly options: QemuVmOptions) {}
 
   async boot(drives: Drives, source: BootSource): Promise<void> {
     // Copies, because QEMU has dropped its privileges and may not be able to reach the originals.
-    const [kernel, initrd] = [`${this.cell.dir}/kernel`, `${this.cell.dir}/initramfs`];
+    const [kernel, initrd] = [`${this.jail.dir}/kernel`, `${this.jail.dir}/initramfs`];
     await settleAll([Deno.copyFile(source.kernelPath, kernel), Deno.copyFile(source.initramfsPath, initrd)]);
     const append = [...source.kernelArguments, ...this.options.kernelArguments].join(" ");
     for (const [property, value] of Object.entries({ kernel, initrd, append })) await this.#setMachine(property, value);
@@ -43,8 +43,8 @@ export class QemuVm implements Vm {
     try {
       await settleAll([this.qmp.event("RESUME"), this.#sendIncoming(deviceState)]);
     } catch (cause) {
-      if (!/error while loading|load of migration failed/i.test(String(this.cell.exited.reason))) throw cause;
-      throw new VmmError("incompatible", `QEMU cannot load the snapshot. ${this.cell.exited.reason}`, { cause });
+      if (!/error while loading|load of migration failed/i.test(String(this.jail.exited.reason))) throw cause;
+      throw new VmmError("incompatible", `QEMU cannot load the snapshot. ${this.jail.exited.reason}`, { cause });
     }
     // Asked now, to keep it out of the guest's first stall.
     this.#memoryAddress().catch(() => {});
@@ -59,7 +59,7 @@ export class QemuVm implements Vm {
   }
 
   async capture(memory: LayerSink): Promise<PendingCapture> {
-    const guest = { pid: this.cell.pid, address: await this.#memoryAddress(), sizeBytes: this.#memoryBytes };
+    const guest = { pid: this.jail.pid, address: await this.#memoryAddress(), sizeBytes: this.#memoryBytes };
     const [deviceState] = await settleAll([this.#saveDevices(), this.options.copier.copy(guest, memory)]);
     // The pages are all copied by now, and QEMU never forgets that they were written.
     return { deviceState, drain: () => Promise.resolve(), acknowledge: () => Promise.resolve() };
@@ -90,13 +90,13 @@ export class QemuVm implements Vm {
     ]);
   }
 
-  /** Describes a disk so that the cell's user can open it: a block device gets a node of its own. */
+  /** Describes a disk so that the jail's user can open it: a block device gets a node of its own. */
   async #openable(path: string): Promise<Record<string, unknown>> {
     const stat = path.startsWith("/dev/") ? await Deno.stat(path) : undefined;
     if (!stat || (stat.mode! & S_IFMT) !== S_IFBLK) return { driver: "file", filename: path, locking: "off" };
-    const filename = `${this.cell.dir}/root`;
+    const filename = `${this.jail.dir}/root`;
     await run(["cp", "--archive", path, filename]);
-    await Deno.chown(filename, this.cell.uid, this.cell.uid);
+    await Deno.chown(filename, this.jail.uid, this.jail.uid);
     return { driver: "host_device", filename, locking: "off", cache: { direct: true } };
   }
 
@@ -105,14 +105,14 @@ export class QemuVm implements Vm {
   }
 
   async #sendIncoming(state: Uint8Array): Promise<void> {
-    using connection = await Deno.connect({ transport: "unix", path: `${this.cell.dir}/incoming.sock` });
+    using connection = await Deno.connect({ transport: "unix", path: `${this.jail.dir}/incoming.sock` });
     while (state.length > 0) state = state.subarray(await connection.write(state));
   }
 
   /** Despite its name this needs no Xen. It is the one way to save the devices without all of memory. */
   async #saveDevices(): Promise<Uint8Array> {
     await this.qmp.execute("xen-save-devices-state", { filename: "devices", live: false });
-    return readUntrustedFile(`${this.cell.dir}/devices`, MAX_DEVICE_STATE_BYTES);
+    return readUntrustedFile(`${this.jail.dir}/devices`, MAX_DEVICE_STATE_BYTES);
   }
 
   #memoryAddress(): Promise<number> {

@@ -1,5 +1,5 @@
 import { run } from "../../sys/run.ts";
-import type { Cell, Hypervisor, HypervisorIdentity, RateLimits, Shape, Vm } from "../hypervisor.ts";
+import type { Hypervisor, HypervisorIdentity, Jail, RateLimits, Shape, Vm } from "../hypervisor.ts";
 import { isAtLeast } from "../version.ts";
 import { MONITOR_SOCKET, QEMU_PROGRAM, qemuCommandLine } from "./command-line.ts";
 import { QemuVm } from "./qemu-vm.ts";
@@ -20,9 +20,9 @@ export async function openQemu({ accelerator, rateLimits }: QemuOptions): Promis
 
   const copier = new PageCopier();
 
-  async function connect(cell: Cell, shape: Shape): Promise<Vm> {
-    const qmp = await Qmp.connect(`${cell.dir}/${MONITOR_SOCKET}`, cell.exited);
-    return new QemuVm(cell, qmp, { shape, copier, rateLimits, kernelArguments });
+  async function connect(jail: Jail, shape: Shape): Promise<Vm> {
+    const qmp = await Qmp.connect(`${jail.dir}/${MONITOR_SOCKET}`, jail.exited);
+    return new QemuVm(jail, qmp, { shape, copier, rateLimits, kernelArguments });
   }
 
   return {
@@ -36,12 +36,12 @@ export async function openQemu({ accelerator, rateLimits }: QemuOptions): Promis
       }
       if (!isAtLeast(identity.version, origin.version)) return `it needs QEMU ${origin.version} or later`;
     },
-    spawn(cell: Cell, shape: Shape, _version: string, purpose: "boot" | "restore"): Promise<Vm> {
-      cell.launch([
-        ...qemuCommandLine(identity, shape, cell.uid),
+    spawn(jail: Jail, shape: Shape, _version: string, purpose: "boot" | "restore"): Promise<Vm> {
+      jail.launch([
+        ...qemuCommandLine(identity, shape, jail.uid),
         ...purpose === "restore" ? ["-incoming", "defer"] : [],
       ]);
-      return connect(cell, shape);
+      return connect(jail, shape);
     },
     adopt: connect,
   };

@@ -1,4 +1,4 @@
-import { VmmError } from "../../errors.ts";
+import { VmmError } from "../../sys/errors.ts";
 import { readAll } from "../bytes.ts";
 import { withRetries } from "./retry.ts";
 import { RegistrySession, type RepositoryAddress } from "./session.ts";

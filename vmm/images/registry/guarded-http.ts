@@ -4,9 +4,9 @@ import https from "node:https";
 import { isIP, type LookupFunction } from "node:net";
 import { Readable } from "node:stream";
 import { TLSSocket } from "node:tls";
-import { messageOf, VmmError } from "../../errors.ts";
 import { mendTls } from "../../network/mend-tls.ts";
 import { isAddressDenied, type OperatorSettings, parseOperatorPolicy } from "../../network/operator-policy.ts";
+import { messageOf, VmmError } from "../../sys/errors.ts";
 
 /** The ranges that guests cannot reach either, or "none" for a registry that the operator vouches for. */
 export type DenyList = OperatorSettings | "none";

@@ -1,5 +1,5 @@
-import { VmmError } from "../../errors.ts";
 import type { OperatorSettings } from "../../network/operator-policy.ts";
+import { VmmError } from "../../sys/errors.ts";
 import { canonicalRegistry, DOCKER_HUB, type ImageReference } from "../reference.ts";
 import type { Credentials, RepositoryAddress } from "./session.ts";
 

@@ -1,12 +1,12 @@
 import { createHash } from "node:crypto";
-import { VmmError } from "../../errors.ts";
 import { type LayerId, layerPath, newLayerId } from "../../layers/layer-id.ts";
 import { hasLsmtMagic } from "../../layers/lsmt.ts";
 import { compressFile } from "../../remote/zfile/writer.ts";
+import { VmmError } from "../../sys/errors.ts";
 import { readRange } from "../archive.ts";
 import { digestOf, readAll } from "../bytes.ts";
 import { type ImageSettings, OVERLAYBD_ANNOTATION } from "../image.ts";
-import { type Disk, type Workshop, writeScratchFile } from "../workshop.ts";
+import { type Disk, type Workspace, writeScratchFile } from "../workspace.ts";
 import type { HttpRequest } from "./guarded-http.ts";
 import { withRetries } from "./retry.ts";
 import { RegistrySession, type RepositoryAddress } from "./session.ts";
@@ -25,17 +25,17 @@ export async function pushDisk(
   disk: Disk,
   { env, workdir, user }: ImageSettings,
   target: { address: RepositoryAddress; tag: string },
-  workshop: Workshop,
+  workspace: Workspace,
 ): Promise<string> {
-  const { signal } = workshop;
+  const { signal } = workspace;
   using undo = new DisposableStack();
   const session = new RegistrySession(target.address, "pull,push", PUSH_SILENCE_LIMIT_MS);
   undo.defer(() => session.close());
 
   const layers = [];
   for (const id of disk.stack) {
-    const path = `${workshop.scratchDir}/${id}`;
-    const blob = await compressLayer(await plainLayerPath(id, workshop), path, workshop);
+    const path = `${workspace.scratchDir}/${id}`;
+    const blob = await compressLayer(await plainLayerPath(id, workspace), path, workspace);
     await uploadBlob(session, blob, () => readRange(path, 0, blob.size), signal);
     await Deno.remove(path);
     const facts = { "blob-digest": blob.digest, "blob-size": `${blob.size}`, "blob-fs-type": "ext4", version: "0.1.0" };
@@ -67,7 +67,7 @@ export async function pushDisk(
 }
 
 /** A layer that is remote or compressed is first copied out through the storage daemon. */
-async function plainLayerPath(id: LayerId, { layersDir, storage, hold }: Workshop): Promise<string> {
+async function plainLayerPath(id: LayerId, { layersDir, storage, hold }: Workspace): Promise<string> {
   const head = await readAll(readRange(layerPath(layersDir, id), 0, 512), 512, "A header").catch(() => undefined);
   if (head && hasLsmtMagic(head)) return layerPath(layersDir, id);
   const copy = newLayerId();
@@ -76,7 +76,7 @@ async function plainLayerPath(id: LayerId, { layersDir, storage, hold }: Worksho
   return layerPath(layersDir, copy);
 }
 
-async function compressLayer(from: string, to: string, workshop: Workshop): Promise<Blob> {
+async function compressLayer(from: string, to: string, workspace: Workspace): Promise<Blob> {
   const hash = createHash("sha256");
   async function* hashed() {
     for await (const chunk of compressFile(from)) {
@@ -84,7 +84,7 @@ async function compressLayer(from: string, to: string, workshop: Workshop): Prom
       yield chunk;
     }
   }
-  await writeScratchFile(workshop, to, hashed());
+  await writeScratchFile(workspace, to, hashed());
   return { digest: `sha256:${hash.digest("hex")}`, size: (await Deno.stat(to)).size };
 }
 

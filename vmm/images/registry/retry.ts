@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { VmmError } from "../../errors.ts";
+import { VmmError } from "../../sys/errors.ts";
 
 const RETRY_DELAYS_MS = [250, 1000];
 

@@ -1,5 +1,5 @@
 import { Buffer } from "node:buffer";
-import { VmmError } from "../../errors.ts";
+import { VmmError } from "../../sys/errors.ts";
 import { readAll } from "../bytes.ts";
 import { type DenyList, GuardedHttp, type HttpRequest, type HttpResponse } from "./guarded-http.ts";
 

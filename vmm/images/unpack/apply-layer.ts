@@ -1,6 +1,6 @@
 import { Buffer } from "node:buffer";
 import { posix } from "node:path";
-import { VmmError } from "../../errors.ts";
+import { VmmError } from "../../sys/errors.ts";
 import type { Chunks } from "../bytes.ts";
 import { FileTree } from "./file-tree.ts";
 import { type Inodes, ROOT_INODE } from "./inodes.ts";

@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
-import { messageOf, VmmError } from "../../errors.ts";
+import { messageOf, VmmError } from "../../sys/errors.ts";
 import type { Chunks } from "../bytes.ts";
 
 const CHUNK_BYTES = 2 ** 20;

@@ -1,4 +1,4 @@
-import { VmmError } from "../../errors.ts";
+import { VmmError } from "../../sys/errors.ts";
 import { BLOCK_BYTES } from "./block-cache.ts";
 import { decodeDirectory, encodeDirectory, type Link } from "./directory.ts";
 import { type Inodes, type Kind, ROOT_INODE } from "./inodes.ts";

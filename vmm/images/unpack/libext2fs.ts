@@ -1,4 +1,4 @@
-import { VmmError } from "../../errors.ts";
+import { VmmError } from "../../sys/errors.ts";
 import { cString } from "../../sys/libc.ts";
 import type { BlockCache } from "./block-cache.ts";
 

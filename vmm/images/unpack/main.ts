@@ -1,7 +1,7 @@
 // Applies one layer of an image to an ext4 disk, in a process that can reach nothing else: all that it parses came
 // from a stranger. See `unpackLayer`, which starts it.
 
-import { messageOf, VmmError } from "../../errors.ts";
+import { messageOf, VmmError } from "../../sys/errors.ts";
 import { checked, cString, libcFunctions } from "../../sys/libc.ts";
 import { limited, verified } from "../bytes.ts";
 import { applyLayer } from "./apply-layer.ts";

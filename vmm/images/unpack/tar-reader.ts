@@ -1,5 +1,5 @@
 import { Buffer } from "node:buffer";
-import { VmmError } from "../../errors.ts";
+import { VmmError } from "../../sys/errors.ts";
 import type { Chunks } from "../bytes.ts";
 import type { Attributes, Kind } from "./inodes.ts";
 

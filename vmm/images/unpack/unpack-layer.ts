@@ -1,6 +1,6 @@
 import { addAbortListener } from "node:events";
-import { VmmError } from "../../errors.ts";
-import { entryCommand } from "../../package-files.ts";
+import { VmmError } from "../../sys/errors.ts";
+import { entryCommand } from "../../sys/package-files.ts";
 import { run } from "../../sys/run.ts";
 import type { UnpackJob, UnpackResult } from "./main.ts";
 

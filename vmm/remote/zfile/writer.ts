@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
-import { VmmError } from "../../errors.ts";
 import type { ByteSource } from "../../layers/byte-source.ts";
 import { PositionalFile } from "../../layers/positional-file.ts";
+import { VmmError } from "../../sys/errors.ts";
 import { type Algorithm, type Codec, codecOf, compressedBound } from "./codecs.ts";
 import { crc32c } from "./crc32c.ts";
 import {

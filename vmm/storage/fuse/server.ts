@@ -1,5 +1,5 @@
-import { messageOf } from "../../errors.ts";
 import type { Pending } from "../../layers/pending.ts";
+import { messageOf } from "../../sys/errors.ts";
 import { checked, errno, libcFunctions, SystemError } from "../../sys/libc.ts";
 import { type BlockDevice, ERRNO, errnoOf, MAX_REQUEST_BYTES } from "../block-device.ts";
 import { BufferPool } from "../buffer-pool.ts";

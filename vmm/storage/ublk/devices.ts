@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { messageOf } from "../../errors.ts";
 import type { SpaceReserve } from "../../layers/disk-space.ts";
+import { messageOf } from "../../sys/errors.ts";
 import { SystemError } from "../../sys/libc.ts";
 import type { BlockDevice } from "../block-device.ts";
 import { exists } from "../files.ts";

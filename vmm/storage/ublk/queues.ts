@@ -1,7 +1,7 @@
-import { messageOf } from "../../errors.ts";
 import { SECTOR_BYTES } from "../../layers/lsmt.ts";
 import type { Pending } from "../../layers/pending.ts";
 import { PositionalFile } from "../../layers/positional-file.ts";
+import { messageOf } from "../../sys/errors.ts";
 import { type BlockDevice, errnoOf } from "../block-device.ts";
 import { BufferPool } from "../buffer-pool.ts";
 import type { RequestSource } from "../request-loop.ts";

@@ -1,6 +1,6 @@
-import type { BuiltInTemplate, DiskAsset, GuestAssets } from "../../vmm/guest-assets.ts";
 import { allFinished, Cache, type Progress } from "./cache.ts";
 import { layerIn } from "./disk.ts";
+import type { BuiltInTemplate, DiskAsset, GuestAssets } from "./guest-assets.ts";
 import { guestInitramfs } from "./initramfs.ts";
 import { debianKernel } from "./kernel.ts";
 import { TEMPLATE_DISK_BYTES, templateDisk, type TemplateRecipe, TEMPLATES } from "./templates.ts";

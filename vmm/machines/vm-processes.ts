@@ -1,8 +1,8 @@
 import type { Logger } from "pino";
-import type { Cells } from "../cells/cells.ts";
-import type { HostCell } from "../cells/host-cell.ts";
 import type { Hypervisor, Shape, Vm } from "../hypervisor/hypervisor.ts";
-import { untraced } from "../trace.ts";
+import type { HostJail } from "../jails/host-jail.ts";
+import type { Jails } from "../jails/jails.ts";
+import { untraced } from "../sys/trace.ts";
 
 /** Spares are kept for this many of the most recently wanted shapes. */
 const MAX_SHAPES = 4;
@@ -10,20 +10,20 @@ const MAX_SHAPES = 4;
 const SPARES_PER_OLDER_SHAPE = 2;
 
 /** A confined hypervisor process that awaits its guest. */
-export interface Berth {
-  cell: HostCell;
+export interface VmProcess {
+  jail: HostJail;
   vm: Vm;
 }
 
-/** Makes berths, and keeps some ahead of need so that a restore spawns nothing. */
-export class Berths {
+/** Spawns hypervisor processes, and keeps some ahead of need so that a restore spawns nothing. */
+export class VmProcesses {
   readonly counts = { hits: 0, misses: 0 };
   /** Most recently wanted first. */
   #shapes: Shape[] = [];
-  readonly #spares = new Map<Berth, Shape>();
+  readonly #spares = new Map<VmProcess, Shape>();
 
   constructor(
-    private readonly cells: Cells,
+    private readonly jails: Jails,
     private readonly hypervisor: Hypervisor,
     private readonly spareCount: number,
     private readonly log: Logger,
@@ -33,15 +33,15 @@ export class Berths {
     return this.#spares.size;
   }
 
-  forBoot(shape: Shape): Promise<Berth> {
+  forBoot(shape: Shape): Promise<VmProcess> {
     return this.#make(shape, this.hypervisor.identity.version, "boot");
   }
 
   /** `version` is that of the hypervisor which took the snapshot. */
-  forRestore(shape: Shape, version: string): Promise<Berth> {
+  forRestore(shape: Shape, version: string): Promise<VmProcess> {
     this.expect(shape);
     const spare = version === this.hypervisor.identity.version
-      ? this.#sparesOf(shape).find((berth) => !berth.cell.exited.aborted)
+      ? this.#sparesOf(shape).find((process) => !process.jail.exited.aborted)
       : undefined;
     this.counts[spare ? "hits" : "misses"]++;
     if (!spare) return this.#make(shape, version, "restore");
@@ -55,9 +55,9 @@ export class Berths {
 
   /** Adds or removes one spare. False means that the pool is as it should be. */
   async tend(): Promise<boolean> {
-    for (const [berth, shape] of this.#spares) {
-      if (!berth.cell.exited.aborted && this.#shapes.some((wanted) => sameShape(wanted, shape))) continue;
-      await this.destroy(berth);
+    for (const [process, shape] of this.#spares) {
+      if (!process.jail.exited.aborted && this.#shapes.some((wanted) => sameShape(wanted, shape))) continue;
+      await this.destroy(process);
       return true;
     }
     const lacking = this.#shapes.find((shape, age) =>
@@ -67,32 +67,32 @@ export class Berths {
     return lacking !== undefined;
   }
 
-  async destroy(berth: Berth): Promise<void> {
-    this.#spares.delete(berth);
+  async destroy(process: VmProcess): Promise<void> {
+    this.#spares.delete(process);
     // What is left over is swept at the next start.
-    await untraced(() => this.cells.destroy(berth.cell)).catch((err) =>
-      this.log.error({ err }, "Cannot remove a cell")
+    await untraced(() => this.jails.destroy(process.jail)).catch((err) =>
+      this.log.error({ err }, "Cannot remove a jail")
     );
-    berth.vm.close();
+    process.vm.close();
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.#spares.keys()].map((berth) => this.destroy(berth)));
+    await Promise.all([...this.#spares.keys()].map((process) => this.destroy(process)));
   }
 
-  #sparesOf(shape: Shape): Berth[] {
-    return [...this.#spares].filter(([, other]) => sameShape(shape, other)).map(([berth]) => berth);
+  #sparesOf(shape: Shape): VmProcess[] {
+    return [...this.#spares].filter(([, other]) => sameShape(shape, other)).map(([process]) => process);
   }
 
-  async #make(shape: Shape, version: string, purpose: "boot" | "restore"): Promise<Berth> {
+  async #make(shape: Shape, version: string, purpose: "boot" | "restore"): Promise<VmProcess> {
     // Twice the guest's memory, because a capture's diff is charged to the VM until it has become a layer.
     // Page tables add 2%.
     const memoryBytes = Math.ceil(2.02 * shape.memoryMiB + this.hypervisor.overheadMiB) * 2 ** 20;
-    const cell = await this.cells.create({ memoryBytes, vcpus: shape.vcpus });
+    const jail = await this.jails.create({ memoryBytes, vcpus: shape.vcpus });
     try {
-      return { cell, vm: await this.hypervisor.spawn(cell, shape, version, purpose) };
+      return { jail, vm: await this.hypervisor.spawn(jail, shape, version, purpose) };
     } catch (error) {
-      await this.cells.destroy(cell);
+      await this.jails.destroy(jail);
       throw error;
     }
   }

@@ -1,5 +1,5 @@
 import { globSync } from "node:fs";
-import { run } from "../../vmm/sys/run.ts";
+import { run } from "../sys/run.ts";
 import type { Progress } from "./cache.ts";
 import { type SystemPackages, UNWANTED_SERVICES } from "./packages.ts";
 import { runLogged } from "./run-logged.ts";

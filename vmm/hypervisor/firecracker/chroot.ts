@@ -1,7 +1,7 @@
 import { ifExists } from "../../sys/files.ts";
 import { checked, cString, libcFunctions } from "../../sys/libc.ts";
 import { settleAll } from "../../sys/settle.ts";
-import type { Cell } from "../hypervisor.ts";
+import type { Jail } from "../hypervisor.ts";
 import { bindMount, unmount } from "./bind-mount.ts";
 import { JAILED } from "./requests.ts";
 
@@ -9,20 +9,20 @@ const libc = libcFunctions({ mknod: { parameters: ["buffer", "u32", "u64"], resu
 
 const S_IFBLK = 0o060000;
 
-/** The file name of the program that the jailer runs, from which it derives the jail's path. */
+/** The file name of the program that the jailer runs, from which it derives the chroot's path. */
 export const LAUNCHER_NAME = "brood-launcher";
-/** The jailer's id for the VM, also part of that path. The cell's directory is already unique. */
+/** The jailer's id for the VM, also part of that path. The jail's directory is already unique. */
 export const JAILER_ID = "vm";
 
 /**
  * The directory that is Firecracker's root. Once a guest has run, whatever is in it may be a trap, so all that the
- * server reads or connects to has its real name outside, in the cell's directory, which the jail cannot reach.
+ * server reads or connects to has its real name outside, in the jail's directory, which Firecracker cannot reach.
  */
-export class Jail {
+export class Chroot {
   readonly root: string;
 
-  constructor(private readonly cell: Cell) {
-    this.root = `${cell.dir}/${LAUNCHER_NAME}/${JAILER_ID}/root`;
+  constructor(private readonly jail: Jail) {
+    this.root = `${jail.dir}/${LAUNCHER_NAME}/${JAILER_ID}/root`;
   }
 
   create(): void {
@@ -31,7 +31,7 @@ export class Jail {
 
   /** The trustworthy path of a file that is known inside as `name`. */
   outside(name: string): string {
-    return this.cell.dir + name;
+    return this.jail.dir + name;
   }
 
   /**
@@ -59,7 +59,7 @@ export class Jail {
   /** Gives the jail a file of its own. For use before any guest has run. */
   write(name: string, content: Uint8Array): void {
     Deno.writeFileSync(this.root + name, content, { createNew: true, mode: 0o600 });
-    Deno.chownSync(this.root + name, this.cell.uid, this.cell.uid);
+    Deno.chownSync(this.root + name, this.jail.uid, this.jail.uid);
   }
 
   /** Lets Firecracker write to the files `outside(name)` while `write` runs. Those that exist keep their content. */
@@ -69,7 +69,7 @@ export class Jail {
     try {
       for (const name of names) {
         Deno.openSync(this.outside(name), { create: true, write: true, mode: 0o600 }).close();
-        Deno.chownSync(this.outside(name), this.cell.uid, this.cell.uid);
+        Deno.chownSync(this.outside(name), this.jail.uid, this.jail.uid);
         Deno.linkSync(this.outside(name), this.root + name);
       }
       await write();
@@ -80,6 +80,6 @@ export class Jail {
 
   #makeBlockDevice(name: string, device: number): void {
     checked(`make ${name} in the jail`, libc().mknod(cString(this.root + name), S_IFBLK | 0o600, BigInt(device)));
-    Deno.chownSync(this.root + name, this.cell.uid, this.cell.uid);
+    Deno.chownSync(this.root + name, this.jail.uid, this.jail.uid);
   }
 }

@@ -1,10 +1,10 @@
 import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
-import { isLayerId } from "../../vmm/layers/layer-id.ts";
-import { LayerWriter } from "../../vmm/layers/layer-writer.ts";
-import { PositionalFile } from "../../vmm/layers/positional-file.ts";
-import { layerFromRawImage } from "../../vmm/layers/raw-image.ts";
-import { run } from "../../vmm/sys/run.ts";
+import { isLayerId } from "../layers/layer-id.ts";
+import { LayerWriter } from "../layers/layer-writer.ts";
+import { PositionalFile } from "../layers/positional-file.ts";
+import { layerFromRawImage } from "../layers/raw-image.ts";
+import { run } from "../sys/run.ts";
 
 const BLOCK_BYTES = 4096;
 

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 
 /** Background work that repeats, never overlaps itself, and logs a failure once however often it recurs. */
-export function startChore(name: string, intervalMs: number, log: Logger, work: () => unknown): AsyncDisposable {
+export function runPeriodically(name: string, intervalMs: number, log: Logger, work: () => unknown): AsyncDisposable {
   const stopped = new AbortController();
   const loop = (async (): Promise<void> => {
     let failing = false;

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Cell } from "../hypervisor/hypervisor.ts";
+import type { Jail } from "../hypervisor/hypervisor.ts";
 import type { NetworkSlot } from "../network/network.ts";
 import { ifExists } from "../sys/files.ts";
 import { type Cgroup, killIfAlive } from "./cgroup.ts";
@@ -12,7 +12,7 @@ const LAUNCHER =
 const ADOPTED_POLL_MS = 250;
 
 /** One hypervisor process with all that confines it: a directory, a cgroup, a network namespace and a uid. */
-export class HostCell implements Cell {
+export class HostJail implements Jail {
   readonly dir: string;
   readonly #exited = new AbortController();
   #pid = 0;

@@ -4,7 +4,7 @@ import type { Storage } from "../storage/storage.ts";
 import type { Chunks } from "./bytes.ts";
 
 /** What one job needs of the host, to turn an image into layers or layers into an image. */
-export interface Workshop {
+export interface Workspace {
   storage: Storage;
   layersDir: string;
   /** The job's own, on the filesystem of `layersDir`. Its owner deletes it. */
@@ -23,12 +23,12 @@ export interface Disk {
 }
 
 /** Writes a file, and stops at the disk's reserve. */
-export async function writeScratchFile(workshop: Workshop, path: string, chunks: Chunks): Promise<void> {
+export async function writeScratchFile(workspace: Workspace, path: string, chunks: Chunks): Promise<void> {
   try {
     using file = await Deno.open(path, { write: true, create: true, truncate: true, mode: 0o600 });
     for await (const chunk of chunks) {
-      workshop.signal.throwIfAborted();
-      workshop.assertRoomFor(chunk.length);
+      workspace.signal.throwIfAborted();
+      workspace.assertRoomFor(chunk.length);
       for (let written = 0; written < chunk.length;) written += await file.write(chunk.subarray(written));
     }
   } catch (error) {

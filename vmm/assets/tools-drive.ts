@@ -2,8 +2,8 @@
 import * as esbuild from "esbuild";
 import { basename, dirname } from "node:path";
 import { TOOLS_MOUNT } from "../../envd/wire.ts";
-import { packageFile } from "../../vmm/package-files.ts";
-import { run } from "../../vmm/sys/run.ts";
+import { packageFile } from "../sys/package-files.ts";
+import { run } from "../sys/run.ts";
 import { type Product, sha256 } from "./cache.ts";
 import { layerIn, makeExt4, storeAsLayer, storeChangesAsLayer } from "./disk.ts";
 

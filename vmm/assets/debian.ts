@@ -1,4 +1,4 @@
-import { run } from "../../vmm/sys/run.ts";
+import { run } from "../sys/run.ts";
 import type { Progress } from "./cache.ts";
 import { runLogged } from "./run-logged.ts";
 

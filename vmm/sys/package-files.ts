@@ -2,7 +2,7 @@ import { fileURLToPath } from "node:url";
 
 /** The absolute path of a file that ships with Brood, given its path in the repository. */
 export function packageFile(path: string): string {
-  return fileURLToPath(new URL(`../${path}`, import.meta.url));
+  return fileURLToPath(new URL(`../../${path}`, import.meta.url));
 }
 
 /** Modules that run in a process or worker of their own. */

@@ -1,7 +1,7 @@
 import type { Settings } from "../../cli/settings.ts";
 import { allFinished, type Progress } from "./cache.ts";
+import { ensureGuestAssets } from "./ensure.ts";
 import { ensureFirecracker } from "./firecracker.ts";
-import { ensureGuestAssets } from "./guest-assets.ts";
 
 /** Fills the cache with all that a server with these settings needs. The system's packages come first. */
 export async function fillCacheForServing(settings: Settings, progress: Progress): Promise<void> {

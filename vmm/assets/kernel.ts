@@ -1,5 +1,5 @@
 import { zstdDecompressSync } from "node:zlib";
-import { run } from "../../vmm/sys/run.ts";
+import { run } from "../sys/run.ts";
 import type { Product } from "./cache.ts";
 import { bootstrapDebian, DEBIAN_SUITE } from "./debian.ts";
 

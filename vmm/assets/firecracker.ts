@@ -1,13 +1,13 @@
 import { join } from "node:path";
-import { messageOf } from "../../vmm/errors.ts";
 import {
   downloadedReleaseDir,
   findRelease,
   inspectRelease,
   installProgram,
-} from "../../vmm/hypervisor/firecracker/releases.ts";
-import { whyNoHardwareKvm } from "../../vmm/hypervisor/kvm.ts";
-import { run } from "../../vmm/sys/run.ts";
+} from "../hypervisor/firecracker/releases.ts";
+import { whyNoHardwareKvm } from "../hypervisor/kvm.ts";
+import { messageOf } from "../sys/errors.ts";
+import { run } from "../sys/run.ts";
 import { type Progress, sha256 } from "./cache.ts";
 
 export const FIRECRACKER_VERSION = "1.16.1";

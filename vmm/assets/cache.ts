@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
-import { messageOf } from "../../vmm/errors.ts";
-import { run } from "../../vmm/sys/run.ts";
+import { messageOf } from "../sys/errors.ts";
+import { run } from "../sys/run.ts";
 
 export const DEFAULT_CACHE_DIR = "/var/cache/brood";
 

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import { TOOLS_MOUNT } from "../../envd/wire.ts";
-import { run } from "../../vmm/sys/run.ts";
+import { run } from "../sys/run.ts";
 import type { Product } from "./cache.ts";
 
 /** The VM's own devices. Every other module is on the tools drive, and is loaded when first needed. */

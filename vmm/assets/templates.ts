@@ -1,9 +1,9 @@
 import { CODE_INTERPRETER_PORT } from "../../envd/code-interpreter/protocol.ts";
 import { TOOLS_MOUNT } from "../../envd/wire.ts";
-import type { BuiltInTemplate } from "../../vmm/guest-assets.ts";
 import type { Product } from "./cache.ts";
 import { bootstrapDebian, DEBIAN_SUITE, type DebianRoot } from "./debian.ts";
 import { makeExt4, storeAsLayer } from "./disk.ts";
+import type { BuiltInTemplate } from "./guest-assets.ts";
 
 export const TEMPLATE_DISK_BYTES = 16 * 2 ** 30;
 
