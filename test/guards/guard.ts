@@ -18,8 +18,6 @@ export interface Guard {
   /** More than one where a second layer would hide the loss of the first. */
   edits: Edit[];
   test: Test;
-  /** Whether it is by never ending that the test fails. */
-  hangs?: boolean;
 }
 
 export function swap(file: string, text: string, replacement: string): Edit {
@@ -39,9 +37,4 @@ export function never(file: string, condition: string): Edit {
 export function caughtBy(suite: string, testName: string, guards: Record<string, Edit | Edit[]>): Guard[] {
   const test = { file: `test/${suite}.test.ts`, nameParts: testName.split(" ... ") };
   return Object.entries(guards).map(([name, edits]) => ({ name, edits: [edits].flat(), test }));
-}
-
-/** For guards whose job is to end a wait. Of any other, a test that is merely slow without it proves nothing. */
-export function hangsWithout(...table: Parameters<typeof caughtBy>): Guard[] {
-  return caughtBy(...table).map((guard) => ({ ...guard, hangs: true }));
 }

@@ -11,12 +11,12 @@ const PATIENCE = { ms: 10_000, times: 4 };
 type Verdict = "caught" | "SURVIVED" | "UNPROVEN";
 
 /** `control` is the test's outcome on the code as it is. A test that fails anyway proves nothing. */
-async function judge(copy: Copy, { test, edits, hangs }: Guard, control: Outcome): Promise<[Verdict, string]> {
+async function judge(copy: Copy, { test, edits }: Guard, control: Outcome): Promise<[Verdict, string]> {
   if (control.status !== "passed") return ["UNPROVEN", `With the guard in place: ${control.detail}`];
   const timeoutMs = Math.ceil(PATIENCE.ms + PATIENCE.times * control.durationMs);
   const { status, detail } = await copy.runTest(test, edits, timeoutMs);
   if (status === "passed") return ["SURVIVED", `${test.file} passed: ${test.nameParts.join(" ... ")}`];
-  const isCaught = status === "failed" && (hangs || !detail.includes("Test timed out"));
+  const isCaught = status === "failed" && !detail.includes("Test timed out");
   return [isCaught ? "caught" : "UNPROVEN", detail];
 }
 
