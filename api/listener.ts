@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type Server, type ServerOptions, Se
 import { createServer as createTlsServer, type Server as TlsServer } from "node:https";
 import type { AddressInfo, Socket } from "node:net";
 import type { Logger } from "pino";
-import { mendTls } from "../vmm/network/mend-tls.ts";
+import { patchTlsSocket } from "../vmm/network/tls-workarounds.ts";
 import { messageOf } from "../vmm/sys/errors.ts";
 import { coversSandboxHosts, readCertificate, type TlsFiles, watchCertificate } from "./proxy/certificate.ts";
 import { answerWith, type FetchHandler } from "./proxy/fetch-bridge.ts";
@@ -77,7 +77,7 @@ export async function listen(options: ListenOptions): Promise<Listener> {
   };
   const server: Server = certificate
     ? createTlsServer({ ...serverOptions, cert: certificate.cert, key: certificate.key })
-      .prependListener("secureConnection", mendTls)
+      .prependListener("secureConnection", patchTlsSocket)
     : createServer(serverOptions);
   const sockets = new Set<Socket>();
   server.on("connection", (socket) => sockets.add(socket.once("close", () => sockets.delete(socket))));

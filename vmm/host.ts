@@ -154,7 +154,9 @@ export class Host {
     const { admission, processes } = this.parts;
     const spareCores = (): boolean => admission.starting + 2 < navigator.hardwareConcurrency / 2;
     const quiet = (): boolean => admission.starting === 0 && Date.now() - this.#lastStartMs > QUIET_MS;
-    while (!this.#tasks.disposed && (spareCores() || quiet()) && (await this.ready.tend() || await processes.tend()));
+    while (
+      !this.#tasks.disposed && (spareCores() || quiet()) && (await this.ready.adjust() || await processes.adjust())
+    );
   }
 
   async #prepare(manifest: Manifest): Promise<Machine | undefined> {

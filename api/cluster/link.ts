@@ -7,7 +7,7 @@ import { once } from "node:events";
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { TLSSocket } from "node:tls";
-import { mendTls } from "../../vmm/network/mend-tls.ts";
+import { patchTlsSocket } from "../../vmm/network/tls-workarounds.ts";
 import { messageOf } from "../../vmm/sys/errors.ts";
 import type { Caller } from "../auth.ts";
 import type { NodeRow } from "../db/schema/index.ts";
@@ -110,7 +110,7 @@ export class Link {
     });
     let isConnected = false;
     request.once("socket", (socket) => {
-      if (socket instanceof TLSSocket) mendTls(socket);
+      if (socket instanceof TLSSocket) patchTlsSocket(socket);
       socket.once("connect", () => isConnected = true);
     });
     const { promise: failed, reject: fail } = Promise.withResolvers<never>();

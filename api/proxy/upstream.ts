@@ -4,7 +4,7 @@ import type { Duplex } from "node:stream";
 import { connect as startTls } from "node:tls";
 import { ENVD_PORT } from "../../envd/wire.ts";
 import { connectTcp, connectToGuest } from "../../vmm/network/guest-connect.ts";
-import { mendTls } from "../../vmm/network/mend-tls.ts";
+import { patchTlsSocket } from "../../vmm/network/tls-workarounds.ts";
 import type { ProxyLimits } from "./limits.ts";
 import type { LocalTarget, PeerTarget } from "./locator.ts";
 import { Refusal } from "./refusal.ts";
@@ -112,7 +112,7 @@ export class Upstreams {
     const connect: Connect = async (port, signal) => {
       const socket = await connectToGuest(guestAddress, port, signal);
       if (port === ENVD_PORT || !httpsPorts?.includes(port)) return socket;
-      return mendTls(startTls({ socket, rejectUnauthorized: false }));
+      return patchTlsSocket(startTls({ socket, rejectUnauthorized: false }));
     };
     const maxExchanges = this.limits.exchangesPerSandbox;
     // Only envd's connections are reused. Other servers close idle ones when they like, and a request that
@@ -132,7 +132,7 @@ export class Upstreams {
       const socket = await connectTcp(host, port, signal);
       // A peer that loses power sends no reset.
       socket.setKeepAlive(true, PEER_PROBE_AFTER_MS);
-      return protocol === "https:" ? mendTls(startTls({ socket, host })) : socket;
+      return protocol === "https:" ? patchTlsSocket(startTls({ socket, host })) : socket;
     };
     const peer = this.#add({ connect, keepAlive: true, maxExchanges: Infinity }, gone);
     this.#peers.set(url, peer);

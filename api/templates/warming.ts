@@ -27,6 +27,8 @@ export async function stockReadyPool(services: Services, counts: Readonly<Record
       return { manifest, count };
     }),
   );
-  services.host.ready.stock(outcomes.filter((outcome) => outcome.status === "fulfilled").map(({ value }) => value));
+  services.host.ready.setTargets(
+    outcomes.filter((outcome) => outcome.status === "fulfilled").map(({ value }) => value),
+  );
   for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
 }

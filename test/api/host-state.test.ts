@@ -79,9 +79,9 @@ test("a guest in the ready pool first runs with no network, and then with its sa
     firstRules.resolve(await rulesOf(machine.jail));
     return machine;
   });
-  host.ready.stock([{ manifest: base, count: 1 }]);
+  host.ready.setTargets([{ manifest: base, count: 1 }]);
   // The server would restock it from its settings.
-  vi.spyOn(host.ready, "stock").mockReturnValue();
+  vi.spyOn(host.ready, "setTargets").mockReturnValue();
   expect(await firstRules.promise).toMatch(CLOSED);
   await eventually(() => expect(host.ready.size).toBe(1));
   const id = await create({ network: { denyOut: [DENIED] } });

@@ -152,8 +152,10 @@ for port in range(${first}, ${first + count}): s.sendto(b"", ("${SITE}", port))`
   expect(countTracked() - before, "the rate").toBeLessThan(MAX_GUEST_CONNECTIONS - 100);
 
   // Rather than wait for the rate to let more through.
-  const [, handle] = /limit rate.*handle (\d+)/.exec(await guest.inSlot(["nft", "-a", "list chain ip slot ration"]));
-  await guest.inSlot(["nft", `delete rule ip slot ration handle ${handle}`]);
+  const [, handle] = /limit rate.*handle (\d+)/.exec(
+    await guest.inSlot(["nft", "-a", "list chain ip slot limit_connections"]),
+  );
+  await guest.inSlot(["nft", `delete rule ip slot limit_connections handle ${handle}`]);
   await openFlows(20_000, MAX_GUEST_CONNECTIONS);
   expect(countTracked() - before, "the count").toBeLessThan(MAX_GUEST_CONNECTIONS + 100);
 });

@@ -4,7 +4,7 @@ import https from "node:https";
 import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { listen } from "../../api/listener.ts";
-import { mendTls } from "../../vmm/network/mend-tls.ts";
+import { patchTlsSocket } from "../../vmm/network/tls-workarounds.ts";
 import { issueCertificate } from "../support/internet-certificates.ts";
 import { DOMAIN, echoRequest, flood, log, responseTo, serve, settled, startRig } from "./rig.ts";
 
@@ -53,7 +53,7 @@ test("over TLS, bodies arrive whole and a stalled reader holds back the writer",
 
   const request = open(HOST, { method: "POST" });
   const upload = flood(request);
-  mendTls((await responseTo(request)).socket);
+  patchTlsSocket((await responseTo(request)).socket);
   expect(await settled(() => upload.bytes + download.bytes)).toBeLessThan(160 * MIB);
   request.destroy();
   await expect.poll(() => download.stream.destroyed, WAIT).toBe(true);

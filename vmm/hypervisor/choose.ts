@@ -5,11 +5,11 @@ import type { Hypervisor, RateLimits } from "./hypervisor.ts";
 import { whyNoHardwareKvm } from "./kvm.ts";
 import { openQemu } from "./qemu/qemu.ts";
 
-export interface HypervisorWish extends ReleaseSearch {
+export interface HypervisorSettings extends ReleaseSearch {
   choice: "auto" | "firecracker" | "qemu";
 }
 
-export interface ChooseOptions extends HypervisorWish {
+export interface ChooseOptions extends HypervisorSettings {
   dataDir: string;
   rateLimits: RateLimits;
   log: Logger;
@@ -37,16 +37,16 @@ export async function chooseHypervisor(options: ChooseOptions): Promise<Hypervis
 }
 
 /** `whyNoKvm` is the verdict of `whyNoHardwareKvm`. */
-export async function decide(wish: HypervisorWish, whyNoKvm: string | undefined): Promise<Decision> {
+export async function decide(settings: HypervisorSettings, whyNoKvm: string | undefined): Promise<Decision> {
   if (whyNoKvm) {
-    if (wish.choice === "firecracker") throw new Error(`Firecracker needs hardware KVM, but ${whyNoKvm}`);
+    if (settings.choice === "firecracker") throw new Error(`Firecracker needs hardware KVM, but ${whyNoKvm}`);
     return { name: "qemu", accelerator: "tcg", why: whyNoKvm };
   }
-  if (wish.choice === "qemu") return { name: "qemu", accelerator: "kvm", why: "BROOD_HYPERVISOR says so" };
-  const release = await findRelease(wish);
+  if (settings.choice === "qemu") return { name: "qemu", accelerator: "kvm", why: "BROOD_HYPERVISOR says so" };
+  const release = await findRelease(settings);
   if (release) {
     return { name: "firecracker", release, why: `this host has hardware KVM and ${release.firecrackerPath}` };
   }
-  if (wish.choice === "firecracker") throw new Error(NOT_INSTALLED);
+  if (settings.choice === "firecracker") throw new Error(NOT_INSTALLED);
   return { name: "qemu", accelerator: "kvm", why: NOT_INSTALLED };
 }

@@ -26,7 +26,7 @@ export class Cgroup {
     const parent = above.child(name);
     try {
       if (unified) await enableRootControllers();
-      for (const dir of parent.#distinctDirs()) await Deno.mkdir(dir).catch(unlessExists);
+      for (const dir of parent.#distinctDirs()) await Deno.mkdir(dir, { recursive: true });
       if (unified) await enableControllers(parent.dirs.memory);
     } catch (cause) {
       const needs = `${ROOT} must be writable and have the ${CONTROLLERS.join(", ")} controllers`;
@@ -124,10 +124,6 @@ async function ownV1Dirs(runDir: string): Promise<Record<Controller, string>> {
   return dirs;
 }
 
-function unlessExists(error: unknown): void {
-  if (!(error instanceof Deno.errors.AlreadyExists)) throw error;
-}
-
 function enableControllers(dir: string): Promise<void> {
   return Deno.writeTextFile(`${dir}/cgroup.subtree_control`, CONTROLLERS.map((name) => `+${name}`).join(" "));
 }
@@ -135,7 +131,7 @@ function enableControllers(dir: string): Promise<void> {
 async function enableRootControllers(): Promise<void> {
   // A container's root is an inner cgroup (only those have a type), which cannot have both processes and controllers.
   if (await ifExists(Deno.stat(`${ROOT}/cgroup.type`))) {
-    await Deno.mkdir(`${ROOT}/init`).catch(unlessExists);
+    await Deno.mkdir(`${ROOT}/init`, { recursive: true });
     for (const pid of (await Deno.readTextFile(`${ROOT}/cgroup.procs`)).split("\n").filter(Boolean)) {
       await Deno.writeTextFile(`${ROOT}/init/cgroup.procs`, pid).catch(() => {/* It has exited. */});
     }

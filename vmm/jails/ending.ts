@@ -11,7 +11,7 @@ export function hasHalted(consoleTail: string): boolean {
   return /reboot: (System halted|Power )/.test(consoleTail.slice(-100));
 }
 
-/** The guest writes the console, so it can colour its own verdict but nothing else. */
+/** The guest writes the console, so it can falsify the reason given for its own end, but nothing else. */
 export async function diagnose(cgroup: Cgroup, consoleTail: string): Promise<Ending> {
   if (await cgroup.wasKilledForMemory()) {
     return { reason: "out_of_memory", detail: "The host ended the VM for lack of memory" };

@@ -29,7 +29,7 @@ export class GuestControl {
   ) {}
 
   /** A booting guest drops what it is sent, so ask afresh instead of waiting for TCP to repeat itself. */
-  async comesUp(): Promise<boolean> {
+  async answersInTime(): Promise<boolean> {
     const deadlineMs = Date.now() + 3 * this.timeoutMs;
     while (!await this.#acceptsConnections()) {
       if (this.exited.aborted || Date.now() > deadlineMs) return false;

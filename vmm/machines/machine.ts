@@ -94,12 +94,12 @@ export class Machine {
   }
 
   async waitUntilBooted(): Promise<void> {
-    if (await this.guest.comesUp()) return;
+    if (await this.guest.answersInTime()) return;
     const printed = JSON.stringify(consoleTail(this.jail.home).trim().slice(-500));
     throw new VmmError("unavailable", `The guest did not boot. Its console ends: ${printed}`);
   }
 
-  /** Makes the guest an individual: its id, token, variables, clock and entropy. It can be adopted from then on. */
+  /** Gives the guest its own id, token, variables, clock and entropy. It can be adopted from then on. */
   async handshake(identity: GuestIdentity): Promise<void> {
     if (this.isFrozen) await this.vm.thaw();
     this.#frozenAtMs = undefined;

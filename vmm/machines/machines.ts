@@ -110,7 +110,7 @@ export class Machines implements Iterable<Machine> {
     const { shape, memory, disk: { layers: diskLayers, ...disk } } = manifest;
     const process =
       await (memory ? processes.forRestore(shape, memory.origin.hypervisor.version) : processes.forBoot(shape));
-    endPhase("berth");
+    endPhase("berth"); // The name under which metrics report the wait for a process.
 
     const { jail, vm } = process;
     const tools = memory?.tools ?? this.parts.tools;

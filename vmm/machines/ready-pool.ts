@@ -2,7 +2,7 @@ import type { LayerId } from "../layers/layer-id.ts";
 import type { Manifest } from "../snapshots/manifest.ts";
 import type { Machine } from "./machine.ts";
 
-export interface Stocking {
+export interface PoolTarget {
   manifest: Manifest;
   count: number;
 }
@@ -11,7 +11,7 @@ export interface Stocking {
 export class ReadyPool {
   readonly counts = { hits: 0, misses: 0 };
   /** Both by device state, which no two snapshots share. */
-  #wanted = new Map<LayerId | undefined, Stocking>();
+  #wanted = new Map<LayerId | undefined, PoolTarget>();
   readonly #ready = new Map<Machine, LayerId | undefined>();
 
   /** `prepare` gives nothing when the host has no room to spare. */
@@ -21,9 +21,9 @@ export class ReadyPool {
     return this.#ready.size;
   }
 
-  stock(stockings: readonly Stocking[]): void {
+  setTargets(targets: readonly PoolTarget[]): void {
     this.#wanted = new Map(
-      stockings.filter(({ manifest }) => manifest.memory).map((one) => [keyOf(one.manifest), one]),
+      targets.filter(({ manifest }) => manifest.memory).map((one) => [keyOf(one.manifest), one]),
     );
   }
 
@@ -36,7 +36,7 @@ export class ReadyPool {
   }
 
   /** Adds or removes one guest. False means that there is nothing to do. */
-  async tend(): Promise<boolean> {
+  async adjust(): Promise<boolean> {
     for (const [machine, key] of this.#ready) {
       if (this.#wanted.has(key) && !machine.gone.aborted) continue;
       this.#ready.delete(machine);
@@ -50,8 +50,8 @@ export class ReadyPool {
   }
 
   async close(): Promise<void> {
-    this.stock([]);
-    while (await this.tend());
+    this.setTargets([]);
+    while (await this.adjust());
   }
 
   #readyOf(manifest: Manifest): Machine[] {

@@ -9,7 +9,7 @@ const MAX_SHAPES = 4;
 /** Each of those has at least this many. The rest go to the newest. */
 const SPARES_PER_OLDER_SHAPE = 2;
 
-/** A confined hypervisor process that awaits its guest. */
+/** A jailed hypervisor process, which has no guest until it is told to boot or restore one. */
 export interface VmProcess {
   jail: HostJail;
   vm: Vm;
@@ -54,7 +54,7 @@ export class VmProcesses {
   }
 
   /** Adds or removes one spare. False means that the pool is as it should be. */
-  async tend(): Promise<boolean> {
+  async adjust(): Promise<boolean> {
     for (const [process, shape] of this.#spares) {
       if (!process.jail.exited.aborted && this.#shapes.some((wanted) => sameShape(wanted, shape))) continue;
       await this.destroy(process);

@@ -16,7 +16,7 @@ const CONNECT_TIMEOUT_MS = 10_000;
 const MAX_ADDRESSES_TRIED = 3;
 const PROBE_AFTER_MS = 60_000;
 
-export interface GateSurroundings {
+export interface GateContext {
   dns: DnsUpstream;
   /** The gate dials from the host, past the rules that hold the guest, so it must ask. */
   isForbidden(address: string): boolean;
@@ -32,7 +32,7 @@ export class NameGate implements Disposable {
   readonly #passing = new Map<Socket, { name: string; address: string }>();
   #rules: EgressRules;
 
-  constructor(namespace: NetworkNamespace, rules: EgressRules, private readonly surroundings: GateSurroundings) {
+  constructor(namespace: NetworkNamespace, rules: EgressRules, private readonly context: GateContext) {
     this.#rules = rules;
     const listening = { port: NAME_GATE_PORT, maxConnections: MAX_GATE_CONNECTIONS };
     this.#server = serveInSlot(namespace, listening, (guest) => this.#admit(guest));
@@ -66,7 +66,7 @@ export class NameGate implements Disposable {
   }
 
   async #dial(name: string, port: number, left: AbortSignal): Promise<{ remote: Socket; address: string }> {
-    const { dns, isForbidden } = this.surroundings;
+    const { dns, isForbidden } = this.context;
     for (const address of (await dns.resolveIpv4(name, left)).slice(0, MAX_ADDRESSES_TRIED)) {
       if (isForbidden(address)) continue;
       const signal = AbortSignal.any([left, AbortSignal.timeout(CONNECT_TIMEOUT_MS)]);

@@ -11,7 +11,7 @@ import { type Network, OPEN_EGRESS } from "./network.ts";
 import { isAddressDenied, type OperatorPolicy, type OperatorSettings, parseOperatorPolicy } from "./operator-policy.ts";
 import { slotRuleset } from "./rulesets.ts";
 import { createLinks, linkExists, removeLinks } from "./slot-links.ts";
-import { Slot, type SlotSurroundings } from "./slot.ts";
+import { Slot, type SlotContext } from "./slot.ts";
 
 export interface NetworkOptions extends OperatorSettings {
   instanceId: string;
@@ -27,7 +27,7 @@ export async function openNetwork(options: NetworkOptions): Promise<Network> {
   const operator = parseOperatorPolicy(options);
   const offLimits = offLimitRanges(plan, operator);
   const slots = new Map<number, Slot>();
-  const surroundings: SlotSurroundings = {
+  const context: SlotContext = {
     plan,
     dns: new DnsUpstream(options.dnsServers),
     isForbidden: (address) => isAddressDenied(operator, address) || anyContains(offLimits, parseAddress(address)!),
@@ -49,7 +49,7 @@ export async function openNetwork(options: NetworkOptions): Promise<Network> {
   }
 
   async function openSlot(index: number, namespace: NetworkNamespace, prepare: (slot: Slot) => Promise<unknown>) {
-    const slot = new Slot(index, namespace, surroundings);
+    const slot = new Slot(index, namespace, context);
     slots.set(index, slot);
     try {
       await prepare(slot);

@@ -67,12 +67,12 @@ export function slotRuleset(
     ct state invalid drop
     ${forbidden("goto refuse")}
     ${rule(destination, rules.denied, rules.allowed, "goto refuse")}
-    ct state new jump ration
+    ct state new jump limit_connections
   }
   chain input {
     type filter hook input priority filter
     iifname != ${TAP_NAME} drop
-    ct state new jump ration
+    ct state new jump limit_connections
     ct status dnat accept comment "diverted to the name gate"
     ip daddr ${GUEST_LINK.gateway} meta l4proto { tcp, udp } th dport ${DNS_PORT} goto resolver
     goto refuse
@@ -80,7 +80,7 @@ export function slotRuleset(
   chain resolver {
     limit rate over ${DNS_PACKET_RATE} drop
   }
-  chain ration {
+  chain limit_connections {
     limit rate over ${NEW_CONNECTION_RATE} drop
     ct count over ${MAX_GUEST_CONNECTIONS} goto refuse
   }

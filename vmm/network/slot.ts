@@ -1,12 +1,13 @@
+import { KeyedLock } from "../sys/keyed-lock.ts";
 import type { AddressPlan } from "./address-plan.ts";
 import { allowsName, deniesByDefault, type EgressRules, needsNameGate, parseEgressPolicy } from "./egress-policy.ts";
 import { startResolver } from "./guest-resolver.ts";
-import { type GateSurroundings, NameGate } from "./name-gate.ts";
+import { type GateContext, NameGate } from "./name-gate.ts";
 import type { NetworkNamespace } from "./namespace.ts";
 import type { EgressPolicy, NetworkSlot } from "./network.ts";
 
 /** What all of a server's slots share. */
-export interface SlotSurroundings extends GateSurroundings {
+export interface SlotContext extends GateContext {
   plan: AddressPlan;
   rulesetFor(rules: EgressRules): string;
   onRelease(index: number): void;
@@ -20,29 +21,29 @@ export class Slot implements NetworkSlot {
   #ruleset: string | undefined;
   #mayResolve: (name: string) => boolean = () => false;
   #gate: NameGate | undefined;
-  #lastStep: Promise<unknown> = Promise.resolve();
+  readonly #lock = new KeyedLock();
 
   constructor(
     readonly index: number,
     private readonly namespace: NetworkNamespace,
-    private readonly surroundings: SlotSurroundings,
+    private readonly context: SlotContext,
   ) {
     this.namespacePath = namespace.path;
-    this.guestAddress = surroundings.plan.slotAddress(index);
-    this.#owned.defer(() => surroundings.onRelease(index));
+    this.guestAddress = context.plan.slotAddress(index);
+    this.#owned.defer(() => context.onRelease(index));
     this.#owned.use(namespace);
   }
 
   /** Needs the namespace's links. */
   startResolver(): void {
-    this.#owned.use(startResolver(this.namespace, this.surroundings.dns, (name) => this.#mayResolve(name)));
+    this.#owned.use(startResolver(this.namespace, this.context.dns, (name) => this.#mayResolve(name)));
   }
 
   setPolicy(policy: EgressPolicy): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#lock.run("slot", async () => {
       const rules = parseEgressPolicy(policy);
-      if (needsNameGate(rules)) this.#gate ??= this.#owned.use(new NameGate(this.namespace, rules, this.surroundings));
-      const ruleset = this.surroundings.rulesetFor(rules);
+      if (needsNameGate(rules)) this.#gate ??= this.#owned.use(new NameGate(this.namespace, rules, this.context));
+      const ruleset = this.context.rulesetFor(rules);
       if (ruleset !== this.#ruleset) await this.namespace.run(["nft", "-f", "-"], ruleset);
       this.#ruleset = ruleset;
       this.#mayResolve = deniesByDefault(rules) ? (name) => allowsName(rules, name) : () => true;
@@ -50,14 +51,8 @@ export class Slot implements NetworkSlot {
     });
   }
 
+  /** Waits its turn too: the namespace's path names a descriptor, which the next slot may get. */
   release(): Promise<void> {
-    return this.#inTurn(() => this.#owned.dispose());
-  }
-
-  /** Release waits its turn too: the namespace's path names a descriptor, which the next slot may get. */
-  #inTurn(step: () => void | Promise<void>): Promise<void> {
-    const done = this.#lastStep.then(step);
-    this.#lastStep = done.catch(() => {});
-    return done;
+    return this.#lock.run("slot", () => Promise.resolve(this.#owned.dispose()));
   }
 }

@@ -3,7 +3,7 @@ import * as s3 from "@aws-sdk/client-s3";
 import { Buffer } from "node:buffer";
 import { Agent } from "node:https";
 import type { TLSSocket } from "node:tls";
-import { mendTls } from "../network/mend-tls.ts";
+import { patchTlsSocket } from "../network/tls-workarounds.ts";
 import { messageOf, VmmError } from "../sys/errors.ts";
 import type { RemoteObject } from "./cached-source.ts";
 import { type Patience, withRetries } from "./retry.ts";
@@ -37,7 +37,7 @@ const MAX_CONNECTIONS = 64;
 
 class MendedAgent extends Agent {
   override createConnection(...args: Parameters<Agent["createConnection"]>): TLSSocket {
-    return mendTls(super.createConnection(...args) as TLSSocket);
+    return patchTlsSocket(super.createConnection(...args) as TLSSocket);
   }
 }
 

@@ -1,13 +1,9 @@
 import { ifExists } from "../../sys/files.ts";
-import { checked, cString, libcFunctions } from "../../sys/libc.ts";
 import { settleAll } from "../../sys/settle.ts";
 import type { Jail } from "../hypervisor.ts";
+import { copyIfBlockDevice } from "../jailed.ts";
 import { bindMount, unmount } from "./bind-mount.ts";
 import { JAILED } from "./requests.ts";
-
-const libc = libcFunctions({ mknod: { parameters: ["buffer", "u32", "u64"], result: "i32" } });
-
-const S_IFBLK = 0o060000;
 
 /** The file name of the program that the jailer runs, from which it derives the chroot's path. */
 export const LAUNCHER_NAME = "brood-launcher";
@@ -38,13 +34,12 @@ export class Chroot {
    * Makes host files visible inside, keyed by their names there, while `open` runs. They keep their inodes, and so
    * their page cache. Mounts are taken away again, since each one on the host slows every later start.
    */
-  async lend(files: Record<string, string>, open: () => Promise<void>): Promise<void> {
+  async whileMounted(files: Record<string, string>, open: () => Promise<void>): Promise<void> {
     const mounted: string[] = [];
     try {
       await settleAll(
         Object.entries(files).map(async ([name, source]) => {
-          const stat = source.startsWith("/dev/") ? Deno.statSync(source) : undefined;
-          if (stat?.isBlockDevice) return this.#makeBlockDevice(name, stat.rdev!);
+          if (copyIfBlockDevice(source, this.root + name, this.jail.uid)) return;
           // Only the root disk is this VM's alone.
           await bindMount(source, this.root + name, name === JAILED.root ? "writable" : "read-only");
           mounted.push(this.root + name);
@@ -76,10 +71,5 @@ export class Chroot {
     } finally {
       await settleAll(names.map(unlink));
     }
-  }
-
-  #makeBlockDevice(name: string, device: number): void {
-    checked(`make ${name} in the jail`, libc().mknod(cString(this.root + name), S_IFBLK | 0o600, BigInt(device)));
-    Deno.chownSync(this.root + name, this.jail.uid, this.jail.uid);
   }
 }

@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { LayerSink } from "../../layers/layer-sink.ts";
 import { messageOf, VmmError } from "../../sys/errors.ts";
-import { ifExists, readUntrustedFile } from "../../sys/files.ts";
+import { ifExists } from "../../sys/files.ts";
 import type { BootSource, Drives, Jail, PendingCapture, RateLimits, RestoreSource, Shape, Vm } from "../hypervisor.ts";
+import { readDeviceState } from "../jailed.ts";
 import { ApiFault, type ApiRequest, send } from "./api.ts";
 import { Chroot } from "./chroot.ts";
 import { copyDiff } from "./diff.ts";
 import { bootRequests, CREATE_DIFF, JAILED, PAUSE, restoreRequests, RESUME } from "./requests.ts";
 
-const MAX_DEVICE_STATE_BYTES = 16 << 20;
 /** How Firecracker says that the snapshot is at fault, or this CPU, and not the host's resources. */
 const INCOMPATIBLE = /snapshot state|vcpu|TSC/i;
 
@@ -64,7 +64,7 @@ export class FirecrackerVm implements Vm {
     const diffPath = this.#chroot.outside(JAILED.diff);
     await this.#chroot.receive([JAILED.deviceState, JAILED.diff], () => this.request(CREATE_DIFF));
     return {
-      deviceState: await readUntrustedFile(this.#chroot.outside(JAILED.deviceState), MAX_DEVICE_STATE_BYTES),
+      deviceState: await readDeviceState(this.#chroot.outside(JAILED.deviceState)),
       drain: () => copyDiff(diffPath, memory),
       acknowledge: async () => {
         // After a later capture the file has pages that this one's layer lacks.
@@ -82,7 +82,7 @@ export class FirecrackerVm implements Vm {
       await send(this.#chroot.outside(JAILED.apiSocket), request);
     } catch (error) {
       if (error instanceof ApiFault) throw error;
-      // A broken connection means that the process is ending, and its last words say more.
+      // A broken connection means that the process is ending, and its console says why.
       await sleep(1000, undefined, { signal: this.jail.exited }).catch(() => {});
       throw this.jail.exited.reason ?? error;
     }
@@ -91,9 +91,12 @@ export class FirecrackerVm implements Vm {
   async #start(drives: Drives, otherFiles: Record<string, string>, requests: readonly ApiRequest[]): Promise<void> {
     // For `freeze`, by this server and by those that adopt the VM.
     Deno.symlinkSync(drives.root, this.#chroot.outside(JAILED.root));
-    await this.#chroot.lend({ [JAILED.root]: drives.root, [JAILED.tools]: drives.tools, ...otherFiles }, async () => {
-      for (const request of requests) await this.request(request);
-    });
+    await this.#chroot.whileMounted(
+      { [JAILED.root]: drives.root, [JAILED.tools]: drives.tools, ...otherFiles },
+      async () => {
+        for (const request of requests) await this.request(request);
+      },
+    );
   }
 }
 

@@ -1,16 +1,13 @@
-import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { VmmError } from "../../sys/errors.ts";
 import type { Hypervisor, HypervisorIdentity, Jail, RateLimits, Shape, Vm } from "../hypervisor.ts";
+import { connectOnceListening } from "../jailed.ts";
 import { Chroot, JAILER_ID, LAUNCHER_NAME } from "./chroot.ts";
 import { assertExactExtents } from "./diff.ts";
 import { FirecrackerVm } from "./firecracker-vm.ts";
 import { installProgram, keepRelease, type Release } from "./releases.ts";
 import { DESCRIBE, JAILED, preparationRequests } from "./requests.ts";
 import { trampolineTo } from "./trampoline.ts";
-
-const START_TIMEOUT_MS = 120_000;
 
 export interface FirecrackerOptions {
   release: Release;
@@ -56,7 +53,7 @@ export async function openFirecracker({ release, dataDir, rateLimits }: Firecrac
 async function launch(jail: Jail, release: Release, launcherPath: string): Promise<void> {
   const chroot = new Chroot(jail);
   chroot.create();
-  await chroot.lend({ [JAILED.program]: release.firecrackerPath }, async () => {
+  await chroot.whileMounted({ [JAILED.program]: release.firecrackerPath }, async () => {
     // The jail has the cgroup and the network namespace. Given no flag for either, the jailer leaves both alone.
     // dprint-ignore
     jail.launch([
@@ -64,18 +61,7 @@ async function launch(jail: Jail, release: Release, launcherPath: string): Promi
       "--uid", String(jail.uid), "--gid", String(jail.uid),
       "--", "--api-sock", JAILED.apiSocket, "--level", "Error",
     ]);
-    await untilListening(chroot.root + JAILED.apiSocket, jail.exited);
+    (await connectOnceListening(chroot.root + JAILED.apiSocket, jail.exited)).close();
   });
   Deno.renameSync(chroot.root + JAILED.apiSocket, chroot.outside(JAILED.apiSocket));
-}
-
-async function untilListening(path: string, exited: AbortSignal): Promise<void> {
-  const startedMs = performance.now();
-  for (let waitedMs = 0; waitedMs < START_TIMEOUT_MS; waitedMs = performance.now() - startedMs) {
-    exited.throwIfAborted();
-    const connection = existsSync(path) && await Deno.connect({ transport: "unix", path }).catch(() => undefined);
-    if (connection) return connection.close();
-    await sleep(Math.max(1, waitedMs / 10));
-  }
-  throw new Error(`Firecracker did not start within ${START_TIMEOUT_MS / 1000} s`);
 }

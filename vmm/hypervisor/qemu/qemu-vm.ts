@@ -1,15 +1,10 @@
 import type { LayerSink } from "../../layers/layer-sink.ts";
 import { VmmError } from "../../sys/errors.ts";
-import { readUntrustedFile } from "../../sys/files.ts";
-import { run } from "../../sys/run.ts";
 import { settleAll } from "../../sys/settle.ts";
 import type { BootSource, Drives, Jail, PendingCapture, RateLimits, RestoreSource, Shape, Vm } from "../hypervisor.ts";
+import { copyIfBlockDevice, readDeviceState } from "../jailed.ts";
 import type { Qmp } from "./qmp.ts";
 import type { PageCopier } from "./written-pages.ts";
-
-const MAX_DEVICE_STATE_BYTES = 16 << 20;
-const S_IFMT = 0o170000;
-const S_IFBLK = 0o060000;
 
 export interface QemuVmOptions {
   shape: Shape;
@@ -76,7 +71,7 @@ export class QemuVm implements Vm {
   async #assemble(drives: Drives, memoryBackend: Record<string, unknown>): Promise<void> {
     const { diskBytesPerSecond, diskOperationsPerSecond } = this.options.rateLimits;
     const limits = { "bps-total": diskBytesPerSecond, "iops-total": diskOperationsPerSecond };
-    const disk = { ...await this.#openable(drives.root), discard: "unmap" };
+    const disk = { ...this.#openable(drives.root), discard: "unmap" };
     const root = diskBytesPerSecond || diskOperationsPerSecond
       ? { driver: "throttle", "throttle-group": "limits", file: disk, discard: "unmap" }
       : disk;
@@ -91,13 +86,11 @@ export class QemuVm implements Vm {
   }
 
   /** Describes a disk so that the jail's user can open it: a block device gets a node of its own. */
-  async #openable(path: string): Promise<Record<string, unknown>> {
-    const stat = path.startsWith("/dev/") ? await Deno.stat(path) : undefined;
-    if (!stat || (stat.mode! & S_IFMT) !== S_IFBLK) return { driver: "file", filename: path, locking: "off" };
-    const filename = `${this.jail.dir}/root`;
-    await run(["cp", "--archive", path, filename]);
-    await Deno.chown(filename, this.jail.uid, this.jail.uid);
-    return { driver: "host_device", filename, locking: "off", cache: { direct: true } };
+  #openable(path: string): Record<string, unknown> {
+    const node = `${this.jail.dir}/root`;
+    return copyIfBlockDevice(path, node, this.jail.uid)
+      ? { driver: "host_device", filename: node, locking: "off", cache: { direct: true } }
+      : { driver: "file", filename: path, locking: "off" };
   }
 
   #setMachine(property: string, value: string): Promise<unknown> {
@@ -112,7 +105,7 @@ export class QemuVm implements Vm {
   /** Despite its name this needs no Xen. It is the one way to save the devices without all of memory. */
   async #saveDevices(): Promise<Uint8Array> {
     await this.qmp.execute("xen-save-devices-state", { filename: "devices", live: false });
-    return readUntrustedFile(`${this.jail.dir}/devices`, MAX_DEVICE_STATE_BYTES);
+    return readDeviceState(`${this.jail.dir}/devices`);
   }
 
   #memoryAddress(): Promise<number> {

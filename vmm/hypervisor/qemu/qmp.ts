@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { connectOnceListening } from "../jailed.ts";
 
 const MAX_MESSAGE_CHARS = 1 << 20;
 const TIMEOUT_MS = 120_000;
@@ -25,17 +26,10 @@ export class Qmp {
     this.#receive();
   }
 
-  /** Waits for the socket to appear, for as long as the process lives. */
   static async connect(path: string, exited: AbortSignal): Promise<Qmp> {
-    for (const deadlineMs = Date.now() + TIMEOUT_MS; Date.now() < deadlineMs; await sleep(2)) {
-      exited.throwIfAborted();
-      const connection = await Deno.connect({ transport: "unix", path }).catch(() => undefined);
-      if (!connection) continue;
-      const qmp = new Qmp(connection, exited);
-      await qmp.execute("qmp_capabilities");
-      return qmp;
-    }
-    throw new Error("QEMU did not open its monitor");
+    const qmp = new Qmp(await connectOnceListening(path, exited), exited);
+    await qmp.execute("qmp_capabilities");
+    return qmp;
   }
 
   async execute(command: string, args?: Record<string, unknown>): Promise<unknown> {

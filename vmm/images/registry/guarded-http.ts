@@ -4,8 +4,8 @@ import https from "node:https";
 import { isIP, type LookupFunction } from "node:net";
 import { Readable } from "node:stream";
 import { TLSSocket } from "node:tls";
-import { mendTls } from "../../network/mend-tls.ts";
 import { isAddressDenied, type OperatorSettings, parseOperatorPolicy } from "../../network/operator-policy.ts";
+import { patchTlsSocket } from "../../network/tls-workarounds.ts";
 import { messageOf, VmmError } from "../../sys/errors.ts";
 
 /** The ranges that guests cannot reach either, or "none" for a registry that the operator vouches for. */
@@ -83,7 +83,7 @@ export class GuardedHttp {
     };
     signal?.addEventListener("abort", abort);
     request.on("error", fail).once("socket", (socket) => {
-      if (socket instanceof TLSSocket && !request.reusedSocket) mendTls(socket);
+      if (socket instanceof TLSSocket && !request.reusedSocket) patchTlsSocket(socket);
     });
 
     expectProgress();

@@ -6,7 +6,7 @@ interface StreamHandle {
 }
 
 /** Works round two faults of Deno 2.9's TLS sockets. Call it once on each. */
-export function mendTls(socket: TLSSocket): TLSSocket {
+export function patchTlsSocket(socket: TLSSocket): TLSSocket {
   passPausesOn(socket);
   skipEmptyWrites(socket);
   return socket;
