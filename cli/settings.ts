@@ -77,7 +77,7 @@ export const SETTINGS = {
   firecracker: {
     name: "BROOD_FIRECRACKER",
     parse: kind.path,
-    help: "The Firecracker binary, with `jailer` beside it. Without it, the one on PATH",
+    help: "The Firecracker binary, with `jailer` beside it. Without it, the one in the cache, else on PATH",
   },
   guestTimeoutMs: {
     name: "BROOD_GUEST_TIMEOUT",
@@ -164,7 +164,7 @@ export const SETTINGS = {
     name: "BROOD_NETWORK_RATE",
     parse: kind.rate,
     default: "0",
-    help: "Each sandbox's network throughput, such as `50MiB/s`. 0 is no limit",
+    help: "Each sandbox's network throughput, such as `50MiB/s`, on Firecracker only. 0 is no limit",
   },
   sandboxCidr: {
     name: "BROOD_SANDBOX_CIDR",
