@@ -3,8 +3,8 @@ import { createServer, type IncomingMessage, type Server, type ServerOptions, Se
 import { createServer as createTlsServer, type Server as TlsServer } from "node:https";
 import type { AddressInfo, Socket } from "node:net";
 import type { Logger } from "pino";
-import { patchTlsSocket } from "../vmm/network/tls-workarounds.ts";
 import { messageOf } from "../vmm/sys/errors.ts";
+import { patchTlsSocket } from "../vmm/sys/tls-workarounds.ts";
 import { coversSandboxHosts, readCertificate, type TlsFiles, watchCertificate } from "./proxy/certificate.ts";
 import { answerWith, type FetchHandler } from "./proxy/fetch-bridge.ts";
 import { PROXY_LIMITS, type ProxyLimits } from "./proxy/limits.ts";

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { sha256 } from "../vmm/sys/bytes.ts";
 import { ifExists, writeDurably } from "../vmm/sys/files.ts";
 import { CliError } from "./errors.ts";
 
@@ -31,7 +31,7 @@ export class DataDir {
 
   /** Names what the server makes on the host, so that servers with different directories can share one. */
   get instanceId(): string {
-    return createHash("sha256").update(this.path).digest("hex").slice(0, 8);
+    return sha256(this.path).slice(0, 8);
   }
 
   /** A value that is made once and is the same ever after. Only root can read it. */
@@ -39,7 +39,7 @@ export class DataDir {
     const stored = await ifExists(Deno.readTextFile(`${this.path}/${name}`));
     if (stored?.trim()) return stored.trim();
     const value = make();
-    await writeDurably(`${this.path}/${name}`, `${value}\n`, 0o600);
+    await writeDurably(`${this.path}/${name}`, `${value}\n`);
     return value;
   }
 

@@ -1,4 +1,5 @@
 /** Gathers the settings, once, from flags, the environment and an env file, in that order of precedence. */
+import { distance as editsBetween } from "fastest-levenshtein";
 import { messageOf } from "../vmm/sys/errors.ts";
 import { CliError } from "./errors.ts";
 import { type Setting, SETTINGS, type Settings } from "./settings.ts";
@@ -87,18 +88,4 @@ function* findTypos(variables: Variables, place: string, warn: (message: string)
 function withoutPrefix(name: string): string {
   const [first, ...rest] = name.toUpperCase().split("_");
   return editsBetween(first, "BROOD") <= 1 ? rest.join("_") : name.toUpperCase();
-}
-
-/** Levenshtein's distance. */
-function editsBetween(from: string, to: string): number {
-  let previous = Array.from({ length: to.length + 1 }, (_, column) => column);
-  for (let row = 0; row < from.length; row++) {
-    const current = [row + 1];
-    for (let column = 0; column < to.length; column++) {
-      const replacing = previous[column] + (from[row] === to[column] ? 0 : 1);
-      current.push(Math.min(replacing, previous[column + 1] + 1, current[column] + 1));
-    }
-    previous = current;
-  }
-  return previous[to.length];
 }

@@ -1,5 +1,8 @@
 /** Reads the small text files that people edit by hand, whichever editor saved them. */
-import { Buffer } from "node:buffer";
+import { legacyHookDecode as decode } from "@exodus/bytes/encoding-lite.js";
+import { isUtf8 } from "node:buffer";
+import { readAll } from "../vmm/sys/bytes.ts";
+import { VmmError } from "../vmm/sys/errors.ts";
 import { CliError } from "./errors.ts";
 
 export const MAX_TEXT_FILE_BYTES = 2 ** 20;
@@ -12,35 +15,24 @@ export async function readTextFile(path: string): Promise<string> {
     using file = await Deno.open(path);
     return await readText(file.readable, path);
   } catch (error) {
-    if (error instanceof CliError) throw error;
+    if (error instanceof CliError || error instanceof VmmError) throw error;
     throw new CliError(`Cannot read ${path}: ${(error as Error).message.replace(/ \(os error.*/s, "")}`);
   }
 }
 
 export async function readText(stream: ReadableStream<Uint8Array>, name: string): Promise<string> {
-  const chunks: Uint8Array[] = [];
-  let length = 0;
-  for await (const chunk of stream) {
-    length += chunk.length;
-    if (length > MAX_TEXT_FILE_BYTES) throw new CliError(`${name} is larger than the limit of 1 MiB`);
-    chunks.push(chunk);
+  const bytes = await readAll(stream, MAX_TEXT_FILE_BYTES, name);
+  const text = decode(bytes);
+  if (text.includes("\0") || (text.includes("\ufffd") && !isUtf8(bytes))) {
+    throw new CliError(`${name} is not UTF-8 text`, "Save it as UTF-8.");
   }
-  const bytes = Buffer.concat(chunks);
-  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
-  try {
-    const text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
-    if (!text.includes("\0")) {
-      return text.replace(/\r+\n?/g, (ends) => ends.endsWith("\n") ? "\n" : "\n".repeat(ends.length));
-    }
-  } catch {
-    // Reported below, like a binary file.
-  }
-  throw new CliError(`${name} is not UTF-8 text`, "Save it as UTF-8.");
+  return text.replace(/\r+\n?/g, (ends) => ends.endsWith("\n") ? "\n" : "\n".repeat(ends.length));
 }
 
 /**
  * `NAME=value` lines, with optional `export`, quotes and `#` comments. Nothing is expanded. Errors give the line's
- * number and never its text, which may be a secret.
+ * number and never its text, which may be a secret. dotenv and Node's `parseEnv` will not do: they cut a password at
+ * its `#`, pass over a malformed line in silence, and misread the escapes in a file that systemd reads too.
  */
 export function parseEnvFile(text: string, path: string): Record<string, string> {
   const variables = new Map<string, string>();

@@ -1,8 +1,8 @@
 import { and, desc, eq, inArray, isNotNull, lt, lte, notExists, or, sql } from "drizzle-orm";
-import { digestOf } from "../../vmm/images/bytes.ts";
 import type { ChainCache } from "../../vmm/images/convert.ts";
 import type { LayerHold } from "../../vmm/snapshots/layer-store.ts";
 import { imageManifest, layersOf, type Manifest, parseManifest } from "../../vmm/snapshots/manifest.ts";
+import { digestOf } from "../../vmm/sys/bytes.ts";
 import type { Database } from "../db/database.ts";
 import { buildCache, builds, snapshots } from "../db/schema/index.ts";
 import type { Services } from "../services.ts";

@@ -4,7 +4,7 @@ import type { Image } from "../../vmm/images/image.ts";
 import { formatReference, parseReference } from "../../vmm/images/reference.ts";
 import { pullAddress, type RegistryPolicy } from "../../vmm/images/registry/policy.ts";
 import { openRegistryImage } from "../../vmm/images/registry/pull.ts";
-import type { Credentials } from "../../vmm/images/registry/session.ts";
+import type { Credentials } from "../../vmm/remote/registry/session.ts";
 import type { Caller } from "../auth.ts";
 import { ApiError } from "../errors.ts";
 import { EVERY_TEAM } from "./cache.ts";

@@ -2,10 +2,9 @@
 import { Buffer } from "node:buffer";
 import { createHmac, timingSafeEqual } from "node:crypto";
 import { readRange } from "../../vmm/images/archive.ts";
-import { type Chunks, digestOf } from "../../vmm/images/bytes.ts";
 import { explainFullDisk } from "../../vmm/layers/disk-space.ts";
-import { writeWholeFile } from "../../vmm/remote/whole-file.ts";
-import { ifExists, namesIn } from "../../vmm/sys/files.ts";
+import { type Chunks, digestOf } from "../../vmm/sys/bytes.ts";
+import { ifExists, namesIn, writeDurably } from "../../vmm/sys/files.ts";
 
 const UPLOAD_URL_LIFE_MS = 3_600_000;
 
@@ -28,7 +27,7 @@ export async function openUploadDirectory(dir: string): Promise<UploadStore> {
   return {
     has: async (key) => await ifExists(Deno.utime(`${dir}/${key}`, new Date(), new Date()).then(() => true)) ?? false,
     write: (key, content) =>
-      writeWholeFile(`${dir}/${key}`, content).catch((error) => Promise.reject(explainFullDisk(error))),
+      writeDurably(`${dir}/${key}`, content).catch((error) => Promise.reject(explainFullDisk(error))),
     read: (key) => readRange(`${dir}/${key}`, 0, Infinity),
     async expire(unusedSince): Promise<void> {
       // An upload must outlast the request for its build, however short the cache's life.

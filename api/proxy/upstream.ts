@@ -4,7 +4,7 @@ import type { Duplex } from "node:stream";
 import { connect as startTls } from "node:tls";
 import { ENVD_PORT } from "../../envd/wire.ts";
 import { connectTcp, connectToGuest } from "../../vmm/network/guest-connect.ts";
-import { patchTlsSocket } from "../../vmm/network/tls-workarounds.ts";
+import { patchTlsSocket } from "../../vmm/sys/tls-workarounds.ts";
 import type { ProxyLimits } from "./limits.ts";
 import type { LocalTarget, PeerTarget } from "./locator.ts";
 import { Refusal } from "./refusal.ts";

@@ -3,9 +3,11 @@ import type { Command } from "commander";
 import { rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { unwrap } from "../../openapi/client.ts";
+import { writeDurably } from "../../vmm/sys/files.ts";
+import { shellQuote } from "../../vmm/sys/run.ts";
 import { clientVariables, type Connection, parseServerUrl, savedLoginPath } from "../connection.ts";
 import { CliError } from "../errors.ts";
-import { examples, jsonOption, note, printResult, shellQuote } from "../output.ts";
+import { examples, jsonOption, note, printResult } from "../output.ts";
 import { readSecret } from "../secrets.ts";
 import { openSession, type Session, sessionFor } from "../session.ts";
 import { parseKeyFile, readTextFile } from "../text-files.ts";
@@ -51,9 +53,7 @@ async function logIn(apiUrl: string, keyFile: string | undefined, path: string):
   await checkKey(sessionFor(connection));
 
   await Deno.mkdir(dirname(path), { recursive: true, mode: 0o700 });
-  const temporary = await Deno.makeTempFile({ dir: dirname(path) });
-  await Deno.writeTextFile(temporary, `${exportLines(connection)}\n`, { mode: 0o600 });
-  await Deno.rename(temporary, path);
+  await writeDurably(path, `${exportLines(connection)}\n`);
   note(`Logged in to ${apiUrl}. The key is in ${path}.`);
 }
 
@@ -62,7 +62,6 @@ async function checkKey({ api }: Session): Promise<void> {
 }
 
 function exportLines(connection: Connection): string {
-  return Object.entries(clientVariables(connection)).map(([name, value]) => `export ${name}=${shellQuote(value)}`).join(
-    "\n",
-  );
+  const variables = Object.entries(clientVariables(connection));
+  return variables.map(([name, value]) => `export ${name}=${shellQuote(value)}`).join("\n");
 }

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { basename, dirname } from "node:path";
+import { ifExists, namesIn, writeDurably } from "../../vmm/sys/files.ts";
 import { run } from "../../vmm/sys/run.ts";
 
 /** What the service runs: a release by its name, and the text of its settings file. */
@@ -36,7 +37,7 @@ export class Installation {
   /** What the service will run when it next starts. */
   async selected(): Promise<Partial<Deployment>> {
     const release = await Deno.readLink(`${this.homeDir}/current`).then(basename, () => undefined);
-    return { release, settings: await readIfPresent(this.settingsPath) };
+    return { release, settings: await ifExists(Deno.readTextFile(this.settingsPath)) };
   }
 
   async select({ release, settings }: Deployment): Promise<void> {
@@ -49,7 +50,7 @@ export class Installation {
 
   /** What a failed deploy goes back to. */
   async lastHealthy(): Promise<Deployment | undefined> {
-    const text = await readIfPresent(`${this.homeDir}/last-healthy.json`);
+    const text = await ifExists(Deno.readTextFile(`${this.homeDir}/last-healthy.json`));
     if (text === undefined) return undefined;
     const { release, settings } = JSON.parse(text);
     return existsSync(this.releaseDir(release)) ? { release, settings } : undefined;
@@ -61,7 +62,7 @@ export class Installation {
 
   /** Removes other releases, but none that a process runs from: the storage daemon outlives its server. */
   async pruneReleases(keep: readonly string[]): Promise<string[]> {
-    const names = (await Array.fromAsync(Deno.readDir(this.releaseDir("")))).map(({ name }) => name);
+    const names = await namesIn(this.releaseDir(""));
     const commandLines = await allCommandLines();
     const isInUse = (name: string) => commandLines.some((line) => line.includes(`/releases/${name}/`));
     const unused = names.filter((name) => !keep.includes(name) && !isInUse(name) && !name.startsWith("."));
@@ -77,9 +78,7 @@ export class Installation {
 
 export async function replaceFile(path: string, text: string, mode: number): Promise<void> {
   await Deno.mkdir(dirname(path), { recursive: true });
-  await Deno.writeTextFile(`${path}.new`, text, { mode });
-  await run(["sync", `${path}.new`]);
-  await Deno.rename(`${path}.new`, path);
+  await writeDurably(path, text, mode);
 }
 
 async function replaceLink(path: string, target: string): Promise<void> {
@@ -89,11 +88,7 @@ async function replaceLink(path: string, target: string): Promise<void> {
   await Deno.rename(`${path}.new`, path);
 }
 
-async function readIfPresent(path: string): Promise<string | undefined> {
-  return existsSync(path) ? await Deno.readTextFile(path) : undefined;
-}
-
 async function allCommandLines(): Promise<string[]> {
-  const pids = (await Array.fromAsync(Deno.readDir("/proc"))).filter(({ name }) => /^\d+$/.test(name));
-  return await Array.fromAsync(pids, ({ name }) => Deno.readTextFile(`/proc/${name}/cmdline`).catch(() => ""));
+  const pids = await namesIn("/proc", ({ name }) => /^\d+$/.test(name));
+  return await Array.fromAsync(pids, (pid) => Deno.readTextFile(`/proc/${pid}/cmdline`).catch(() => ""));
 }

@@ -1,5 +1,6 @@
 /** `deno task deploy`: packs this checkout, takes it to the host, and runs its installer there. */
-import { Command, InvalidArgumentError } from "commander";
+import { Command } from "commander";
+import { pairs, positiveCount } from "../../cli/arguments.ts";
 import { readEnvFile } from "../../cli/text-files.ts";
 import { messageOf } from "../../vmm/sys/errors.ts";
 import type { InstallRequest } from "./install.ts";
@@ -30,25 +31,14 @@ async function deploy(destination: string | undefined, flags: Flags): Promise<vo
   await installOn({ destination, workDir }, archivePath, request);
 }
 
-function addSetting(assignment: string, settings: Record<string, string> = {}): Record<string, string> {
-  const [, name, value] = assignment.match(/^([^=]+)=(.*)$/s) ?? [];
-  if (!name) throw new InvalidArgumentError("Expected NAME=value.");
-  return { ...settings, [name]: value };
-}
-
-function parseSeconds(text: string): number {
-  if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("Expected a whole number of seconds.");
-  return Number(text);
-}
-
 if (import.meta.main) {
   await new Command("deploy")
     .description("Install or upgrade Brood as a systemd service. Sandboxes keep running through an upgrade.")
     .argument("[user@host]", "where to, over SSH (default: this machine)")
     .option("--dry-run", "say what would be done, and change nothing")
-    .option("--set <NAME=value>", "keep a setting on the host; an empty value removes it (repeatable)", addSetting)
+    .option("--set <NAME=value>", "keep a setting on the host; an empty value removes it (repeatable)", pairs)
     .option("--env-file <file>", "keep all the settings in this file on the host")
-    .option("--health-timeout <seconds>", "roll back if the server is not healthy by then", parseSeconds, 300)
+    .option("--health-timeout <seconds>", "roll back if the server is not healthy by then", positiveCount, 300)
     .option("--pack <file>", "only write the release to this archive")
     .option("--from <file>", "deploy this archive, not the checkout")
     .action(deploy)

@@ -1,4 +1,4 @@
-import { run } from "../../vmm/sys/run.ts";
+import { run, shellQuote } from "../../vmm/sys/run.ts";
 import type { InstallRequest } from "./install.ts";
 import { RELEASE_DENO } from "./release.ts";
 
@@ -40,6 +40,5 @@ export function shellCommand({ destination, workDir }: Target, words: string[], 
   if (destination === undefined) return command;
   // One connection serves both steps, so a password is asked for once.
   const sharing = ["-o", "ControlMaster=auto", "-o", `ControlPath=${workDir}/ssh`, "-o", "ControlPersist=10"];
-  const quoted = command.map((word) => `'${word.replaceAll("'", `'\\''`)}'`);
-  return ["ssh", ...sharing, withTerminal ? "-t" : "-T", "--", destination, quoted.join(" ")];
+  return ["ssh", ...sharing, withTerminal ? "-t" : "-T", "--", destination, command.map(shellQuote).join(" ")];
 }

@@ -2,13 +2,14 @@
 import { parseArgs } from "node:util";
 import { flagFor, readSettings, settingNames } from "../../cli/read-settings.ts";
 import type { Settings } from "../../cli/settings.ts";
-import { allFinished, Cache, type Progress } from "../../vmm/assets/cache.ts";
-import { SERVING_PACKAGES, TESTING_PACKAGES } from "../../vmm/assets/packages.ts";
+import { Cache, type Progress } from "../../vmm/assets/cache.ts";
+import { SERVING_PACKAGES } from "../../vmm/assets/packages.ts";
 import { fillCacheForServing } from "../../vmm/assets/serving.ts";
 import { ensureSystemPackages } from "../../vmm/assets/system-packages.ts";
 import { messageOf } from "../../vmm/sys/errors.ts";
+import { settleAll } from "../../vmm/sys/settle.ts";
 import { ensureLabImage } from "../lab/image.ts";
-import { ensureTestPrograms } from "./test-programs.ts";
+import { ensureTestPrograms, TESTING_PACKAGES } from "./test-programs.ts";
 
 async function setUp(purpose: string, settings: Settings, progress: Progress): Promise<void> {
   await ensureSystemPackages({ ...SERVING_PACKAGES, ...purpose === "testing" ? TESTING_PACKAGES : {} }, progress);
@@ -16,7 +17,7 @@ async function setUp(purpose: string, settings: Settings, progress: Progress): P
   const cache = new Cache(settings.cacheDir, progress);
   const jobs: Promise<unknown>[] = [fillCacheForServing(settings, progress)];
   if (purpose === "testing") jobs.push(ensureTestPrograms(cache, progress).then(() => ensureLabImage(cache)));
-  await allFinished(jobs);
+  await settleAll(jobs);
 }
 
 /** The settings of the server that follows, flags included, so that a mistake shows before the slow work. */

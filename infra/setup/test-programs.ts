@@ -1,8 +1,42 @@
 import type { Cache, Product, Progress } from "../../vmm/assets/cache.ts";
-import { CONDA_PROGRAMS, PYTHON_ENVIRONMENTS } from "../../vmm/assets/packages.ts";
+import type { SystemPackages } from "../../vmm/assets/packages.ts";
 import { isPresent } from "../../vmm/assets/system-packages.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { npmCache } from "../package/npm-cache.ts";
+
+export const TESTING_PACKAGES: SystemPackages = {
+  "attr": "getfattr",
+  "busybox-static": "/bin/busybox",
+  "cpio": "cpio",
+  "curl": "curl",
+  "docker-registry": "docker-registry",
+  "git": "git",
+  "iptables": "iptables",
+  "musl": "/lib/ld-musl-x86_64.so.1",
+  "openssl": "openssl",
+  "procps": "ps",
+  "python3-venv": "/usr/lib/python3*/ensurepip",
+  "umoci": "umoci",
+  "util-linux-extra": "fincore",
+  "xz-utils": "xz",
+  "zstd": "zstd",
+};
+
+/** Virtual environments, each with its requirements from PyPI. */
+export const PYTHON_ENVIRONMENTS = {
+  "newest-sdk": ["e2b==2.68.0", "e2b-code-interpreter==2.11.15"],
+  "old-sdk": ["e2b==2.45.1"],
+  "client-generator": ["openapi-python-client==0.29.1"],
+} as const;
+
+/** Programs, each with the conda-forge package that has it. */
+export const CONDA_PROGRAMS = {
+  "docker-compose": "docker-compose=5.5.1",
+  "etcd": "etcd=3.4.16",
+  "kube-apiserver": "kubernetes-server=1.34.3",
+  "kubectl": "kubernetes-client=1.34.3",
+  "weed": "seaweedfs=4.18",
+} as const;
 
 export type PythonEnvironment = keyof typeof PYTHON_ENVIRONMENTS;
 export type CondaProgram = keyof typeof CONDA_PROGRAMS;

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { request as httpRequest } from "node:http";
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { uploadToken } from "../../api/builds/uploads.ts";
-import { digestOf } from "../../vmm/images/bytes.ts";
+import { digestOf } from "../../vmm/sys/bytes.ts";
 import { MiB, noise } from "../storage/fixture.ts";
 import { busyboxEntries, imageOf, layerOf } from "../support/image-fixtures.ts";
 import { issueCertificate } from "../support/internet-certificates.ts";

@@ -15,10 +15,14 @@ test.each([
   ["big-endian UTF-16", Buffer.from(`\ufeff${TEXT}`, "utf16le").swap16()],
 ])("a file with %s reads the same", async (_name, bytes) => expect(await read(bytes)).toBe(TEXT));
 
+test("a replacement character that is really in the file is text", async () => {
+  expect(await read("# \ufffd\n")).toBe("# \ufffd\n");
+});
+
 test("what is not text, is too large or is absent is refused by name", async () => {
   await expect(read(Buffer.from(TEXT, "latin1"))).rejects.toThrow("the file is not UTF-8 text");
   await expect(read(Buffer.from("A=1", "utf16le"))).rejects.toThrow("the file is not UTF-8 text");
-  await expect(read("a".repeat(MAX_TEXT_FILE_BYTES + 1))).rejects.toThrow("larger than the limit");
+  await expect(read("a".repeat(MAX_TEXT_FILE_BYTES + 1))).rejects.toThrow("the file is over the limit");
   await expect(readTextFile("/absent.env")).rejects.toThrow("Cannot read /absent.env: No such file or directory");
 });
 

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
-import { sha256 } from "../../vmm/assets/cache.ts";
 import { downloadFirecracker, FIRECRACKER_VERSION } from "../../vmm/assets/firecracker.ts";
 import { findRelease } from "../../vmm/hypervisor/firecracker/releases.ts";
+import { sha256 } from "../../vmm/sys/bytes.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { temporaryDir, writeRelease } from "./stand-ins.ts";
 
@@ -39,7 +39,7 @@ test.for([
   ["is altered", (files) => files[ARCHIVE][4] ^= 1, /but its makers published/],
   ["has no checksum", (files) => delete files[`${ARCHIVE}.sha256.txt`], /answered 404.*BROOD_FIRECRACKER/],
   ["has a page for a checksum", (files) => files[`${ARCHIVE}.sha256.txt`] = "<html>", /holds no checksum/],
-  ["is too large", (files) => files[ARCHIVE] = new Uint8Array(129 << 20), /too large/],
+  ["is too large", (files) => files[ARCHIVE] = new Uint8Array(129 << 20), /over the limit/],
 ])("nothing is installed of a release that %s", async ([, spoil, message]) => {
   const { files, url, cacheDir } = await publishRelease();
   spoil(files);

@@ -162,9 +162,10 @@ describe("a restore", () => {
 });
 
 test.for([
-  ["never answers", () => {}, /does not answer/, 50],
-  ["hangs up", (socket) => socket.end("HTTP/1.1 2"), /hung up/],
-  ["answers at length", (socket) => socket.write("x".repeat(100_000)), /too long/],
+  ["never answers", () => {}, /no answer for 0.05 s/, 50],
+  ["hangs up", (socket) => socket.end("HTTP/1.1 2"), /Firecracker failed at GET/],
+  ["answers at length", (socket) => socket.write(`HTTP/1.1 200 \r\n\r\n${"x".repeat(100_000)}`), /over the limit/],
+  ["speaks no HTTP", (socket) => socket.write("x".repeat(100_000)), /Parse Error/],
 ])("a request fails if the process %s", async ([, answer, message, timeoutMs]) => {
   const path = `${await temporaryDir()}/api.sock`;
   const server = createServer((socket) => socket.on("error", () => {}).once("data", () => answer(socket))).listen(path);

@@ -5,13 +5,13 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, readlinkSync, rmSync,
 import { tmpdir } from "node:os";
 import { gzipSync, zstdCompressSync } from "node:zlib";
 import { afterAll, expect, onTestFinished, test, vi } from "vitest";
-import { digestOf } from "../../vmm/images/bytes.ts";
 import { applyLayer } from "../../vmm/images/unpack/apply-layer.ts";
 import { BlockCache } from "../../vmm/images/unpack/block-cache.ts";
 import { Inodes } from "../../vmm/images/unpack/inodes.ts";
 import { loadLibext2fs } from "../../vmm/images/unpack/libext2fs.ts";
 import { readTar } from "../../vmm/images/unpack/tar-reader.ts";
 import { formatDisk, unpackLayer } from "../../vmm/images/unpack/unpack-layer.ts";
+import { digestOf } from "../../vmm/sys/bytes.ts";
 import { VmmError } from "../../vmm/sys/errors.ts";
 import { awkwardLayers, type Entry, type Layer, layerOf, tarOf } from "../support/image-fixtures.ts";
 

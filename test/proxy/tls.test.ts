@@ -4,7 +4,7 @@ import https from "node:https";
 import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { listen } from "../../api/listener.ts";
-import { patchTlsSocket } from "../../vmm/network/tls-workarounds.ts";
+import { patchTlsSocket } from "../../vmm/sys/tls-workarounds.ts";
 import { issueCertificate } from "../support/internet-certificates.ts";
 import { DOMAIN, echoRequest, flood, log, responseTo, serve, settled, startRig } from "./rig.ts";
 

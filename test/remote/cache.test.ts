@@ -2,9 +2,9 @@ import * as fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { CachedSource, CHUNK_BYTES } from "../../vmm/remote/cached-source.ts";
 import { ChunkCache } from "../../vmm/remote/chunk-cache.ts";
-import { withRetries } from "../../vmm/remote/retry.ts";
 import { openZFile } from "../../vmm/remote/zfile/reader.ts";
 import { VmmError } from "../../vmm/sys/errors.ts";
+import { withRetries } from "../../vmm/sys/retry.ts";
 import { directoryBytes, noise, readRange, scratchDir, zfileOf } from "./bytes.ts";
 
 const content = noise(40 * CHUNK_BYTES + 1234);

@@ -3,7 +3,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { openSync } from "node:fs";
 import { ObjectStore } from "../../vmm/remote/object-store.ts";
-import { withRetries } from "../../vmm/remote/retry.ts";
+import { withRetries } from "../../vmm/sys/retry.ts";
 import { condaProgramPath } from "../support/programs.ts";
 
 export const WEED = condaProgramPath("weed");

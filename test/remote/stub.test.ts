@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
-import { digestOf } from "../../vmm/images/bytes.ts";
 import { newLayerId } from "../../vmm/layers/layer-id.ts";
 import { openLayerSources } from "../../vmm/remote/layer-sources.ts";
 import { writeStub } from "../../vmm/remote/stub.ts";
+import { digestOf } from "../../vmm/sys/bytes.ts";
 import { noise, readRange, scratchDir, zfileOf } from "./bytes.ts";
 
 /** A layers directory with a stub for `blob`, which a minimal registry serves. test/images uses a real one. */

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
-import { digestOf as blobDigestOf } from "../../vmm/images/bytes.ts";
 import { newLayerId } from "../../vmm/layers/layer-id.ts";
 import { writeStub } from "../../vmm/remote/stub.ts";
+import { digestOf as blobDigestOf } from "../../vmm/sys/bytes.ts";
 import { packageFile } from "../../vmm/sys/package-files.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { digestOf, KiB, MiB, noise, readAt, startStorage, until, writeAt } from "./fixture.ts";

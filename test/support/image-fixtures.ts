@@ -3,8 +3,8 @@ import { Buffer } from "node:buffer";
 import { execFileSync } from "node:child_process";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
-import { digestOf } from "../../vmm/images/bytes.ts";
 import { OVERLAYBD_ANNOTATION } from "../../vmm/images/image.ts";
+import { digestOf } from "../../vmm/sys/bytes.ts";
 
 /** Strings are bytes, one to a character. A path that ends in a slash is a directory. */
 export interface Entry {

@@ -1,4 +1,4 @@
-/** Where `npm run setup` put what the tests need. The lists are in vmm/assets/packages.ts. */
+/** Where `npm run setup` put what the tests need. The lists are in infra/setup/test-programs.ts. */
 import { existsSync } from "node:fs";
 import {
   condaEnvironment,

@@ -2,7 +2,7 @@
 import { spawn } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { digestOf } from "../../vmm/images/bytes.ts";
+import { digestOf } from "../../vmm/sys/bytes.ts";
 import type { TestImage } from "./image-fixtures.ts";
 import { eventually } from "./server.ts";
 

@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
+import { sha256 } from "../sys/bytes.ts";
 import { messageOf } from "../sys/errors.ts";
 import { run } from "../sys/run.ts";
 
@@ -101,16 +101,6 @@ export class Cache {
       await Deno.remove(doomed, { recursive: true });
     }
   }
-}
-
-/** Like `Promise.all`, but a failure lets the other builds finish, so that the next attempt has less to do. */
-export async function allFinished<T>(builds: Promise<T>[]): Promise<T[]> {
-  await Promise.allSettled(builds);
-  return await Promise.all(builds);
-}
-
-export function sha256(data: string | Uint8Array): string {
-  return createHash("sha256").update(data).digest("hex");
 }
 
 /** False if the product is absent. A cache that we may only read is no fault. */

@@ -1,4 +1,5 @@
-import { allFinished, Cache, type Progress } from "./cache.ts";
+import { settleAll } from "../sys/settle.ts";
+import { Cache, type Progress } from "./cache.ts";
 import { layerIn } from "./disk.ts";
 import type { BuiltInTemplate, DiskAsset, GuestAssets } from "./guest-assets.ts";
 import { guestInitramfs } from "./initramfs.ts";
@@ -26,7 +27,7 @@ export async function ensureGuestAssets({ cacheDir, progress }: GuestAssetOption
     kernelVersion: await Deno.readTextFile(`${kernelDir}/version`),
     initramfsPath: `${initramfsDir}/initramfs`,
     tools,
-    templates: await allFinished(TEMPLATES.map((recipe) => ensureTemplate(cache, recipe))),
+    templates: await settleAll(TEMPLATES.map((recipe) => ensureTemplate(cache, recipe))),
   };
 }
 

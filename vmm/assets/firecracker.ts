@@ -6,9 +6,10 @@ import {
   installProgram,
 } from "../hypervisor/firecracker/releases.ts";
 import { whyNoHardwareKvm } from "../hypervisor/kvm.ts";
+import { readAll, sha256 } from "../sys/bytes.ts";
 import { messageOf } from "../sys/errors.ts";
 import { run } from "../sys/run.ts";
-import { type Progress, sha256 } from "./cache.ts";
+import { type Progress } from "./cache.ts";
 
 export const FIRECRACKER_VERSION = "1.16.1";
 const MAKERS_RELEASES_URL = "https://github.com/firecracker-microvm/firecracker/releases/download";
@@ -67,13 +68,7 @@ async function download(url: string): Promise<Uint8Array> {
       await response.body?.cancel();
       throw new Error(`the server answered ${response.status}`);
     }
-    const chunks: Uint8Array<ArrayBuffer>[] = [];
-    let sizeBytes = 0;
-    for await (const chunk of response.body ?? []) {
-      if ((sizeBytes += chunk.length) > MAX_DOWNLOAD_BYTES) throw new Error("it is too large");
-      chunks.push(chunk);
-    }
-    return await new Blob(chunks).bytes();
+    return await readAll(response.body!, MAX_DOWNLOAD_BYTES, "the file");
   } catch (cause) {
     const remedy = "Or install Firecracker and its jailer yourself, and set BROOD_FIRECRACKER";
     throw new Error(`Cannot download ${url}: ${messageOf(cause)}. Try again. ${remedy}.`, { cause });

@@ -19,39 +19,5 @@ export const SERVING_PACKAGES: SystemPackages = {
   "util-linux": "setpriv",
 };
 
-export const TESTING_PACKAGES: SystemPackages = {
-  "attr": "getfattr",
-  "busybox-static": "/bin/busybox",
-  "cpio": "cpio",
-  "curl": "curl",
-  "docker-registry": "docker-registry",
-  "git": "git",
-  "iptables": "iptables",
-  "musl": "/lib/ld-musl-x86_64.so.1",
-  "openssl": "openssl",
-  "procps": "ps",
-  "python3-venv": "/usr/lib/python3*/ensurepip",
-  "umoci": "umoci",
-  "util-linux-extra": "fincore",
-  "xz-utils": "xz",
-  "zstd": "zstd",
-};
-
 /** Packages that would start a service of the same name. Brood and its tests start their own. */
 export const UNWANTED_SERVICES: readonly string[] = ["docker-registry"];
-
-/** For tests: virtual environments, each with its requirements from PyPI. */
-export const PYTHON_ENVIRONMENTS = {
-  "newest-sdk": ["e2b==2.68.0", "e2b-code-interpreter==2.11.15"],
-  "old-sdk": ["e2b==2.45.1"],
-  "client-generator": ["openapi-python-client==0.29.1"],
-} as const;
-
-/** For tests: programs, each with the conda-forge package that has it. */
-export const CONDA_PROGRAMS = {
-  "docker-compose": "docker-compose=5.5.1",
-  "etcd": "etcd=3.4.16",
-  "kube-apiserver": "kubernetes-server=1.34.3",
-  "kubectl": "kubernetes-client=1.34.3",
-  "weed": "seaweedfs=4.18",
-} as const;

@@ -2,9 +2,10 @@
 import * as esbuild from "esbuild";
 import { basename, dirname } from "node:path";
 import { TOOLS_MOUNT } from "../../envd/wire.ts";
+import { sha256 } from "../sys/bytes.ts";
 import { packageFile } from "../sys/package-files.ts";
 import { run } from "../sys/run.ts";
-import { type Product, sha256 } from "./cache.ts";
+import { type Product } from "./cache.ts";
 import { layerIn, makeExt4, storeAsLayer, storeChangesAsLayer } from "./disk.ts";
 
 export const TOOLS_DISK_BYTES = 192 * 2 ** 20;

@@ -1,8 +1,8 @@
 import { createReadStream } from "node:fs";
 import { posix } from "node:path";
 import { z } from "zod";
+import { type Chunks, limited } from "../sys/bytes.ts";
 import { VmmError } from "../sys/errors.ts";
-import { type Chunks, limited } from "./bytes.ts";
 import { type BlobStore, type Image, Index, parseConfig, parseDocument, readDocument, resolveImage } from "./image.ts";
 import { readTar } from "./unpack/tar-reader.ts";
 

@@ -1,11 +1,12 @@
 import { layerPath, newLayerId, type Stack } from "../layers/layer-id.ts";
 import { MAX_IMAGE_BYTES } from "../layers/lsmt.ts";
 import { layerFromRawImage } from "../layers/raw-image.ts";
+import { REGISTRY_RETRIES } from "../remote/registry/session.ts";
+import { digestOf } from "../sys/bytes.ts";
 import { VmmError } from "../sys/errors.ts";
-import { digestOf } from "./bytes.ts";
+import { withRetries } from "../sys/retry.ts";
 import type { Image, ImageLayer } from "./image.ts";
 import { adoptOverlaybdImage } from "./overlaybd.ts";
-import { withRetries } from "./registry/retry.ts";
 import { formatDisk, unpackLayer } from "./unpack/unpack-layer.ts";
 import { type Disk, formatMiB, type Workspace, writeScratchFile } from "./workspace.ts";
 
@@ -116,7 +117,8 @@ class Downloads implements AsyncDisposable {
       const signal = AbortSignal.any([this.workspace.signal, this.#ended.signal]);
       const path = `${this.workspace.scratchDir}/layer-${at}`;
       const download = () => writeScratchFile({ ...this.workspace, signal }, path, this.layers[at].read(signal));
-      this.#paths.set(at, withRetries(download, signal).then(() => path));
+      const limits = { ...REGISTRY_RETRIES, signal };
+      this.#paths.set(at, withRetries(`pull layer ${at + 1}`, limits, download).then(() => path));
       this.#paths.get(at)!.catch(() => {});
     }
     return this.#paths.get(at)!;

@@ -1,8 +1,8 @@
 import { z } from "zod";
+import type { BlobLocator } from "../remote/registry/blob-locator.ts";
+import { type Chunks, digestOf, readAll, verified } from "../sys/bytes.ts";
 import { VmmError } from "../sys/errors.ts";
-import { type Chunks, digestOf, readAll, verified } from "./bytes.ts";
 import { DIGEST } from "./reference.ts";
-import type { BlobLocator } from "./registry/blob-locator.ts";
 
 /** An image whose manifest and configuration have been read, and whose layers have not. */
 export interface Image extends Disposable {

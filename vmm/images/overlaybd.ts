@@ -2,13 +2,15 @@ import type { ByteSource } from "../layers/byte-source.ts";
 import { openFileSource } from "../layers/file-source.ts";
 import { type LayerId, layerPath } from "../layers/layer-id.ts";
 import { readLayerIndex } from "../layers/lsmt.ts";
+import { type BlobLocator, BlobRangeReader } from "../remote/registry/blob-locator.ts";
+import { REGISTRY_RETRIES } from "../remote/registry/session.ts";
 import { isStub, writeStub } from "../remote/stub.ts";
 import { headOf, unwrapBlob } from "../remote/unwrap.ts";
+import { digestOf } from "../sys/bytes.ts";
 import { VmmError } from "../sys/errors.ts";
 import { syncPath } from "../sys/files.ts";
-import { digestOf } from "./bytes.ts";
+import { withRetries } from "../sys/retry.ts";
 import type { ImageLayer } from "./image.ts";
-import { type BlobLocator, BlobRangeReader } from "./registry/blob-locator.ts";
 import { type Disk, type Workspace, writeScratchFile } from "./workspace.ts";
 
 /** Makes a disk of layers that are in overlaybd format already. Those in a registry stay there. */
@@ -65,7 +67,10 @@ function remoteSource(locator: BlobLocator, signal: AbortSignal): ByteSource {
   const reader = new BlobRangeReader(locator);
   return {
     sizeBytes: locator.sizeBytes,
-    read: async (target, offset) => target.set(await reader.read(offset, target.length, signal)),
+    read: (target, offset) =>
+      withRetries(`read layer ${locator.digest}`, { ...REGISTRY_RETRIES, signal }, async () => {
+        target.set(await reader.read(offset, target.length, signal));
+      }),
     close: () => reader.close(),
   };
 }

@@ -1,7 +1,7 @@
 import { explainFullDisk } from "../layers/disk-space.ts";
 import type { LayerId } from "../layers/layer-id.ts";
 import type { Storage } from "../storage/storage.ts";
-import type { Chunks } from "./bytes.ts";
+import type { Chunks } from "../sys/bytes.ts";
 
 /** What one job needs of the host, to turn an image into layers or layers into an image. */
 export interface Workspace {

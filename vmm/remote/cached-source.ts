@@ -1,5 +1,6 @@
+import { withRetries } from "../sys/retry.ts";
+import { settleAll } from "../sys/settle.ts";
 import type { ChunkCache } from "./chunk-cache.ts";
-import { withRetries } from "./retry.ts";
 import { checkRange, type StoredBytes } from "./stored-bytes.ts";
 
 /** Immutable bytes behind a network. */
@@ -54,7 +55,8 @@ export class CachedSource implements StoredBytes {
       };
       (waits ??= []).push(hit ? hit.then((found) => found ? undefined : fetch()) : fetch());
     }
-    return waits && allEnded(waits);
+    // Fails only once all have ended, since the caller may reuse its buffer from then on.
+    return waits && settleAll(waits).then(() => {});
   }
 
   forget(offset: number, length: number): void {
@@ -90,8 +92,8 @@ export class CachedSource implements StoredBytes {
   }
 
   #fetch(start: number, end: number): Promise<Uint8Array> {
-    const patience = { totalMs: this.patienceMs, attemptMs: ATTEMPT_MS, signal: this.#closed.signal };
-    return withRetries(`read ${this.remote.name}`, patience, async (signal) => {
+    const limits = { totalMs: this.patienceMs, attemptMs: ATTEMPT_MS, signal: this.#closed.signal };
+    return withRetries(`read ${this.remote.name}`, limits, async (signal) => {
       const bytes = await this.remote.fetchRange(start, end - start, signal);
       if (bytes.length !== end - start) throw new Error(`asked for ${end - start} bytes and got ${bytes.length}`);
       return bytes;
@@ -106,9 +108,4 @@ export class CachedSource implements StoredBytes {
   #key(chunk: number): string {
     return `${this.cacheKey}.${this.sizeBytes}.${chunk * CHUNK_BYTES}-${CHUNK_BYTES}`;
   }
-}
-
-/** Fails only once all have ended, since the caller may reuse its buffer from then on. */
-async function allEnded(waits: Promise<void>[]): Promise<void> {
-  for (const result of await Promise.allSettled(waits)) if (result.status === "rejected") throw result.reason;
 }

@@ -1,4 +1,3 @@
-import type { BlobLocator } from "../images/registry/blob-locator.ts";
 import type { ByteSource } from "../layers/byte-source.ts";
 import { openFileSource } from "../layers/file-source.ts";
 import { type LayerId, layerPath } from "../layers/layer-id.ts";
@@ -8,6 +7,7 @@ import { CachedSource, type RemoteObject } from "./cached-source.ts";
 import { ChunkCache } from "./chunk-cache.ts";
 import { CorruptLayerError } from "./corrupt-layer.ts";
 import type { ObjectStore, StoreOptions } from "./object-store.ts";
+import type { BlobLocator } from "./registry/blob-locator.ts";
 import type { StoredBytes } from "./stored-bytes.ts";
 import { findStoredLayer } from "./stored-layers.ts";
 import { isStub, readStub } from "./stub.ts";
@@ -103,7 +103,7 @@ export function openLayerSources(layersDir: string, options: SourceOptions): Lay
 }
 
 async function registryObject(blob: BlobLocator): Promise<RemoteObject> {
-  const { BlobRangeReader } = await import("../images/registry/blob-locator.ts");
+  const { BlobRangeReader } = await import("./registry/blob-locator.ts");
   const reader = new BlobRangeReader(blob);
   return {
     name: `layer ${blob.digest} from ${blob.origin}`,

@@ -3,10 +3,10 @@ import * as s3 from "@aws-sdk/client-s3";
 import { Buffer } from "node:buffer";
 import { Agent } from "node:https";
 import type { TLSSocket } from "node:tls";
-import { patchTlsSocket } from "../network/tls-workarounds.ts";
 import { messageOf, VmmError } from "../sys/errors.ts";
+import { type RetryLimits, withRetries } from "../sys/retry.ts";
+import { patchTlsSocket } from "../sys/tls-workarounds.ts";
 import type { RemoteObject } from "./cached-source.ts";
-import { type Patience, withRetries } from "./retry.ts";
 
 export interface StoreOptions {
   /** Absent for Amazon S3 itself. */
@@ -28,14 +28,14 @@ export interface ListedObject {
 type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
 /** Someone is waiting for these calls, and should soon hear of an outage. */
-const QUICK: Patience = { totalMs: 10_000, attemptMs: 5000 };
-const TRANSFER: Patience = { totalMs: 120_000, attemptMs: 60_000 };
+const QUICK: RetryLimits = { totalMs: 10_000, attemptMs: 5000 };
+const TRANSFER: RetryLimits = { totalMs: 120_000, attemptMs: 60_000 };
 const PART_BYTES = 8 * 1024 * 1024;
 /** S3 allows 10,000 parts. Growing them this often lets an object reach 1.6 TiB. */
 const PARTS_PER_GROWTH = 250;
 const MAX_CONNECTIONS = 64;
 
-class MendedAgent extends Agent {
+class PatchedAgent extends Agent {
   override createConnection(...args: Parameters<Agent["createConnection"]>): TLSSocket {
     return patchTlsSocket(super.createConnection(...args) as TLSSocket);
   }
@@ -57,7 +57,7 @@ export class ObjectStore {
       ignoreConfiguredEndpointUrls: true,
       // Retries are ours, since they must also cover a body that breaks off.
       maxAttempts: 1,
-      requestHandler: { httpsAgent: new MendedAgent({ keepAlive: true, maxSockets: MAX_CONNECTIONS }) },
+      requestHandler: { httpsAgent: new PatchedAgent({ keepAlive: true, maxSockets: MAX_CONNECTIONS }) },
       // Not every store knows the newer checksum headers. The signature covers each body anyway.
       requestChecksumCalculation: "WHEN_REQUIRED",
       responseChecksumValidation: "WHEN_REQUIRED",
@@ -66,14 +66,8 @@ export class ObjectStore {
 
   /** Undefined if there is no such object. */
   async find(key: string): Promise<RemoteObject | undefined> {
-    const head = await this.#call(
-      `look up ${key}`,
-      QUICK,
-      (abortSignal) =>
-        this.#client.send(new s3.HeadObjectCommand(this.#address(key)), { abortSignal }).catch((error) => {
-          if (statusOf(error) !== 404) throw error;
-        }),
-    );
+    const command = new s3.HeadObjectCommand(this.#address(key));
+    const head = await this.#send(`look up ${key}`, QUICK, command).catch(ignoreNotFound);
     return head ? this.#object(key, head.ContentLength!) : undefined;
   }
 
@@ -83,18 +77,13 @@ export class ObjectStore {
     const first = (await parts.next()).value ?? Buffer.alloc(0);
     if (first.length >= PART_BYTES) return await this.#putInParts(key, first, parts, signal);
     const command = new s3.PutObjectCommand({ ...this.#address(key), Body: first });
-    await this.#call(
-      `write ${key}`,
-      { ...TRANSFER, signal },
-      (abortSignal) => this.#client.send(command, { abortSignal }),
-    );
+    await this.#send(`write ${key}`, { ...TRANSFER, signal }, command);
     return first.length;
   }
 
   /** Succeeds also if there is no such object. */
   async delete(key: string): Promise<void> {
-    const command = new s3.DeleteObjectCommand(this.#address(key));
-    await this.#call(`delete ${key}`, QUICK, (abortSignal) => this.#client.send(command, { abortSignal }));
+    await this.#send(`delete ${key}`, QUICK, new s3.DeleteObjectCommand(this.#address(key)));
   }
 
   async *list(prefix: string, pageSize = 1000): AsyncGenerator<ListedObject> {
@@ -102,11 +91,7 @@ export class ObjectStore {
     let ContinuationToken: string | undefined;
     do {
       const command = new s3.ListObjectsV2Command({ Bucket, Prefix, ContinuationToken, MaxKeys: pageSize });
-      const page = await this.#call(
-        `list ${prefix}`,
-        QUICK,
-        (abortSignal) => this.#client.send(command, { abortSignal }),
-      );
+      const page = await this.#send(`list ${prefix}`, QUICK, command);
       for (const { Key, Size, LastModified } of page.Contents ?? []) {
         yield { key: Key!.slice(this.options.prefix.length), sizeBytes: Size!, modifiedAt: LastModified! };
       }
@@ -134,10 +119,8 @@ export class ObjectStore {
   }
 
   async #putInParts(key: string, first: Buffer, rest: AsyncGenerator<Buffer>, signal?: AbortSignal): Promise<number> {
-    const client = this.#client;
-    const write = <T>(send: (options: { abortSignal: AbortSignal }) => Promise<T>) =>
-      this.#call(`write ${key}`, { ...TRANSFER, signal }, (abortSignal) => send({ abortSignal }));
-    const { UploadId } = await write((it) => client.send(new s3.CreateMultipartUploadCommand(this.#address(key)), it));
+    const [action, limits] = [`write ${key}`, { ...TRANSFER, signal }];
+    const { UploadId } = await this.#send(action, limits, new s3.CreateMultipartUploadCommand(this.#address(key)));
     const upload = { ...this.#address(key), UploadId };
     const Parts: s3.CompletedPart[] = [];
     let sizeBytes = 0;
@@ -147,18 +130,16 @@ export class ObjectStore {
         const command = new s3.UploadPartCommand({ ...upload, PartNumber, Body });
         sizeBytes += Body.length;
         // The next part is made while this one travels.
-        const [{ ETag }, next] = await Promise.all([write((it) => client.send(command, it)), rest.next()]);
+        const [{ ETag }, next] = await Promise.all([this.#send(action, limits, command), rest.next()]);
         Parts.push({ PartNumber, ETag });
         Body = next.value as Buffer | undefined;
       }
-      await write((it) =>
-        client.send(new s3.CompleteMultipartUploadCommand({ ...upload, MultipartUpload: { Parts } }), it)
-      );
+      const complete = new s3.CompleteMultipartUploadCommand({ ...upload, MultipartUpload: { Parts } });
+      await this.#send(action, limits, complete);
       return sizeBytes;
     } catch (error) {
       await rest.return(undefined).catch(() => {});
-      const abortSignal = AbortSignal.timeout(QUICK.attemptMs);
-      await client.send(new s3.AbortMultipartUploadCommand(upload), { abortSignal }).catch(() => {});
+      await this.#send(action, { ...QUICK, attempts: 1 }, new s3.AbortMultipartUploadCommand(upload)).catch(() => {});
       throw error;
     }
   }
@@ -167,19 +148,24 @@ export class ObjectStore {
     return { Bucket: this.options.bucket, Key: this.options.prefix + key };
   }
 
-  #call<T>(action: string, patience: Patience, send: (signal: AbortSignal) => Promise<T>): Promise<T> {
-    return withRetries(`${action} in the object store`, patience, (signal) => send(signal).catch(explain(action)));
+  #send<Input extends s3.ServiceInputTypes, Output extends s3.ServiceOutputTypes>(
+    action: string,
+    limits: RetryLimits,
+    command: s3.$Command<Input, Output, s3.S3ClientResolvedConfig, s3.ServiceInputTypes, s3.ServiceOutputTypes>,
+  ): Promise<Output> {
+    const attempt = (abortSignal: AbortSignal) => this.#client.send(command, { abortSignal }).catch(explain(action));
+    return withRetries(`${action} in the object store`, limits, attempt);
   }
 }
 
-function statusOf(error: unknown): number | undefined {
-  return (error as Partial<s3.S3ServiceException>).$metadata?.httpStatusCode;
+function ignoreNotFound(error: unknown): undefined {
+  if (!(error instanceof VmmError && error.code === "not_found")) throw error;
 }
 
 /** Turns the refusals that no retry would change into `VmmError`s. */
 function explain(action: string): (cause: unknown) => never {
   return (cause) => {
-    const status = statusOf(cause);
+    const status = (cause as Partial<s3.S3ServiceException>).$metadata?.httpStatusCode;
     // The client learns the store's time from a refusal of its own, so the next attempt passes.
     if (![401, 403, 404].includes(status!) || (cause as Error).name === "RequestTimeTooSkewed") throw cause;
     const message = `The object store refused to ${action}, with status ${status}: ${messageOf(cause)}`;

@@ -1,9 +1,9 @@
 // In the bucket, each file of the layers directory is a ZFile of that file's exact bytes, under `layers/<id>`.
 import { type LayerId, layerPath } from "../layers/layer-id.ts";
 import { VmmError } from "../sys/errors.ts";
+import { withRetries } from "../sys/retry.ts";
 import type { RemoteObject } from "./cached-source.ts";
 import type { ObjectStore } from "./object-store.ts";
-import { withRetries } from "./retry.ts";
 import { openZFile } from "./zfile/reader.ts";
 import { compressFile } from "./zfile/writer.ts";
 
@@ -36,8 +36,8 @@ export async function readStoredFile(store: ObjectStore, id: LayerId): Promise<U
     throw new VmmError("invalid", `${object.name} is over the limit of ${MAX_WHOLE_BYTES} bytes`);
   };
   const stored = allocate(object.sizeBytes);
-  const patience = { totalMs: 15_000, attemptMs: 10_000 };
-  stored.set(await withRetries(`read ${object.name}`, patience, (it) => object.fetchRange(0, stored.length, it)));
+  const limits = { totalMs: 15_000, attemptMs: 10_000 };
+  stored.set(await withRetries(`read ${object.name}`, limits, (it) => object.fetchRange(0, stored.length, it)));
   const read = (target: Uint8Array, offset: number) => target.set(stored.subarray(offset, offset + target.length));
   const file = await openZFile({ sizeBytes: stored.length, read, close() {} }, object.name);
   const plain = allocate(file.sizeBytes);

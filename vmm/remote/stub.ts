@@ -1,9 +1,9 @@
 // A stub is a small file in the layers directory that stands for an overlaybd blob in a registry.
-import type { BlobLocator } from "../images/registry/blob-locator.ts";
 import type { ByteSource } from "../layers/byte-source.ts";
 import { VmmError } from "../sys/errors.ts";
+import { writeDurably } from "../sys/files.ts";
 import { CorruptLayerError } from "./corrupt-layer.ts";
-import { writeWholeFile } from "./whole-file.ts";
+import type { BlobLocator } from "./registry/blob-locator.ts";
 
 const MAGIC = "brood-stub\n";
 const VERSION = 1;
@@ -15,8 +15,7 @@ export function isStub(head: Uint8Array): boolean {
 
 /** Writes and syncs a stub, which appears whole or not at all. Only root can read it, as it may hold a password. */
 export async function writeStub(path: string, blob: BlobLocator): Promise<void> {
-  const content = new TextEncoder().encode(MAGIC + JSON.stringify({ version: VERSION, blob }));
-  await writeWholeFile(path, [content]);
+  await writeDurably(path, MAGIC + JSON.stringify({ version: VERSION, blob }));
 }
 
 export async function readStub(file: ByteSource, name: string): Promise<BlobLocator> {

@@ -3,9 +3,8 @@ import { basename } from "node:path";
 import type { DiskAsset } from "../assets/guest-assets.ts";
 import { explainFullDisk } from "../layers/disk-space.ts";
 import { isLayerId, type LayerId, layerPath, newLayerId } from "../layers/layer-id.ts";
-import { writeWholeFile } from "../remote/whole-file.ts";
 import { VmmError } from "../sys/errors.ts";
-import { ifExists, namesIn, syncPath } from "../sys/files.ts";
+import { ifExists, namesIn, syncPath, writeDurably } from "../sys/files.ts";
 import { settleAll } from "../sys/settle.ts";
 import type { DiskImage } from "./manifest.ts";
 
@@ -90,7 +89,7 @@ export class LayerStore {
     if (!this.download) throw new VmmError("not_found", `The snapshot's device state ${id} does not exist`);
     const downloaded = await this.download(id);
     // The copy only saves the next start a download.
-    await writeWholeFile(this.path(id), [downloaded]).catch(() => {});
+    await writeDurably(this.path(id), downloaded).catch(() => {});
     return downloaded;
   }
 

@@ -1,5 +1,7 @@
 import { constants } from "node:fs";
-import { open } from "node:fs/promises";
+import { chmod, open, rm, writeFile } from "node:fs/promises";
+import { dirname } from "node:path";
+import type { Chunks } from "./bytes.ts";
 
 /** Resolves to undefined if the work fails because a file is not there. */
 export async function ifExists<T>(work: Promise<T>): Promise<T | undefined> {
@@ -22,12 +24,19 @@ export async function syncPath(path: string): Promise<void> {
   await file.sync();
 }
 
-/** Readers see the old text or the new, even after a power cut. */
-export async function writeDurably(path: string, text: string, mode: number): Promise<void> {
-  await Deno.writeTextFile(`${path}.new`, text, { mode });
-  await syncPath(`${path}.new`);
-  await Deno.rename(`${path}.new`, path);
-  await syncPath(path.slice(0, path.lastIndexOf("/")));
+/** Readers see the old content or the new, even after a power cut. By default only the owner may read it. */
+export async function writeDurably(path: string, content: string | Uint8Array | Chunks, mode = 0o600): Promise<void> {
+  const partial = `${path}.${crypto.randomUUID()}.partial`;
+  try {
+    await writeFile(partial, content, { flag: "wx", mode: 0o600 });
+    await chmod(partial, mode);
+    await syncPath(partial);
+    await Deno.rename(partial, path);
+  } catch (error) {
+    await rm(partial, { force: true });
+    throw error;
+  }
+  await syncPath(dirname(path));
 }
 
 /** Reads a file that a confined process wrote, and so might have replaced by a link, a pipe or something huge. */

@@ -17,3 +17,8 @@ export async function run([program, ...args]: readonly string[], options: RunOpt
   if (!success) throw new Error(`${program} failed with status ${code}: ${decoder.decode(stderr).trim().slice(-2000)}`);
   return decoder.decode(stdout);
 }
+
+/** For a command line that has to pass through a shell. */
+export function shellQuote(word: string): string {
+  return /^[\w@%+:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+}

@@ -1,6 +1,6 @@
 import type { ObjectStore } from "../../../vmm/remote/object-store.ts";
-import { withRetries } from "../../../vmm/remote/retry.ts";
 import { VmmError } from "../../../vmm/sys/errors.ts";
+import { withRetries } from "../../../vmm/sys/retry.ts";
 import type { UploadStore } from "../../builds/uploads.ts";
 
 const PREFIX = "uploads/";

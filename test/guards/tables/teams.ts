@@ -28,7 +28,7 @@ export default [
     ),
   }),
   caughtBy("images/unpack", "so it cannot poison the cache", {
-    "a layer cannot poison the shared cache": never("vmm/images/bytes.ts", "actual !== digest"),
+    "a layer cannot poison the shared cache": never("vmm/sys/bytes.ts", "actual !== digest"),
   }),
   caughtBy("cluster/link", "a caller is believed only", {
     "a node's word needs its secret": never("api/cluster/link.ts", "!timingSafeEqual(given, expected)"),

@@ -2,7 +2,7 @@ import { Buffer } from "node:buffer";
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { messageOf } from "../../sys/errors.ts";
-import { ifExists, namesIn, syncPath } from "../../sys/files.ts";
+import { ifExists, namesIn, syncPath, writeDurably } from "../../sys/files.ts";
 import { run } from "../../sys/run.ts";
 import { isAtLeast } from "../version.ts";
 
@@ -66,12 +66,7 @@ export async function keepRelease(dir: string, release: Release): Promise<Map<st
 /** Durable and atomic. Processes that run the former file are not disturbed. */
 export async function installProgram(path: string, content: Uint8Array): Promise<void> {
   const installed = await ifExists(Deno.readFile(path));
-  if (installed && Buffer.compare(installed, content) === 0) return;
-  await Deno.writeFile(`${path}.new`, content);
-  await Deno.chmod(`${path}.new`, 0o755);
-  await syncPath(`${path}.new`);
-  await Deno.rename(`${path}.new`, path);
-  await syncPath(dirname(path));
+  if (!installed || Buffer.compare(installed, content) !== 0) await writeDurably(path, content, 0o755);
 }
 
 function releaseIn(dir: string, version: string): Release {

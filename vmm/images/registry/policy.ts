@@ -1,7 +1,7 @@
 import type { OperatorSettings } from "../../network/operator-policy.ts";
+import type { Credentials, RepositoryAddress } from "../../remote/registry/session.ts";
 import { VmmError } from "../../sys/errors.ts";
 import { canonicalRegistry, DOCKER_HUB, type ImageReference } from "../reference.ts";
-import type { Credentials, RepositoryAddress } from "./session.ts";
 
 /** What the operator says about registries. */
 export interface RegistryPolicy {

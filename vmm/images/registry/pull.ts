@@ -1,8 +1,8 @@
-import { limited } from "../bytes.ts";
+import { REGISTRY_RETRIES, RegistrySession, type RepositoryAddress } from "../../remote/registry/session.ts";
+import { limited } from "../../sys/bytes.ts";
+import { withRetries } from "../../sys/retry.ts";
 import { type BlobStore, checkDigest, type Image, readDocument, resolveImage } from "../image.ts";
 import { DIGEST } from "../reference.ts";
-import { withRetries } from "./retry.ts";
-import { RegistrySession, type RepositoryAddress } from "./session.ts";
 
 const MANIFEST_TYPES = [
   "application/vnd.oci.image.index.v1+json",
@@ -25,10 +25,10 @@ export async function openRegistryImage(
   const session = new RegistrySession(address, "pull", silenceLimitMs);
   const name = `image ${address.repository}${DIGEST.test(version) ? "@" : ":"}${version}`;
   const fetchDocument = (path: string, what: string) =>
-    withRetries(async () => {
+    withRetries(`pull ${name}`, { ...REGISTRY_RETRIES, signal }, async () => {
       const { body } = await session.request(path, name, { headers: { accept: MANIFEST_TYPES }, signal });
       return await readDocument(body, what);
-    }, signal);
+    });
 
   const store: BlobStore = {
     readManifest: (version) => fetchDocument(`manifests/${version}`, "The image's manifest"),

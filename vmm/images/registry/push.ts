@@ -1,15 +1,15 @@
 import { createHash } from "node:crypto";
 import { type LayerId, layerPath, newLayerId } from "../../layers/layer-id.ts";
 import { hasLsmtMagic } from "../../layers/lsmt.ts";
+import { REGISTRY_RETRIES, RegistrySession, type RepositoryAddress } from "../../remote/registry/session.ts";
 import { compressFile } from "../../remote/zfile/writer.ts";
+import { digestOf, readAll } from "../../sys/bytes.ts";
 import { VmmError } from "../../sys/errors.ts";
+import type { HttpRequest } from "../../sys/http.ts";
+import { withRetries } from "../../sys/retry.ts";
 import { readRange } from "../archive.ts";
-import { digestOf, readAll } from "../bytes.ts";
 import { type ImageSettings, OVERLAYBD_ANNOTATION } from "../image.ts";
 import { type Disk, type Workspace, writeScratchFile } from "../workspace.ts";
-import type { HttpRequest } from "./guarded-http.ts";
-import { withRetries } from "./retry.ts";
-import { RegistrySession, type RepositoryAddress } from "./session.ts";
 
 const MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json";
 /** A registry may take long to store a large blob, and says nothing meanwhile. */
@@ -62,7 +62,8 @@ export async function pushDisk(
   });
   const headers = { "content-type": MANIFEST_TYPE, "content-length": `${manifest.length}` };
   const request = { method: "PUT", headers, body: () => [manifest], signal };
-  (await withRetries(() => session.request(`manifests/${target.tag}`, "the upload", request), signal)).discard();
+  const put = () => session.request(`manifests/${target.tag}`, "the upload", request);
+  (await withRetries("push the manifest", { ...REGISTRY_RETRIES, signal }, put)).discard();
   return digestOf(manifest);
 }
 
@@ -90,7 +91,7 @@ async function compressLayer(from: string, to: string, workspace: Workspace): Pr
 
 function uploadBlob(session: RegistrySession, blob: Blob, body: HttpRequest["body"], signal: AbortSignal) {
   const what = `the upload to ${session.address.repository}`;
-  return withRetries(async () => {
+  return withRetries(`push ${blob.digest}`, { ...REGISTRY_RETRIES, signal }, async () => {
     try {
       return (await session.request(`blobs/${blob.digest}`, what, { method: "HEAD", signal })).discard();
     } catch (error) {
@@ -107,7 +108,7 @@ function uploadBlob(session: RegistrySession, blob: Blob, body: HttpRequest["bod
     url.search += `${url.search && "&"}digest=${blob.digest}`;
     const headers = { "content-type": "application/octet-stream", "content-length": `${blob.size}` };
     (await session.request(url, what, { method: "PUT", headers, body, signal })).discard();
-  }, signal);
+  });
 }
 
 function encodeJson(value: unknown): Uint8Array {

@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import { posix } from "node:path";
+import type { Chunks } from "../../sys/bytes.ts";
 import { VmmError } from "../../sys/errors.ts";
-import type { Chunks } from "../bytes.ts";
 import { FileTree } from "./file-tree.ts";
 import { type Inodes, ROOT_INODE } from "./inodes.ts";
 import { readTar, type TarEntry } from "./tar-reader.ts";

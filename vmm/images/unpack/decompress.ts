@@ -1,8 +1,8 @@
 import { Buffer } from "node:buffer";
 import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
+import type { Chunks } from "../../sys/bytes.ts";
 import { messageOf, VmmError } from "../../sys/errors.ts";
-import type { Chunks } from "../bytes.ts";
 
 const CHUNK_BYTES = 2 ** 20;
 

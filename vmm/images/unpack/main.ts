@@ -1,9 +1,9 @@
 // Applies one layer of an image to an ext4 disk, in a process that can reach nothing else: all that it parses came
 // from a stranger. See `unpackLayer`, which starts it.
 
+import { limited, verified } from "../../sys/bytes.ts";
 import { messageOf, VmmError } from "../../sys/errors.ts";
 import { checked, cString, libcFunctions } from "../../sys/libc.ts";
-import { limited, verified } from "../bytes.ts";
 import { applyLayer } from "./apply-layer.ts";
 import { BlockCache } from "./block-cache.ts";
 import { decompressed, loadLibzstd } from "./decompress.ts";

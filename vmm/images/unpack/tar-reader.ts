@@ -1,6 +1,6 @@
 import { Buffer } from "node:buffer";
+import type { Chunks } from "../../sys/bytes.ts";
 import { VmmError } from "../../sys/errors.ts";
-import type { Chunks } from "../bytes.ts";
 import type { Attributes, Kind } from "./inodes.ts";
 
 // The tar libraries decode names and xattrs as UTF-8, which damages file capabilities and names in other encodings.

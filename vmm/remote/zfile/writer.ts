@@ -1,4 +1,5 @@
 import { Buffer } from "node:buffer";
+import pMap from "p-map";
 import type { ByteSource } from "../../layers/byte-source.ts";
 import { PositionalFile } from "../../layers/positional-file.ts";
 import { VmmError } from "../../sys/errors.ts";
@@ -23,7 +24,7 @@ export interface ZFileOptions {
 /** What is read, compressed and handed on at a time. */
 const BATCH_BYTES = 1024 * 1024;
 /** Threads that one file may keep busy. */
-const LANES = 2;
+const MAX_THREADS = 2;
 
 /** The pieces of a checksummed ZFile that holds `source`. The same input always gives the same bytes. */
 export async function* compressToZFile(
@@ -61,15 +62,12 @@ export async function* compressFile(path: string, options?: ZFileOptions): Async
   yield* compressToZFile({ sizeBytes: file.measureBytes(), read: file.readInPool.bind(file) }, options);
 }
 
-async function compressBlocks(codec: Codec, batch: Uint8Array, blockBytes: number): Promise<Uint8Array[]> {
-  const blocks: Uint8Array[] = [];
-  await Promise.all(Array.from({ length: LANES }, async (_, lane) => {
-    for (let block = lane; block * blockBytes < batch.length; block += LANES) {
-      const plain = batch.subarray(block * blockBytes, (block + 1) * blockBytes);
-      const stored = Buffer.allocUnsafeSlow(compressedBound(plain.length) + CHECKSUM_BYTES);
-      const length = await codec.compress(plain, stored.subarray(0, -CHECKSUM_BYTES));
-      blocks[block] = stored.subarray(0, stored.writeUInt32LE(blockChecksum(stored.subarray(0, length)), length));
-    }
-  }));
-  return blocks;
+function compressBlocks(codec: Codec, batch: Uint8Array, blockBytes: number): Promise<Uint8Array[]> {
+  const starts = Array.from({ length: Math.ceil(batch.length / blockBytes) }, (_, block) => block * blockBytes);
+  return pMap(starts, async (start) => {
+    const plain = batch.subarray(start, start + blockBytes);
+    const stored = Buffer.allocUnsafeSlow(compressedBound(plain.length) + CHECKSUM_BYTES);
+    const length = await codec.compress(plain, stored.subarray(0, -CHECKSUM_BYTES));
+    return stored.subarray(0, stored.writeUInt32LE(blockChecksum(stored.subarray(0, length)), length));
+  }, { concurrency: MAX_THREADS });
 }

@@ -1,6 +1,5 @@
+import { readAll } from "../../sys/bytes.ts";
 import { VmmError } from "../../sys/errors.ts";
-import { readAll } from "../bytes.ts";
-import { withRetries } from "./retry.ts";
 import { RegistrySession, type RepositoryAddress } from "./session.ts";
 
 /** Where a blob is. It is plain JSON, and is stored, so its fields only grow. It may hold credentials. */
@@ -19,20 +18,12 @@ export class BlobRangeReader {
     this.#session = new RegistrySession(blob, "pull", silenceLimitMs);
   }
 
-  /** Returns exactly those bytes, or throws a `VmmError`: `unavailable` after three attempts, if it is an outage. */
-  read(offset: number, length: number, signal?: AbortSignal): Promise<Uint8Array> {
-    if (length === 0) return Promise.resolve(new Uint8Array());
+  /** One attempt. It returns exactly those bytes, or throws a `VmmError`. */
+  async read(offset: number, length: number, signal?: AbortSignal): Promise<Uint8Array> {
+    if (length === 0) return new Uint8Array();
     const from = (target: string | URL) => this.#readFrom(target, offset, length, signal);
-    return withRetries(async () => {
-      if (this.#shortcut) {
-        try {
-          return await from(this.#shortcut);
-        } catch {
-          this.#shortcut = undefined;
-        }
-      }
-      return await from(`blobs/${this.blob.digest}`);
-    }, signal);
+    const bytes = this.#shortcut && await from(this.#shortcut).catch(() => this.#shortcut = undefined);
+    return bytes ?? await from(`blobs/${this.blob.digest}`);
   }
 
   close(): void {

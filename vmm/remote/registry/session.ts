@@ -1,7 +1,8 @@
 import { Buffer } from "node:buffer";
 import { VmmError } from "../../sys/errors.ts";
-import { readAll } from "../bytes.ts";
-import { type DenyList, GuardedHttp, type HttpRequest, type HttpResponse } from "./guarded-http.ts";
+import type { HttpRequest, HttpResponse } from "../../sys/http.ts";
+import type { RetryLimits } from "../../sys/retry.ts";
+import { type DenyList, GuardedHttp } from "./guarded-http.ts";
 
 export interface Credentials {
   username: string;
@@ -19,6 +20,8 @@ export interface RepositoryAddress {
   denyList: DenyList;
 }
 
+/** For a request that someone is waiting for. */
+export const REGISTRY_RETRIES: RetryLimits = { attempts: 3, firstPauseMs: 250 };
 const MAX_REDIRECTS = 5;
 const MAX_SMALL_BODY_BYTES = 64 * 1024;
 const REDIRECTS = [301, 302, 303, 307, 308];
@@ -112,10 +115,10 @@ export class RegistrySession {
   }
 }
 
-async function readJson({ body, url }: HttpResponse): Promise<Record<string, unknown> | undefined> {
-  const bytes = await readAll(body, MAX_SMALL_BODY_BYTES, `The answer of ${url.host}`);
+async function readJson(response: HttpResponse): Promise<Record<string, unknown> | undefined> {
+  const text = await response.text(MAX_SMALL_BODY_BYTES);
   try {
-    return JSON.parse(bytes.toString());
+    return JSON.parse(text);
   } catch {
     return undefined;
   }

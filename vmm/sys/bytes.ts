@@ -1,11 +1,16 @@
 import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
-import { VmmError } from "../sys/errors.ts";
+import { VmmError } from "./errors.ts";
 
 export type Chunks = AsyncIterable<Uint8Array>;
 
+export function sha256(data: Uint8Array | string): string {
+  return createHash("sha256").update(data).digest("hex");
+}
+
+/** As OCI writes it. */
 export function digestOf(data: Uint8Array | string): string {
-  return `sha256:${createHash("sha256").update(data).digest("hex")}`;
+  return `sha256:${sha256(data)}`;
 }
 
 /** Passes chunks on, and fails as soon as they exceed the limit. `what` starts the error's sentence. */
