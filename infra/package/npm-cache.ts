@@ -1,9 +1,9 @@
-import type { Product } from "../../vmm/assets/cache.ts";
+import type { Artifact } from "../../vmm/assets/cache.ts";
 import { packageFile } from "../../vmm/sys/package-files.ts";
 import { run } from "../../vmm/sys/run.ts";
 
 /** An npm cache from which the tests, which have no network, can install Brood's package. */
-export function npmCache(): Product {
+export function npmCache(): Artifact {
   const { dependencies } = JSON.parse(Deno.readTextFileSync(packageFile("package.json")));
   return {
     name: "npm-cache",

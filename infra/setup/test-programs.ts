@@ -1,4 +1,4 @@
-import type { Cache, Product, Progress } from "../../vmm/assets/cache.ts";
+import type { Artifact, Cache, Progress } from "../../vmm/assets/cache.ts";
 import type { SystemPackages } from "../../vmm/assets/packages.ts";
 import { isPresent } from "../../vmm/assets/system-packages.ts";
 import { run } from "../../vmm/sys/run.ts";
@@ -56,7 +56,7 @@ export async function ensureTestPrograms(cache: Cache, progress: Progress): Prom
 }
 
 /** Use it as `bin/python -m MODULE`: the scripts in `bin` name the place where it was built. */
-export function pythonEnvironment(name: PythonEnvironment): Product {
+export function pythonEnvironment(name: PythonEnvironment): Artifact {
   const requirements = PYTHON_ENVIRONMENTS[name];
   return {
     name: `python-${name}`,
@@ -69,7 +69,7 @@ export function pythonEnvironment(name: PythonEnvironment): Product {
   };
 }
 
-export function condaEnvironment(program: CondaProgram): Product {
+export function condaEnvironment(program: CondaProgram): Artifact {
   const spec = CONDA_PROGRAMS[program];
   return {
     name: `conda-${program}`,

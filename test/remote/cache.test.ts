@@ -10,7 +10,7 @@ import { directoryBytes, noise, readRange, scratchDir, zfileOf } from "./bytes.t
 const content = noise(40 * CHUNK_BYTES + 1234);
 
 /** `remote.answer` may be replaced, to misbehave. */
-async function cached({ bytes = content, dir = scratchDir(), chunks = 100, patienceMs = 60_000 } = {}) {
+async function cached({ bytes = content, dir = scratchDir(), chunks = 100, retryMs = 60_000 } = {}) {
   const remote = {
     name: "the object",
     sizeBytes: bytes.length,
@@ -24,7 +24,7 @@ async function cached({ bytes = content, dir = scratchDir(), chunks = 100, patie
   const cache = new ChunkCache(dir, chunks * CHUNK_BYTES);
   await cache.load();
   const writes = vi.spyOn(cache, "write");
-  const source = new CachedSource(remote, cache, "key", patienceMs);
+  const source = new CachedSource(remote, cache, "key", retryMs);
   async function warm(chunk) {
     await readRange(source, chunk * CHUNK_BYTES, 1);
     await Promise.all(writes.mock.results.map(({ value }) => value));
@@ -118,12 +118,12 @@ test("failures and short answers are retried", async () => {
 });
 
 test("silence ends in a clear error, and the next read tries anew", async () => {
-  const { source, remote } = await cached({ patienceMs: 200 });
+  const { source, remote } = await cached({ retryMs: 200 });
   remote.answer = () => new Promise(() => {});
   const failure = { code: "unavailable", message: "Cannot read the object: no answer in time" };
   await expect(readRange(source, 0, 100)).rejects.toMatchObject(failure);
   remote.answer = (range) => range;
-  source.patienceMs = 60_000;
+  source.retryMs = 60_000;
   expect(await readRange(source, 0, 100)).toEqual(content.subarray(0, 100));
 });
 

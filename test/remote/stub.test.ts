@@ -28,7 +28,7 @@ async function stubbed(blob, options = {}) {
   const sources = openLayerSources(dir, {
     cacheDir: scratchDir(),
     cacheBytes: 2 ** 24,
-    patienceMs: 20_000,
+    retryMs: 20_000,
     ...options,
   });
   async function open() {
@@ -51,7 +51,7 @@ test("a stub reads its blob on demand, and from the cache while the registry is 
 });
 
 test("an outage gives an error that names the registry", async () => {
-  const { registry, open } = await stubbed(noise(1000), { patienceMs: 300 });
+  const { registry, open } = await stubbed(noise(1000), { retryMs: 300 });
   registry.isDown = true;
   await expect(open()).rejects.toMatchObject({ code: "unavailable", message: expect.stringContaining("127.0.0.1") });
 });

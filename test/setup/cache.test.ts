@@ -17,17 +17,17 @@ function note(text, name = "note") {
 
 const workDirs = (dir) => readdirSync(dir).filter((name) => name.includes(".work-"));
 
-test("a product is built once, is readable by all, and is silent afterwards", async () => {
+test("an artifact is built once, is readable by all, and is silent afterwards", async () => {
   const { cache, messages } = await newCache();
-  const product = note("one");
-  const path = await cache.ensure(product);
-  expect(await cache.ensure(product)).toBe(path);
-  expect(product.build).toHaveBeenCalledOnce();
+  const artifact = note("one");
+  const path = await cache.ensure(artifact);
+  expect(await cache.ensure(artifact)).toBe(path);
+  expect(artifact.build).toHaveBeenCalledOnce();
   expect(messages).toEqual(["Making a note"]);
   expect((await Deno.stat(`${path}/text`)).mode! & 0o777).toBe(0o644);
 });
 
-test("products with different inputs lie side by side", async () => {
+test("artifacts with different inputs lie side by side", async () => {
   const { cache } = await newCache();
   const paths = [await cache.ensure(note("one")), await cache.ensure(note("two"))];
   expect(paths.map((path) => Deno.readTextFileSync(`${path}/text`))).toEqual(["one", "two"]);
@@ -35,21 +35,21 @@ test("products with different inputs lie side by side", async () => {
 
 test("of many that ask at once, one builds", async () => {
   const { dir } = await newCache();
-  const product = note("one");
-  await Promise.all(Array.from({ length: 8 }, () => new Cache(dir).ensure(product)));
-  expect(product.build).toHaveBeenCalledOnce();
+  const artifact = note("one");
+  await Promise.all(Array.from({ length: 8 }, () => new Cache(dir).ensure(artifact)));
+  expect(artifact.build).toHaveBeenCalledOnce();
 });
 
 test("a failed build says what failed and leaves nothing", async () => {
   const { cache, dir } = await newCache();
-  const product = note("one");
-  product.build.mockRejectedValueOnce(new Error("no network"));
-  await expect(cache.ensure(product)).rejects.toThrow("Cannot make a note: no network");
-  expect(existsSync(cache.pathOf(product))).toBe(false);
+  const artifact = note("one");
+  artifact.build.mockRejectedValueOnce(new Error("no network"));
+  await expect(cache.ensure(artifact)).rejects.toThrow("Cannot make a note: no network");
+  expect(existsSync(cache.pathOf(artifact))).toBe(false);
   expect(workDirs(dir)).toEqual([]);
 });
 
-test("a builder that is killed is taken over, and its half-made product is never seen", async () => {
+test("a builder that is killed is taken over, and its half-made artifact is never seen", async () => {
   const { cache, dir, messages } = await newCache();
   const script = `
     import { Cache } from ${JSON.stringify(packageFile("vmm/assets/cache.ts"))};
@@ -68,19 +68,19 @@ test("a builder that is killed is taken over, and its half-made product is never
   expect(workDirs(dir)).toEqual([]);
 });
 
-test("only a superseded product that has long been unused is pruned", async () => {
+test("only a superseded artifact that has long been unused is pruned", async () => {
   const { cache } = await newCache();
-  const products = [note("stale"), note("used again"), note("another kind", "note-book")];
-  const paths = await Array.fromAsync(products, (product) => cache.ensure(product));
+  const artifacts = [note("stale"), note("used again"), note("another kind", "note-book")];
+  const paths = await Array.fromAsync(artifacts, (artifact) => cache.ensure(artifact));
   const longAgo = new Date(Date.now() - 30 * 24 * 3600 * 1000);
   for (const path of paths) await Deno.utime(path, longAgo, longAgo);
 
-  await cache.ensure(products[1]);
+  await cache.ensure(artifacts[1]);
   await cache.ensure(note("new"));
   expect(paths.map((path) => existsSync(path))).toEqual([false, true, true]);
 });
 
-test("the product used last is kept, however long its server has been running", async () => {
+test("the artifact used last is kept, however long its server has been running", async () => {
   const { cache } = await newCache();
   const path = await cache.ensure(note("in service"));
   await Deno.utime(path, 0, 0);

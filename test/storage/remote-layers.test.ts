@@ -57,11 +57,11 @@ test("requests that wait for a registry stall nobody else, and outlive the daemo
 
 test("an outage gives I/O errors until it is over, also to a daemon that started during it", async () => {
   const host = await startStorage();
-  await host.reopen({ sources: { ...host.sources, patienceMs: 2000 } });
+  await host.reopen({ sources: { ...host.sources, retryMs: 2000 } });
   const { id, registry } = await addRemoteLayer(host);
   const disk = await host.storage.openDisk("vm", [id], SIZE);
   registry.isDown = true;
-  await host.reopen({ sources: { ...host.sources, cacheDir: `${host.dataDir}/empty-cache`, patienceMs: 2000 } });
+  await host.reopen({ sources: { ...host.sources, cacheDir: `${host.dataDir}/empty-cache`, retryMs: 2000 } });
   await expect(readAt(disk, 8 * MiB, 4 * KiB)).rejects.toThrow(/Input\/output error/);
   registry.isDown = false;
   expect(await until(() => readAt(disk, 8 * MiB, 4 * KiB))).toEqual(CONTENT.slice(8 * MiB, 8 * MiB + 4 * KiB));

@@ -16,12 +16,12 @@ async function envdThat(answer, timeoutMs) {
 
 test("an envd that hangs is given up", async () => {
   const guest = await envdThat((response) => response.write("half"), 100);
-  await expect(Promise.race([guest.ask("freezeDisk"), sleep(5000)])).rejects.toThrow("no answer in 0.1 s");
+  await expect(Promise.race([guest.ask("freezeDisk"), sleep(5000)])).rejects.toThrow("no answer for 0.1 s");
 });
 
 test("an envd that answers at length is cut off", async () => {
   const guest = await envdThat((response) => response.end("x".repeat(2 ** 20)), 60_000);
-  await expect(guest.ask("freezeDisk")).rejects.toThrow("its answer is too long");
+  await expect(guest.ask("freezeDisk")).rejects.toThrow("is over the limit of 16384 bytes");
 });
 
 test("a build refuses a huge message from envd by its length", async () => {

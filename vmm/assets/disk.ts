@@ -46,7 +46,7 @@ export async function storeChangesAsLayer(earlierPath: string, imagePath: string
   await nameAfterContent(dir);
 }
 
-/** The path of the one layer in a product. */
+/** The path of the one layer in an artifact. */
 export async function layerIn(dir: string): Promise<string> {
   for await (const { name } of Deno.readDir(dir)) if (isLayerId(name)) return `${dir}/${name}`;
   throw new Error(`${dir} is damaged, having no layer. Remove it, and it will be made again.`);

@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import { TOOLS_MOUNT } from "../../envd/wire.ts";
 import { run } from "../sys/run.ts";
-import type { Product } from "./cache.ts";
+import type { Artifact } from "./cache.ts";
 
 /** The VM's own devices. Every other module is on the tools drive, and is loaded when first needed. */
 const GUEST_MODULES = ["virtio_mmio", "virtio_blk", "virtio_net", "virtio_balloon", "virtio_rng"];
@@ -30,7 +30,7 @@ umount /proc
 exec /bin/busybox switch_root /root ${TOOLS_MOUNT}/init
 `;
 
-export function guestInitramfs(kernelDir: string): Product {
+export function guestInitramfs(kernelDir: string): Artifact {
   return initramfs("initramfs", kernelDir, GUEST_MODULES, GUEST_INIT);
 }
 
@@ -38,7 +38,7 @@ export function guestInitramfs(kernelDir: string): Product {
  * The file `initramfs`, made from a `debianKernel`. It holds `/bin/busybox`, `/init`, and in `/modules` the named
  * modules with those that they need, sorted in the order of loading.
  */
-export function initramfs(name: string, kernelDir: string, modules: readonly string[], init: string): Product {
+export function initramfs(name: string, kernelDir: string, modules: readonly string[], init: string): Artifact {
   return {
     name,
     description: `the ${name}`,

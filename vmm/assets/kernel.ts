@@ -1,6 +1,6 @@
 import { zstdDecompressSync } from "node:zlib";
 import { run } from "../sys/run.ts";
-import type { Product } from "./cache.ts";
+import type { Artifact } from "./cache.ts";
 import { bootstrapDebian, DEBIAN_SUITE } from "./debian.ts";
 
 /**
@@ -8,7 +8,7 @@ import { bootstrapDebian, DEBIAN_SUITE } from "./debian.ts";
  * from the network. It holds `version`, `vmlinuz`, `bin/busybox`, `lib/*.so*` and `lib/modules/<version>`.
  * The cloud flavour, which guests run, also comes as the ELF `vmlinux`.
  */
-export function debianKernel(flavour: "cloud-amd64" | "amd64"): Product {
+export function debianKernel(flavour: "cloud-amd64" | "amd64"): Artifact {
   const packages = [`linux-image-${flavour}`, "busybox-static", "libc6", "libgcc-s1"];
   return {
     name: `kernel-${flavour}`,

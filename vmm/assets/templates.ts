@@ -1,6 +1,6 @@
 import { CODE_INTERPRETER_PORT } from "../../envd/code-interpreter/protocol.ts";
 import { TOOLS_MOUNT } from "../../envd/wire.ts";
-import type { Product } from "./cache.ts";
+import type { Artifact } from "./cache.ts";
 import { bootstrapDebian, DEBIAN_SUITE, type DebianRoot } from "./debian.ts";
 import { makeExt4, storeAsLayer } from "./disk.ts";
 import type { BuiltInTemplate } from "./guest-assets.ts";
@@ -98,7 +98,7 @@ export const TEMPLATES: readonly TemplateRecipe[] = [
   },
 ];
 
-export function templateDisk({ name, root }: TemplateRecipe): Product {
+export function templateDisk({ name, root }: TemplateRecipe): Artifact {
   return {
     name: `template-${name}`,
     description: `the ${name} template from Debian's packages (a few minutes, once)`,

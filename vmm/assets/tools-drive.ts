@@ -5,7 +5,7 @@ import { TOOLS_MOUNT } from "../../envd/wire.ts";
 import { sha256 } from "../sys/bytes.ts";
 import { packageFile } from "../sys/package-files.ts";
 import { run } from "../sys/run.ts";
-import { type Product } from "./cache.ts";
+import { type Artifact } from "./cache.ts";
 import { layerIn, makeExt4, storeAsLayer, storeChangesAsLayer } from "./disk.ts";
 
 export const TOOLS_DISK_BYTES = 192 * 2 ** 20;
@@ -19,7 +19,7 @@ exec ${TOOLS_MOUNT}/bin/busybox chroot ${TOOLS_MOUNT} /bin/busybox modprobe "$@"
 export type GuestCode = Record<string, string>;
 
 /** Deno, its libraries, busybox and the kernel's modules, as a layer and as the image `disk.raw`. */
-export function toolsRuntime(kernelDir: string): Product {
+export function toolsRuntime(kernelDir: string): Artifact {
   const kernelVersion = Deno.readTextFileSync(`${kernelDir}/version`);
   return {
     name: "tools-runtime",
@@ -37,7 +37,7 @@ export function toolsRuntime(kernelDir: string): Product {
 }
 
 /** The layer that adds `code` to a `toolsRuntime`. Needs no network. */
-export async function toolsCode(runtimeDir: string, code: GuestCode): Promise<Product> {
+export async function toolsCode(runtimeDir: string, code: GuestCode): Promise<Artifact> {
   return {
     name: "tools-code",
     description: "the layer that holds envd",

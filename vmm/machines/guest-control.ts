@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
-import { request } from "node:http";
 import { connect } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Handshake } from "../../envd/wire.ts";
 import { type ClockSetting, CONTROL_PATHS, CONTROL_PORT, ENVD_PORT, type GuestIdentity } from "../../envd/wire.ts";
 import { messageOf, VmmError } from "../sys/errors.ts";
+import { sendHttp } from "../sys/http.ts";
 
 const MAX_ANSWER_BYTES = 16 * 1024;
 const CLOCK_TOLERANCE_MS = 500;
@@ -81,29 +81,15 @@ export class GuestControl {
   /** On a connection of its own, since a pooled one may date from the guest's former life. */
   async #call({ port, path, body, headers, timeoutMs = this.timeoutMs }: Call): Promise<string> {
     this.exited.throwIfAborted();
-    const { promise, resolve, reject } = Promise.withResolvers<string>();
-    const method = body === undefined ? "GET" : "POST";
-    const call = request({ host: this.address, port, path, method, headers, agent: false }, (response) => {
-      let text = "";
-      response.setEncoding("utf8").on("error", reject).on("data", (chunk) => {
-        if ((text += chunk).length > MAX_ANSWER_BYTES) reject(new Error("its answer is too long"));
-      }).on("end", () => {
-        if (response.statusCode! < 300) resolve(text);
-        else reject(new Error(`it answered ${response.statusCode} ${JSON.stringify(text.slice(0, 300))}`));
-      });
-    });
-    const timer = setTimeout(() => reject(new Error(`no answer in ${timeoutMs / 1000} s`)), timeoutMs);
-    const onExit = (): void => reject(this.exited.reason);
-    this.exited.addEventListener("abort", onExit);
-    call.on("error", reject).end(body === undefined ? undefined : JSON.stringify(body));
+    const request = { method: body === undefined ? "GET" : "POST", headers, body: JSON.stringify(body), timeoutMs };
     try {
-      return await promise;
+      const url = new URL(`http://${this.address}:${port}${path}`);
+      const response = await sendHttp(url, { ...request, signal: this.exited });
+      const text = await response.text(MAX_ANSWER_BYTES);
+      if (response.status < 300) return text;
+      throw new Error(`it answered ${response.status} ${JSON.stringify(text.slice(0, 300))}`);
     } catch (cause) {
       throw new VmmError("unavailable", `The guest's envd failed at ${path}: ${messageOf(cause)}`, { cause });
-    } finally {
-      clearTimeout(timer);
-      this.exited.removeEventListener("abort", onExit);
-      call.destroy();
     }
   }
 }

@@ -26,14 +26,14 @@ export class CachedSource implements StoredBytes {
   /** By chunk number. */
   readonly #fetches = new Map<number, Promise<Uint8Array>>();
   readonly #closed = new AbortController();
-  #streak = { nextChunk: -1, fetches: 0 };
+  #sequentialRun = { nextChunk: -1, fetches: 0 };
 
   constructor(
     private readonly remote: RemoteObject,
     private readonly cache: ChunkCache,
     private readonly cacheKey: string,
     /** How long a read goes on trying before it fails. */
-    public patienceMs: number,
+    public retryMs: number,
   ) {
     this.sizeBytes = remote.sizeBytes;
   }
@@ -72,11 +72,11 @@ export class CachedSource implements StoredBytes {
 
   /** One request for the missing chunks from `first` on: those wanted, and more the longer reading stays sequential. */
   #startFetch(first: number, wanted: number): void {
-    const fetches = first === this.#streak.nextChunk ? this.#streak.fetches + 1 : 1;
+    const fetches = first === this.#sequentialRun.nextChunk ? this.#sequentialRun.fetches + 1 : 1;
     const count = Math.min(Math.max(wanted, 2 ** (fetches - SEQUENTIAL_AFTER)), MAX_CHUNKS_PER_REQUEST);
     let end = first + 1;
     while (end < first + count && this.#isMissing(end)) end++;
-    this.#streak = { nextChunk: end, fetches };
+    this.#sequentialRun = { nextChunk: end, fetches };
 
     const request = this.#fetch(first * CHUNK_BYTES, Math.min(end * CHUNK_BYTES, this.sizeBytes));
     for (let chunk = first; chunk < end; chunk++) {
@@ -92,7 +92,7 @@ export class CachedSource implements StoredBytes {
   }
 
   #fetch(start: number, end: number): Promise<Uint8Array> {
-    const limits = { totalMs: this.patienceMs, attemptMs: ATTEMPT_MS, signal: this.#closed.signal };
+    const limits = { totalMs: this.retryMs, attemptMs: ATTEMPT_MS, signal: this.#closed.signal };
     return withRetries(`read ${this.remote.name}`, limits, async (signal) => {
       const bytes = await this.remote.fetchRange(start, end - start, signal);
       if (bytes.length !== end - start) throw new Error(`asked for ${end - start} bytes and got ${bytes.length}`);

@@ -23,7 +23,7 @@ export interface SourceOptions {
   cacheBytes: number;
   store?: StoreOptions;
   /** How long a read waits out an outage before it fails. By default that depends on what is read. */
-  patienceMs?: number;
+  retryMs?: number;
 }
 
 /** Finds the bytes of a layer, wherever and in whatever wrapping they are kept. */
@@ -34,11 +34,11 @@ export interface LayerSources {
 }
 
 /** Whoever starts a sandbox during an outage should soon be told. */
-const OPEN_PATIENCE_MS = 10_000;
+const OPEN_RETRY_MS = 10_000;
 /** A registry only holds disks, and a guest outlives a failed disk read. */
-const REGISTRY_PATIENCE_MS = 60_000;
+const REGISTRY_RETRY_MS = 60_000;
 /** The store holds memory too, and a page that cannot be read ends its guest. Stalling it is the lesser harm. */
-const STORE_PATIENCE_MS = 3_600_000;
+const STORE_RETRY_MS = 3_600_000;
 
 /** A layer is a file in `layersDir`, else an object in the store. Either may be a stub for a blob in a registry. */
 export function openLayerSources(layersDir: string, options: SourceOptions): LayerSources {
@@ -60,7 +60,7 @@ export function openLayerSources(layersDir: string, options: SourceOptions): Lay
     file.close();
     // What a registry sends is never taken for a stub: it must not choose where we connect to.
     const unwrap = (source: StoredBytes) => unwrapBlob(source, `Layer ${blob.digest}`);
-    return await openRemote(await registryObject(blob), `${id}-blob`, REGISTRY_PATIENCE_MS, unwrap);
+    return await openRemote(await registryObject(blob), `${id}-blob`, REGISTRY_RETRY_MS, unwrap);
   }
 
   function openLocal(id: LayerId): ByteSource | undefined {
@@ -76,21 +76,21 @@ export function openLayerSources(layersDir: string, options: SourceOptions): Lay
     if (!storeOptions) throw new VmmError("not_found", `${name} does not exist`);
     store ??= import("./object-store.ts").then(({ ObjectStore }) => new ObjectStore(storeOptions));
     const object = await findStoredLayer(await store, id);
-    return await openRemote(object, id, STORE_PATIENCE_MS, (source) => openZFile(source, name));
+    return await openRemote(object, id, STORE_RETRY_MS, (source) => openZFile(source, name));
   }
 
   async function openRemote(
     object: RemoteObject,
     cacheKey: string,
-    readPatienceMs: number,
+    readRetryMs: number,
     unwrap: (source: StoredBytes) => Promise<StoredBytes>,
   ): Promise<StoredBytes> {
     cache ??= new ChunkCache(options.cacheDir, options.cacheBytes);
     await cache.load();
-    const source = new CachedSource(object, cache, cacheKey, options.patienceMs ?? OPEN_PATIENCE_MS);
+    const source = new CachedSource(object, cache, cacheKey, options.retryMs ?? OPEN_RETRY_MS);
     try {
       const plain = await unwrap(source);
-      source.patienceMs = options.patienceMs ?? readPatienceMs;
+      source.retryMs = options.retryMs ?? readRetryMs;
       return plain;
     } catch (error) {
       if (error instanceof CorruptLayerError) source.forget(0, source.sizeBytes);

@@ -12,7 +12,7 @@ export interface BlobLocator extends RepositoryAddress {
 export class BlobRangeReader {
   readonly #session: RegistrySession;
   /** Where the registry last redirected us: asking there saves a round trip, until the link expires. */
-  #shortcut: URL | undefined;
+  #redirectUrl: URL | undefined;
 
   constructor(private readonly blob: BlobLocator, silenceLimitMs?: number) {
     this.#session = new RegistrySession(blob, "pull", silenceLimitMs);
@@ -22,7 +22,7 @@ export class BlobRangeReader {
   async read(offset: number, length: number, signal?: AbortSignal): Promise<Uint8Array> {
     if (length === 0) return new Uint8Array();
     const from = (target: string | URL) => this.#readFrom(target, offset, length, signal);
-    const bytes = this.#shortcut && await from(this.#shortcut).catch(() => this.#shortcut = undefined);
+    const bytes = this.#redirectUrl && await from(this.#redirectUrl).catch(() => this.#redirectUrl = undefined);
     return bytes ?? await from(`blobs/${this.blob.digest}`);
   }
 
@@ -46,7 +46,7 @@ export class BlobRangeReader {
     }
     const bytes = await readAll(response.body, length, `A range of layer ${digest}`);
     if (bytes.length < length) throw new VmmError("unavailable", `${response.url.host} cut layer ${digest} short`);
-    if (response.url.origin !== new URL(origin).origin) this.#shortcut = response.url;
+    if (response.url.origin !== new URL(origin).origin) this.#redirectUrl = response.url;
     return bytes;
   }
 }
