@@ -24,7 +24,7 @@ import { openNetwork } from "../vmm/network/open-network.ts";
 import { readStoredFile } from "../vmm/remote/stored-layers.ts";
 import { hasJails, mountRunDir, removeRunDir } from "../vmm/run-dir.ts";
 import { LayerStore } from "../vmm/snapshots/layer-store.ts";
-import { openStorage } from "../vmm/storage/client.ts";
+import { openStorage } from "../vmm/storage/client/open-storage.ts";
 import { randomId } from "../vmm/sys/random-id.ts";
 import { buildSettingsOf } from "./build-settings.ts";
 import { DataDir } from "./data-dir.ts";

@@ -18,7 +18,7 @@ import type { Collected, LayerStore } from "./snapshots/layer-store.ts";
 import type { Manifest } from "./snapshots/manifest.ts";
 import { originOfThisHost } from "./snapshots/origin.ts";
 import { SnapshotCache } from "./snapshots/snapshot-cache.ts";
-import type { Storage } from "./storage/storage.ts";
+import type { Storage } from "./storage/client/storage.ts";
 import { KeyedLock } from "./sys/keyed-lock.ts";
 import { runPeriodically } from "./sys/periodic.ts";
 import { endPhase } from "./sys/trace.ts";

@@ -125,7 +125,7 @@ describe(`a sandbox on ${hypervisor} and ublk`, () => {
       dd if=/dev/shm/cold of=/root/copy bs=2M skip=$i seek=$i count=1 conv=fsync status=none; echo $i; done`;
     const onStdout = async () => {
       if (++pieces === 2) {
-        Deno.kill(Number(await run(["pgrep", "-of", `deno run .*daemon.ts ${server.runDir} `])), "SIGKILL");
+        Deno.kill(Number(await run(["pgrep", "-of", `deno run .*daemon/main.ts ${server.runDir} `])), "SIGKILL");
       }
     };
     await sandbox.commands.run(script, { user: "root", timeoutMs: 0, onStdout });

@@ -72,7 +72,7 @@ test("a server sweeps the devices that it left, and no other server's", async ()
   const host = await startStorage({ diskTransport: "ublk" });
   const left = await host.storage.openDisk("vm", [], MiB);
   await writeAt(left, 0, noise(MiB, "lost"));
-  for (const pid of [await host.keeperPid(), await host.daemonPid()]) Deno.kill(pid, "SIGKILL");
+  for (const pid of [await host.supervisorPid(), await host.daemonPid()]) Deno.kill(pid, "SIGKILL");
 
   await host.reopen();
   await until(() => expect(Deno.stat(left)).rejects.toThrow(Deno.errors.NotFound));

@@ -190,10 +190,10 @@ test("a layer that is cut short while in use gives I/O errors and a warning", as
 });
 
 test("stopping leaves no process, mount or file", async () => {
-  const { storage, runDir, writableDir, daemonPid, keeperPid } = await startStorage();
+  const { storage, runDir, writableDir, daemonPid, supervisorPid } = await startStorage();
   await writeAt(await storage.openDisk("vm", [], MiB), 0, noise(MiB));
   await storage.stop();
-  expect([await daemonPid(), await keeperPid()]).toEqual([undefined, undefined]);
+  expect([await daemonPid(), await supervisorPid()]).toEqual([undefined, undefined]);
   expect(await Deno.readTextFile("/proc/self/mounts")).not.toContain(runDir);
   for (const dir of [runDir, writableDir]) expect(await Array.fromAsync(Deno.readDir(dir))).toEqual([]);
 });

@@ -5,9 +5,9 @@ import { SpaceReserve } from "../../vmm/layers/disk-space.ts";
 import { openFileSource } from "../../vmm/layers/file-source.ts";
 import { newLayerId } from "../../vmm/layers/layer-id.ts";
 import { SharedStacks } from "../../vmm/layers/shared-stacks.ts";
-import { WriteBackQueue, WriteBehind } from "../../vmm/layers/write-behind.ts";
-import { LayerFiles } from "../../vmm/storage/layer-files.ts";
-import { RecordedDisk } from "../../vmm/storage/recorded-disk.ts";
+import { WriteBehind } from "../../vmm/layers/write-behind.ts";
+import { LayerFiles } from "../../vmm/storage/daemon/layer-files.ts";
+import { RecordedDisk } from "../../vmm/storage/daemon/recorded-disk.ts";
 import { digestOf, KiB, MiB, noise, until } from "./fixture.ts";
 
 /** The daemon's parts without the daemon. With `isRemote`, every read of a sealed layer has to wait. */
@@ -145,7 +145,7 @@ test("a block table refuses a change that would make the sealed index too large,
 
 test("a writer that outruns the host's disk is made to wait, and a failed write-back is remembered", async () => {
   const writeBack = Promise.withResolvers();
-  const writeBehind = new WriteBehind({ writeBack: () => writeBack.promise }, new WriteBackQueue());
+  const writeBehind = new WriteBehind({ writeBack: () => writeBack.promise });
   const results = Array.from({ length: 6 }, () => writeBehind.wrote(16 * MiB));
   expect(results.map(Boolean)).toEqual([false, false, false, false, false, true]);
   writeBack.resolve(false);

@@ -3,7 +3,7 @@ import { pino } from "pino";
 import { onTestFinished, vi } from "vitest";
 import { newLayerId } from "../../vmm/layers/layer-id.ts";
 import { LayerWriter } from "../../vmm/layers/layer-writer.ts";
-import { openStorage } from "../../vmm/storage/client.ts";
+import { openStorage } from "../../vmm/storage/client/open-storage.ts";
 import { runFilesOf } from "../../vmm/storage/layout.ts";
 import { run } from "../../vmm/sys/run.ts";
 
@@ -41,7 +41,7 @@ export const punchHole = (path, offset, length) =>
 export const diskUsageOf = async (path) => parseInt(await run(["du", "-s", "--block-size=1", path]));
 
 const oldestPidOf = (pattern) => run(["pgrep", "--oldest", "--full", pattern]).then(Number, () => undefined);
-export const daemonPidOf = (runDir) => oldestPidOf(`deno run .*daemon.ts ${runDir} `);
+export const daemonPidOf = (runDir) => oldestPidOf(`deno run .*daemon/main.ts ${runDir} `);
 
 /** A storage daemon on directories of its own, stopped when the test ends. `dataBytes` gives it a small disk. */
 export async function startStorage({ dataBytes = 0, ...overrides } = {}) {
@@ -74,7 +74,7 @@ export async function startStorage({ dataBytes = 0, ...overrides } = {}) {
       return host.storage = await openStorage(Object.assign(options, changes));
     },
     daemonPid: () => daemonPidOf(runDir),
-    keeperPid: () => oldestPidOf(`brood-storage-keeper ${runDir}/`),
+    supervisorPid: () => oldestPidOf(`brood-storage-supervisor ${runDir}/`),
     async killDaemon() {
       const pid = await until(async () => await host.daemonPid() ?? Promise.reject(new Error("No daemon")));
       Deno.kill(pid, "SIGKILL");

@@ -2,7 +2,7 @@
 import { pino } from "pino";
 import { newLayerId } from "../../vmm/layers/layer-id.ts";
 import { LayerWriter } from "../../vmm/layers/layer-writer.ts";
-import { openStorage } from "../../vmm/storage/client.ts";
+import { openStorage } from "../../vmm/storage/client/open-storage.ts";
 import { checked, cString, libcFunctions } from "../../vmm/sys/libc.ts";
 
 const libc = libcFunctions({

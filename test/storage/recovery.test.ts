@@ -40,11 +40,11 @@ test("guests wait out an upgrade that cannot start, until it is rolled back", as
   await writer.finish();
 });
 
-test("a keeper that is killed is replaced", async () => {
+test("a supervisor that is killed is replaced", async () => {
   const host = await startStorage();
   const writer = await startCheckedWriter(host);
-  const [keeper, daemon] = [await host.keeperPid(), await host.daemonPid()];
-  Deno.kill(keeper, "SIGKILL");
+  const [supervisor, daemon] = [await host.supervisorPid(), await host.daemonPid()];
+  Deno.kill(supervisor, "SIGKILL");
   await until(async () => expect([daemon, undefined]).not.toContain(await host.daemonPid()));
   await writer.makesProgress();
   await host.killDaemon();
@@ -55,7 +55,7 @@ test("a keeper that is killed is replaced", async () => {
 test("the daemon is in no server's session, so a Ctrl-C does not reach it", async () => {
   const host = await startStorage();
   const session = await run(["ps", "-o", "sid=", "-p", `${await host.daemonPid()}`]);
-  expect(Number(session)).toBe(await host.keeperPid());
+  expect(Number(session)).toBe(await host.supervisorPid());
 });
 
 test.each(["before", "after"])("a seal that is cut short %s its rename loses nothing", async (moment) => {
@@ -84,7 +84,7 @@ test("after the loss of all processes the leftovers are swept and sealed layers 
   await writeAt(disk, 0, noise(MiB));
   const stack = await host.storage.sealDisk("vm", newLayerId());
   await writeAt(disk, 0, noise(MiB, "never sealed"));
-  for (const pid of [await host.keeperPid(), await host.daemonPid()]) Deno.kill(pid, "SIGKILL");
+  for (const pid of [await host.supervisorPid(), await host.daemonPid()]) Deno.kill(pid, "SIGKILL");
 
   const storage = await host.reopen();
   expect(await storage.holdings()).toEqual([]);

@@ -1,6 +1,6 @@
 import { explainFullDisk } from "../layers/disk-space.ts";
 import type { LayerId } from "../layers/layer-id.ts";
-import type { Storage } from "../storage/storage.ts";
+import type { Storage } from "../storage/client/storage.ts";
 import type { Chunks } from "../sys/bytes.ts";
 
 /** What one job needs of the host, to turn an image into layers or layers into an image. */

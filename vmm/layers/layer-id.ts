@@ -1,3 +1,5 @@
+import { VmmError } from "../sys/errors.ts";
+
 /** Names an immutable file in the layers directory: a sealed layer, or a snapshot's device state. */
 export type LayerId = string;
 
@@ -14,7 +16,11 @@ export function isLayerId(name: string): boolean {
   return LAYER_ID.test(name);
 }
 
+export function assertLayerId(id: string): void {
+  if (!isLayerId(id)) throw new VmmError("invalid", `Not a layer id: ${JSON.stringify(id)}`);
+}
+
 export function layerPath(layersDir: string, id: LayerId): string {
-  if (!isLayerId(id)) throw new TypeError(`Not a layer id: ${JSON.stringify(id)}`);
+  assertLayerId(id);
   return `${layersDir}/${id}`;
 }

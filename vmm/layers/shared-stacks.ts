@@ -1,7 +1,7 @@
 import { VmmError } from "../sys/errors.ts";
 import type { ByteSource } from "./byte-source.ts";
 import { IndexCache } from "./index-cache.ts";
-import { isLayerId, type LayerId, type Stack } from "./layer-id.ts";
+import { assertLayerId, type LayerId, type Stack } from "./layer-id.ts";
 import { MAX_STACK_LAYERS } from "./lsmt.ts";
 import type { Pending } from "./pending.ts";
 import { StackReader } from "./stack-reader.ts";
@@ -100,8 +100,4 @@ export class SharedStack implements Disposable {
     using _ = this.retain();
     return await work;
   }
-}
-
-export function assertLayerId(id: string): void {
-  if (!isLayerId(id)) throw new VmmError("invalid", `Not a layer id: ${JSON.stringify(id)}`);
 }

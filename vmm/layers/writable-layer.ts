@@ -5,15 +5,9 @@ import { encodeSeal, HEADER_BYTES } from "./lsmt.ts";
 import { Mappings, ZEROED } from "./mappings.ts";
 import { allFinished, type Pending } from "./pending.ts";
 import { PositionalFile } from "./positional-file.ts";
-import { type WriteBackQueue, WriteBehind } from "./write-behind.ts";
+import { WriteBehind } from "./write-behind.ts";
 
 const FIRST_SLOT = HEADER_BYTES / BLOCK_BYTES;
-
-export interface WritableLayerHost {
-  /** Absent if the caller guards it. */
-  reserve?: SpaceReserve;
-  writeBacks: WriteBackQueue;
-}
 
 /**
  * The top layer of a running disk. Its data file is an LSMT layer that lacks only header and index: a row of 4 KiB
@@ -30,12 +24,13 @@ export class WritableLayer {
   readonly #readsInFlight = new Set<Promise<void>>();
   #discardsInFlight = 0;
 
-  constructor(dataPath: string, tablePath: string, private readonly host: WritableLayerHost) {
+  /** `reserve` is absent if the caller guards it. */
+  constructor(dataPath: string, tablePath: string, private readonly reserve?: SpaceReserve) {
     using undo = new DisposableStack();
     this.#data = undo.use(new PositionalFile(dataPath, "create"));
     this.#table = new BlockTable(tablePath);
     undo.move();
-    this.#writeBehind = new WriteBehind(this.#data, host.writeBacks);
+    this.#writeBehind = new WriteBehind(this.#data);
     this.#findFreeSlots();
   }
 
@@ -82,7 +77,7 @@ export class WritableLayer {
       if (!isSlot(slots[at])) taken.push(slots[at] = this.#freeSlots.pop() ?? this.#nextSlot++);
     }
     try {
-      if (taken.length > 0) this.host.reserve?.assertRoomFor(taken.length * BLOCK_BYTES);
+      if (taken.length > 0) this.reserve?.assertRoomFor(taken.length * BLOCK_BYTES);
       for (const [from, to] of runsOf(slots)) {
         this.#data.write(data.subarray(from * BLOCK_BYTES, to * BLOCK_BYTES), slots[from] * BLOCK_BYTES);
       }

@@ -1,26 +1,11 @@
+import pLimit from "p-limit";
 import type { Pending } from "./pending.ts";
 import type { PositionalFile } from "./positional-file.ts";
 
 const BATCH_BYTES = 16 * 2 ** 20;
 const MAX_BACKLOG_BYTES = 4 * BATCH_BYTES;
 /** Write-backs wait in the thread pool, most of which must stay free for reads. */
-const MAX_AT_ONCE = 4;
-
-/** Lets a few write-backs run at a time, in the order of asking. */
-export class WriteBackQueue {
-  readonly #waiting: (() => void)[] = [];
-  #running = 0;
-
-  async writeBack(file: PositionalFile): Promise<boolean> {
-    if (this.#running < MAX_AT_ONCE) this.#running++;
-    else await new Promise<void>((resolve) => this.#waiting.push(resolve));
-    const succeeded = await file.writeBack();
-    const next = this.#waiting.shift();
-    if (next) next();
-    else this.#running--;
-    return succeeded;
-  }
-}
+const inTurn = pLimit(4);
 
 /**
  * Keeps one file's dirty pages few, so that the sync after a seal is short, and so that a guest that outruns the
@@ -32,7 +17,7 @@ export class WriteBehind {
   #backlogBytes = 0;
   #running: Promise<void> | undefined;
 
-  constructor(private readonly file: PositionalFile, private readonly queue: WriteBackQueue) {}
+  constructor(private readonly file: PositionalFile) {}
 
   /** The writer must wait for the result. */
   wrote(bytes: number): Pending {
@@ -40,7 +25,7 @@ export class WriteBehind {
     if (this.#backlogBytes > MAX_BACKLOG_BYTES && this.#running) return this.#running;
     if (this.#backlogBytes < BATCH_BYTES || this.#running) return;
     this.#backlogBytes = 0;
-    this.#running = this.queue.writeBack(this.file).then((succeeded) => {
+    this.#running = inTurn(() => this.file.writeBack()).then((succeeded) => {
       this.hasLostData ||= !succeeded;
       this.#running = undefined;
       this.wrote(0);

@@ -10,7 +10,7 @@ import type { EgressPolicy } from "../network/network.ts";
 import type { Compactor } from "../snapshots/compactor.ts";
 import type { LayerHold, LayerStore } from "../snapshots/layer-store.ts";
 import { layersOf, type Manifest, MANIFEST_VERSION, type SavedMemory } from "../snapshots/manifest.ts";
-import type { Storage } from "../storage/storage.ts";
+import type { Storage } from "../storage/client/storage.ts";
 import { VmmError } from "../sys/errors.ts";
 import { settleAll } from "../sys/settle.ts";
 import { endPhase } from "../sys/trace.ts";

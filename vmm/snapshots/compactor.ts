@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
 import type { LayerId, Stack } from "../layers/layer-id.ts";
-import type { Storage } from "../storage/storage.ts";
+import type { Storage } from "../storage/client/storage.ts";
 import { ifExists } from "../sys/files.ts";
 import { untraced } from "../sys/trace.ts";
 import type { LayerStore } from "./layer-store.ts";

@@ -1,23 +1,11 @@
 import type { Logger } from "pino";
 import type { LayerId } from "../layers/layer-id.ts";
 import type { Extent } from "../layers/layer-sink.ts";
-import type { Storage } from "../storage/storage.ts";
-import { checked, cString, libcFunctions } from "../sys/libc.ts";
+import { MappedImage } from "../storage/client/mapped-image.ts";
+import type { Storage } from "../storage/client/storage.ts";
 import { untraced } from "../sys/trace.ts";
 import type { Manifest, SavedMemory } from "./manifest.ts";
 
-const libc = libcFunctions({
-  open: { parameters: ["buffer", "i32"], result: "i32", nonblocking: true },
-  close: { parameters: ["i32"], result: "i32", nonblocking: true },
-  mmap: { parameters: ["usize", "usize", "i32", "i32", "i32", "i64"], result: "isize" },
-  munmap: { parameters: ["usize", "usize"], result: "i32", nonblocking: true },
-  mlock: { parameters: ["usize", "usize"], result: "i32", nonblocking: true },
-  madvise: { parameters: ["usize", "usize", "i32"], result: "i32", nonblocking: true },
-});
-const O_CLOEXEC = 0o2000000;
-const PROT_READ = 1;
-const MAP_PRIVATE = 2;
-const MADV_POPULATE_READ = 22;
 const MAX_BRIDGED_BYTES = 256 * 1024;
 
 interface Entry {
@@ -78,24 +66,11 @@ export class SnapshotCache {
     const owner = `cache${memory.deviceState}`;
     resources.defer(() => this.storage.release(owner));
     await this.storage.openImage(owner, memory.tools.layers, memory.tools.sizeBytes);
-    const address = await mapFile(await this.storage.openImage(owner, memory.layers, imageBytes), imageBytes);
-    resources.defer(async () => void await libc().munmap(address, BigInt(imageBytes)));
-    for (const extent of extents) {
-      const range = [address + BigInt(extent.offset), BigInt(extent.length)] as const;
-      // Where locking is not allowed, the pages are at least read in.
-      if (await libc().mlock(...range) !== 0) await libc().madvise(...range, MADV_POPULATE_READ);
-    }
+    const path = await this.storage.openImage(owner, memory.layers, imageBytes);
+    const image = resources.use(await MappedImage.open(path, imageBytes));
+    if (!image) throw new Error("Cannot open a memory image");
+    for (const extent of extents) await image.lock(extent);
     this.#entries.set(memory.deviceState, { sizeBytes, resources: resources.move() });
-  }
-}
-
-async function mapFile(path: string, sizeBytes: number): Promise<bigint> {
-  const fd = await libc().open(cString(path), O_CLOEXEC);
-  if (fd < 0) throw new Error("Cannot open a memory image");
-  try {
-    return checked("map a memory image", libc().mmap(0n, BigInt(sizeBytes), PROT_READ, MAP_PRIVATE, fd, 0n));
-  } finally {
-    await libc().close(fd);
   }
 }
 

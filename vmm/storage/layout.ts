@@ -9,10 +9,10 @@ export function runFilesOf(runDir: string) {
     privateDir,
     socket: `${privateDir}/socket`,
     settings: `${privateDir}/settings.json`,
-    /** These four are also named in the keeper's script. */
+    /** These four are also named in the script of a supervisor, which outlives upgrades: they never change. */
     launchScript: `${privateDir}/launch`,
-    keeperLock: `${privateDir}/keeper.lock`,
-    mountedMark: `${privateDir}/mounted`,
+    supervisorLock: `${privateDir}/keeper.lock`,
+    mountedMarker: `${privateDir}/mounted`,
     failure: `${privateDir}/failure`,
     /** What one daemon leaves for the next. */
     stateDir: `${privateDir}/state`,

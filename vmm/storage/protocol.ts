@@ -4,7 +4,8 @@ import type { LayerId, Stack } from "../layers/layer-id.ts";
 import type { Extent } from "../layers/layer-sink.ts";
 import type { SourceOptions } from "../remote/layer-sources.ts";
 import type { VmmErrorCode } from "../sys/errors.ts";
-import type { Holding, Storage } from "./storage.ts";
+
+export type DiskTransport = "ublk" | "fuse";
 
 export interface DaemonSettings {
   layersDir: string;
@@ -12,7 +13,7 @@ export interface DaemonSettings {
   writableDir: string;
   /** On a tmpfs, and the same for every server that is to adopt this daemon. */
   runDir: string;
-  diskTransport: "auto" | "ublk" | "fuse";
+  diskTransport: DiskTransport | "auto";
   /** Free space that guests' writes and merges must leave. */
   reserveBytes: number;
   sources: SourceOptions;
@@ -24,18 +25,38 @@ export interface OpenedImage {
   workingSet: Extent[];
 }
 
-export interface Calls {
+/** What the storage daemon holds for one owner. */
+export interface Holding {
+  owner: string;
+  /** Every layer that the owner's disk and images read from. */
+  layers: LayerId[];
+}
+
+/** The calls that the client offers as they are. */
+export interface LayerCalls {
+  /** The owner's one writable disk: a block device under ublk, else a regular file. `stack` may be empty. */
   openDisk(owner: string, stack: Stack, sizeBytes: number): Promise<string>;
+  /**
+   * Turns the disk's writable layer into the sealed layer `id` without copying it, and starts a new one.
+   * Returns the disk's sealed stack, which lacks `id` if nothing was written. The caller syncs the new file.
+   * On failure the disk is as it was.
+   */
+  sealDisk(owner: string, id: LayerId): Promise<Stack>;
+  /** Writes and syncs the layer `id`, which reads the same as the consecutive layers `run`. Stalls no guest. */
+  merge(run: Stack, id: LayerId): Promise<void>;
+  /** Makes every open disk that contains `run` read `merged` in its place. */
+  substitute(run: Stack, merged: LayerId): Promise<void>;
+  /** The ranges of a stack that hold data, in ascending order. The rest reads as zeros. */
+  dataExtents(stack: Stack): Promise<Extent[]>;
+  holdings(): Promise<Holding[]>;
+}
+
+export interface Calls extends LayerCalls {
   openImage(owner: string, stack: Stack, sizeBytes: number): Promise<OpenedImage>;
   /** The owner's block device, if it has one: its page cache must be flushed before a seal. */
   blockDeviceOf(owner: string): Promise<string | null>;
-  sealDisk(owner: string, id: LayerId): Promise<Stack>;
-  merge(run: Stack, id: LayerId): Promise<void>;
-  substitute(run: Stack, merged: LayerId): Promise<void>;
-  dataExtents(stack: Stack): Promise<Extent[]>;
   /** Returns the FUSE paths that no longer exist. */
   release(owner: string): Promise<string[]>;
-  holdings(): Promise<Holding[]>;
   /** Neither is answered: the daemon exits. */
   restart(): Promise<void>;
   stop(): Promise<void>;
@@ -51,7 +72,7 @@ export interface Hello {
   /** Stands for the daemon's code and settings. */
   build: string;
   pid: number;
-  diskTransport: Storage["diskTransport"];
+  diskTransport: DiskTransport;
   /** Why `auto` did not pick ublk. */
   whyNotUblk?: string;
 }

@@ -40,7 +40,7 @@ if (firecracker) await run(["cp", firecracker.firecrackerPath, firecracker.jaile
 const checkout = `${root}/srv/checkout`;
 const name = await packRelease(`${root}/srv/first.tar`);
 await run(["tar", "-xf", `${root}/srv/first.tar`, "-C", checkout]);
-await packVariant("second", "vmm/storage/daemon.ts", "// A change that makes the daemon restart too.\n");
+await packVariant("second", "vmm/storage/daemon/main.ts", "// A change that makes the daemon restart too.\n");
 await packVariant("broken", "cli/serve.ts", "throw new Error('this release is broken');\n");
 await run(["cp", "--parents", "test/soak/deploy/scenario.ts", checkout], { cwd: packageFile("") });
 

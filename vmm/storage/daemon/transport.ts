@@ -1,0 +1,33 @@
+import { crc32 } from "node:zlib";
+import type { SpaceReserve } from "../../layers/disk-space.ts";
+import { messageOf } from "../../sys/errors.ts";
+import { exists } from "../../sys/files-sync.ts";
+import type { DaemonSettings, Hello } from "../protocol.ts";
+import { declareIoFlusher } from "./ublk/capabilities.ts";
+import { UblkDevices } from "./ublk/devices.ts";
+
+export interface Transport extends Pick<Hello, "diskTransport" | "whyNotUblk"> {
+  ublk?: UblkDevices;
+}
+
+/** Disks that are on ublk already stay there, whatever the setting has become. */
+export async function chooseTransport(
+  { diskTransport, writableDir, runDir }: DaemonSettings,
+  hasUblkDisks: boolean,
+  reserve: SpaceReserve,
+  warn: (message: string) => void,
+): Promise<Transport> {
+  if (diskTransport === "fuse" && !hasUblkDisks) return { diskTransport };
+  try {
+    const ublk = new UblkDevices(BigInt(crc32(writableDir)) << 32n | BigInt(crc32(runDir)), reserve, warn);
+    if (!hasUblkDisks) await ublk.probe();
+    declareIoFlusher();
+    return { ublk, diskTransport: diskTransport === "fuse" ? "fuse" : "ublk" };
+  } catch (error) {
+    const whyNotUblk = exists("/dev/ublk-control")
+      ? messageOf(error)
+      : "There is no /dev/ublk-control (modprobe ublk_drv)";
+    if (diskTransport === "auto" && !hasUblkDisks) return { diskTransport: "fuse", whyNotUblk };
+    throw new Error(`Cannot use ublk: ${whyNotUblk}`);
+  }
+}
