@@ -49,7 +49,7 @@ export async function runInLab(job: LabJob): Promise<number> {
   const qemu = new Deno.Command("setpriv", {
     args: ["--pdeathsig", "KILL", "qemu-system-x86_64", ...qemuArguments(job, image, dir)],
     stdin: "piped",
-    signal: AbortSignal.timeout((job.timeoutMinutes ?? 30) * 60_000),
+    signal: AbortSignal.timeout((job.timeoutMinutes ?? 60) * 60_000),
   }).spawn();
   // QEMU takes the end of its input for a hang-up, after which the lab could not write.
   const input = new AbortController();

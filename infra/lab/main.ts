@@ -46,7 +46,7 @@ function withLabFlags(command: Command): Command {
     .option("--systemd", "boot with systemd")
     .option("--share <dir>", "let writes to this directory through", (dir, dirs?: string[]) => [...dirs ?? [], dir])
     .option("--memory <MiB>", "the lab's memory (default 8192)", Number)
-    .option("--timeout <minutes>", "end the lab after this long (default 30)", Number)
+    .option("--timeout <minutes>", "end the lab after this long (default 60)", Number)
     .passThroughOptions();
 }
 

@@ -1,8 +1,9 @@
 /** The production form, through the official SDK. A server is slow to start here, so one sandbox lives through all. */
-import { Sandbox } from "e2b";
+import { Sandbox, Template } from "e2b";
 import { setTimeout as sleep } from "node:timers/promises";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { ensureGuestAssets } from "../../vmm/assets/ensure.ts";
+import { namesIn } from "../../vmm/sys/files.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { SITE, startInternet } from "../support/internet.ts";
 import { CACHE_DIR } from "../support/programs.ts";
@@ -13,6 +14,9 @@ const MIB = 2 ** 20;
 const LIFETIME = { timeoutMs: 3_600_000 };
 const COUNTER = "mkfifo /tmp/ask /tmp/answer; n=0; while :; do read < /tmp/ask; echo $((++n)) > /tmp/answer; done";
 const COUNT = "echo > /tmp/ask; cat /tmp/answer";
+
+/** Seccomp mode 2 is a filter, which only a build of Firecracker for musl embeds, as its makers' releases are. */
+const PRODUCTION_FORM = { program: "firecracker", seccompModes: ["2"], isRoot: false, isJailed: true, isOnUblk: true };
 
 const hypervisor = Deno.env.get("BROOD_HYPERVISOR") ?? (release ? "firecracker" : "qemu");
 const onFirecracker = hypervisor !== "qemu";
@@ -28,10 +32,15 @@ describe(`a sandbox on ${hypervisor} and ublk`, () => {
     return stdout.trim();
   }
 
-  async function pauseAndResume() {
-    await sandbox.pause();
+  async function startCounter(target) {
+    await (await target.commands.run(COUNTER, { user: "root", background: true, timeoutMs: 0 })).disconnect();
+    await sh("until [ -p /tmp/answer ]; do sleep 0.2; done", target);
+  }
+
+  async function pauseAndResume(target = sandbox) {
+    await target.pause();
     await eventually(async () => expect(await vmPids()).toEqual([]));
-    await sandbox.connect(LIFETIME);
+    await target.connect(LIFETIME);
   }
 
   async function vmPids() {
@@ -47,6 +56,32 @@ describe(`a sandbox on ${hypervisor} and ublk`, () => {
   });
   afterAll(() => undo.disposeAsync());
 
+  // First, since it needs the host to itself.
+  test.runIf(onFirecracker)("does the main job with 2 vCPUs, jailed and under seccomp", async () => {
+    const options = { ...server.sdkOptions, requestTimeoutMs: 60_000 * SLOWDOWN };
+    await Template.build(Template().fromTemplate("base"), "two", { ...options, cpuCount: 2, memoryMB: 512 });
+    const source = await Sandbox.create("two", { ...options, ...LIFETIME });
+    onTestFinished(() => server.killSandboxes());
+    // Each vCPU in turn asks the counter, which lives in memory alone.
+    const countOnBoth = (target) => sh(`for cpu in 0 1; do taskset -c $cpu sh -c '${COUNT}'; done`, target);
+    const expectVms = async (count) => {
+      const forms = await Promise.all((await vmPids()).map(formOf));
+      expect(forms).toEqual(Array(count).fill({ ...PRODUCTION_FORM, vcpus: 2 }));
+    };
+
+    await startCounter(source);
+    expect(await countOnBoth(source)).toBe("1\n2");
+    await expectVms(1);
+    await pauseAndResume(source);
+    expect(await countOnBoth(source)).toBe("3\n4");
+    await expectVms(1);
+
+    const children = await source.fork({ count: 16, ...LIFETIME });
+    expect(children.filter((child) => child instanceof Error)).toEqual([]);
+    for (const each of [...children, source]) expect(await countOnBoth(each)).toBe("5\n6");
+    await expectVms(17);
+  }, 120_000 * SLOWDOWN);
+
   test("is created and runs commands", async () => {
     sandbox = await Sandbox.create({ ...server.sdkOptions, ...LIFETIME, requestTimeoutMs: 60_000 * SLOWDOWN });
     await sandbox.files.write("/home/user/hi.py", "print(6 * 7)");
@@ -59,8 +94,7 @@ describe(`a sandbox on ${hypervisor} and ublk`, () => {
   });
 
   test("pauses and resumes three times, with its memory, processes and disk intact", async () => {
-    await (await sandbox.commands.run(COUNTER, { user: "root", background: true, timeoutMs: 0 })).disconnect();
-    await sh("until [ -p /tmp/answer ]; do sleep 0.2; done");
+    await startCounter(sandbox);
     for (let round = 1; round <= 3; round++) {
       const files = `/dev/shm/memory${round} /root/disk${round}`;
       await sh(`head -c 1M /dev/urandom | tee ${files} > /dev/null; md5sum ${files} >> /root/sums`);
@@ -83,6 +117,7 @@ describe(`a sandbox on ${hypervisor} and ublk`, () => {
       expect(lines).toEqual([String(next), child.sandboxId]);
     }
     expect(random.size).toBe(FORKS);
+    if (onFirecracker) for (const pid of await vmPids()) expect(await formOf(pid)).toMatchObject(PRODUCTION_FORM);
 
     const eachMiB = (await hostMemoryInUse() - before) / FORKS / MIB;
     await annotate(`Each idle fork takes ${eachMiB.toFixed(1)} MiB of the host, its share of what is common included`);
@@ -145,6 +180,23 @@ describe(`a sandbox on ${hypervisor} and ublk`, () => {
     expect(server.output).not.toMatch(/"level":"(error|fatal)"/);
   });
 });
+
+/** A hypervisor's process, as the kernel sees it. */
+async function formOf(pid) {
+  const tasks = await namesIn(`/proc/${pid}/task`);
+  const statuses = await Promise.all(tasks.map((task) => Deno.readTextFile(`/proc/${pid}/task/${task}/status`)));
+  const ofThreads = (field) => statuses.map((status) => new RegExp(`^${field}:\t(.*)`, "m").exec(status)[1]);
+  const open = await run(["sh", "-c", `stat --dereference --format='%F %Hr:%Lr' /proc/${pid}/fd/*`]);
+  const devices = [...open.matchAll(/^block special file (.*)/gm)].map(([, number]) => `/sys/dev/block/${number}`);
+  return {
+    program: (await Deno.readTextFile(`/proc/${pid}/comm`)).trim(),
+    vcpus: ofThreads("Name").filter((name) => name.startsWith("fc_vcpu")).length,
+    seccompModes: [...new Set(ofThreads("Seccomp"))],
+    isRoot: ofThreads("Uid").some((ids) => ids.split("\t").includes("0")),
+    isJailed: !(await namesIn(`/proc/${pid}/root`)).includes("etc"),
+    isOnUblk: (await Promise.all(devices.map((path) => Deno.readLink(path)))).some((path) => path.includes("/ublkb")),
+  };
+}
 
 /** Copying the built-in disks into the lab would take a minute. */
 async function dataDirWithLinkedDisks() {
