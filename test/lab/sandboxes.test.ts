@@ -117,7 +117,7 @@ describe(`a sandbox on ${hypervisor} and ublk`, () => {
       expect(lines).toEqual([String(next), child.sandboxId]);
     }
     expect(random.size).toBe(FORKS);
-    if (onFirecracker) for (const pid of await vmPids()) expect(await formOf(pid)).toMatchObject(PRODUCTION_FORM);
+    if (onFirecracker) { for (const pid of await vmPids()) expect(await formOf(pid)).toMatchObject(PRODUCTION_FORM); }
 
     const eachMiB = (await hostMemoryInUse() - before) / FORKS / MIB;
     await annotate(`Each idle fork takes ${eachMiB.toFixed(1)} MiB of the host, its share of what is common included`);

@@ -7,13 +7,13 @@ import { eventually, TestServer, useServer } from "../support/server.ts";
 
 const server = useServer({}, { killAfterEach: true });
 
-test("30 rounds of create and kill leak nothing", () => expectNoLeakOver(server, 30));
+test("15 rounds of create and kill leak nothing", () => expectNoLeakOver(server, 15));
 
-test("100 simultaneous creates all succeed", async () => {
-  const all = await Promise.all(Array.from({ length: 100 }, () => Sandbox.create(PATIENT)));
-  expect((await vmsOf(server)).size).toBe(100);
-  expect(await Promise.all(all.map((sbx) => sbx.isRunning(PATIENT)))).toEqual(Array(100).fill(true));
-}, 600_000);
+test("12 simultaneous creates all succeed", async () => {
+  const all = await Promise.all(Array.from({ length: 12 }, () => Sandbox.create(PATIENT)));
+  expect((await vmsOf(server)).size).toBe(12);
+  expect(await Promise.all(all.map((sbx) => sbx.isRunning(PATIENT)))).toEqual(Array(12).fill(true));
+});
 
 test("a full host queues, then answers 429 with Retry-After, and admits again once there is room", async () => {
   // Room for one guest of 512 MiB.

@@ -1,45 +1,13 @@
 import { Sandbox } from "e2b";
 import { expect, test } from "vitest";
-import { storedBytesOf } from "../support/footprint.ts";
+import { expectForksOver } from "../support/generations.ts";
 import { addToCounter, forkAll, PATIENT, sh, startCounter } from "../support/guest.ts";
-import { eventually, SLOWDOWN, useServer } from "../support/server.ts";
+import { useServer } from "../support/server.ts";
 
 const server = useServer({}, { killAfterEach: true });
 const collect = () => server.request("POST", "/gc");
 
-test("a counter in RAM forks 16 ways, five generations deep, and all is freed afterwards", async () => {
-  await collect();
-  const storedBefore = await storedBytesOf(server);
-  let parent = await Sandbox.create(PATIENT);
-  let value = 1000;
-  await startCounter(parent, value);
-
-  for (let generation = 1; generation <= 5; generation++) {
-    await parent.files.write("owner", "parent");
-    const children = await forkAll(parent, 16);
-    expect(await addToCounter(parent, 500)).toBe(value + 500);
-    await parent.kill();
-    await collect();
-
-    const step = (i) => `echo ${i + 1} >/tmp/add; read -r n </tmp/sum; echo $n $(<owner); echo ${i} >owner`;
-    const seen = await Promise.all(children.map((child, i) => sh(child, step(i))));
-    expect(seen).toEqual(children.map((_, i) => `${value + i + 1} parent`));
-    expect(await Promise.all(children.map((child) => child.files.read("owner")))).toEqual(
-      children.map((_, i) => `${i}\n`),
-    );
-
-    parent = children.pop();
-    value += 16;
-    await Promise.all(children.map((child) => child.kill()));
-  }
-  expect(await sh(parent, "sync; echo 3 >/proc/sys/vm/drop_caches; cat /home/user/owner", { user: "root" })).toBe("15");
-
-  await parent.kill();
-  await eventually(async () => {
-    await collect();
-    expect(await storedBytesOf(server)).toBe(storedBefore);
-  });
-}, 600_000 * SLOWDOWN);
+test("a counter in RAM forks 16 ways, and all is freed afterwards", () => expectForksOver(server, 1));
 
 test("children are individuals, and their source keeps its id, deadline and commands", async () => {
   const source = await Sandbox.create({ ...PATIENT, metadata: { task: "t1" }, envs: { SEED: "5" } });

@@ -1,7 +1,7 @@
 import { Sandbox, SandboxNotFoundError } from "e2b";
 import { expect, test } from "vitest";
 import { footprintOf, storedBytesOf, vmsOf } from "../support/footprint.ts";
-import { PATIENT, sh } from "../support/guest.ts";
+import { addToCounter, forkAll, PATIENT, sh, startCounter } from "../support/guest.ts";
 import { eventually, useServer } from "../support/server.ts";
 
 const server = useServer({}, { killAfterEach: true });
@@ -10,6 +10,17 @@ test("the README's script runs", async () => {
   const sbx = await Sandbox.create();
   await sbx.files.write("hi.py", "print(6 * 7)");
   expect((await sbx.commands.run("python3 hi.py")).stdout).toBe("42\n");
+});
+
+test("the SDK creates, runs a command, pauses, resumes and forks 16 ways", async () => {
+  const sbx = await Sandbox.create(PATIENT);
+  await startCounter(sbx, 40);
+  await sbx.pause();
+  expect((await sbx.getInfo()).state).toBe("paused");
+  await sbx.connect(PATIENT);
+  expect(await addToCounter(sbx, 1)).toBe(41);
+  const all = [sbx, ...await forkAll(sbx, 16)];
+  expect(await Promise.all(all.map((each, i) => addToCounter(each, i)))).toEqual(all.map((_, i) => 41 + i));
 });
 
 test("sandboxes are restored from one snapshot, share its memory, and copy no image", async () => {

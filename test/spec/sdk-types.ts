@@ -1,10 +1,11 @@
-/** Only type-checked, by compatibility.test.ts: it compiles if Brood's API can stand in for the one the SDK expects. */
+/** Only type-checked, by js-sdk.unit.test.ts: it compiles if Brood's API can stand in for the one the SDK expects. */
 import type { paths as TheirPaths } from "e2b";
 import type { paths as OurPaths } from "../../openapi/client.ts";
 
 type Method = "get" | "put" | "post" | "patch" | "delete";
 type Json<Part> = NonNullable<Part> extends { content: { "application/json": infer Body } } ? Body : unknown;
 type Request<Operation> = Operation extends { requestBody?: infer Part } ? Json<Part> : never;
+type Query<Operation> = Operation extends { parameters: { query?: infer Part } } ? NonNullable<Part> : never;
 type Responses<Operation> = Operation extends { responses: infer All } ? All : never;
 
 /** What the SDK's types describe, but none of its code calls. */
@@ -30,7 +31,10 @@ type ResponseFault<Theirs, Ours> = {
 
 type OperationFault<Theirs, Ours> = [Theirs] extends [undefined] ? never
   : [Ours] extends [undefined] ? "missing"
-  : RequestFault<Request<Theirs>, Request<Ours>> | ResponseFault<Responses<Theirs>, Responses<Ours>>;
+  :
+    | RequestFault<Query<Theirs>, Query<Ours>>
+    | RequestFault<Request<Theirs>, Request<Ours>>
+    | ResponseFault<Responses<Theirs>, Responses<Ours>>;
 
 type Faults = {
   [Path in Exclude<keyof TheirPaths, Uncalled | Unsupported>]: Path extends keyof OurPaths ? {

@@ -30,19 +30,19 @@ export default [
   caughtBy("images/unpack", "so it cannot poison the cache", {
     "a layer cannot poison the shared cache": never("vmm/sys/bytes.ts", "actual !== digest"),
   }),
-  caughtBy("cluster/link", "a caller is believed only", {
+  caughtBy("cluster/link.unit", "a caller is believed only", {
     "a node's word needs its secret": never("api/cluster/link.ts", "!timingSafeEqual(given, expected)"),
   }),
-  caughtBy("proxy/routing", "traffic to a private sandbox without its token", {
+  caughtBy("proxy/routing.unit", "traffic to a private sandbox without its token", {
     "the traffic token is compared": cut(
       "api/proxy/access.ts",
       " && isSameSecret(String(given), tokens.trafficAccessToken)",
     ),
   }),
-  caughtBy("proxy/routing", "only a caller who could use a sleeping sandbox wakes it", {
+  caughtBy("proxy/routing.unit", "only a caller who could use a sleeping sandbox wakes it", {
     "waking needs envd's token": swap("api/proxy/access.ts", "isSameSecret(String(given), accessToken)", "true"),
   }),
-  caughtBy("proxy/routing", "which is the host's alone", {
+  caughtBy("proxy/routing.unit", "which is the host's alone", {
     "envd's control and tunnel ports are closed": cut("api/proxy/proxy.ts", "checkPortIsPublic(to);"),
   }),
 ];

@@ -1,6 +1,6 @@
 import { createHash, randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
-import { useGuest } from "./guest.ts";
+import { useGuest } from "../envd/guest.ts";
 
 const guest = useGuest();
 const SIZE_BYTES = 100_000_000;

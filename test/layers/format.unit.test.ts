@@ -7,7 +7,6 @@ import { Mappings, ZEROED } from "../../vmm/layers/mappings.ts";
 import { mergeLayers } from "../../vmm/layers/merge.ts";
 import { layerFromRawImage } from "../../vmm/layers/raw-image.ts";
 import { StackReader } from "../../vmm/layers/stack-reader.ts";
-import { run } from "../../vmm/sys/run.ts";
 import { digestOf, KiB, MiB, noise, writeAt } from "../storage/fixture.ts";
 
 const dir = Deno.makeTempDirSync({ prefix: "brood-layers-" });
@@ -160,18 +159,6 @@ describe("the writer", () => {
         await expect(writer.finish()).rejects.toThrow(/failed/);
       }
       await expect(Deno.stat(path)).rejects.toThrow(Deno.errors.NotFound);
-    },
-  );
-
-  test.each([[0, 5 * MiB], [3 * MiB, 2 * MiB]])(
-    "reports a full disk, with a reserve of %i",
-    async (reserveBytes, length) => {
-      await using undo = new AsyncDisposableStack();
-      const small = await Deno.makeTempDir({ dir });
-      await run(["mount", "-t", "tmpfs", "-o", "size=4m", "brood-test", small]);
-      undo.defer(() => run(["umount", "--lazy", small]));
-      await using writer = await LayerWriter.create(`${small}/layer`, 8 * MiB, { reserveBytes });
-      await expect(writer.append([{ offset: 0, length }], noise(length))).rejects.toMatchObject({ code: "disk_full" });
     },
   );
 });

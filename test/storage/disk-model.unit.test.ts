@@ -12,7 +12,7 @@ import { digestOf, KiB, MiB, noise, until } from "./fixture.ts";
 
 /** The daemon's parts without the daemon. With `isRemote`, every read of a sealed layer has to wait. */
 function openRig(sizeBytes, isRemote) {
-  const dir = Deno.makeTempDirSync({ dir: "/run/brood" });
+  const dir = Deno.makeTempDirSync({ dir: "/dev/shm" });
   const dirs = { layersDir: `${dir}/layers`, writableDir: `${dir}/writable`, tablesDir: `${dir}/tables` };
   for (const path of Object.values(dirs)) Deno.mkdirSync(path);
   let openSources = 0;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { formatFindings, judge, runChecks } from "../../vmm/doctor/doctor.ts";
+import { formatFindings, judge } from "../../vmm/doctor/doctor.ts";
 
 const GIB = 2 ** 30;
 const disk = { path: "/data", freeBytes: 100 * GIB, isInMemory: false, allowsPrograms: true };
@@ -48,16 +48,4 @@ test.for([
   const found = faults(change);
   expect(found).toMatchObject([{ check, status, remedy: expect.stringMatching(remedy) }]);
   expect(formatFindings(found)).toMatch(remedy);
-});
-
-test("this host is examined, though the data directory does not exist yet", async () => {
-  const findings = await runChecks({ dataDir: "/run/brood/not/yet", cacheDir: "/run/brood/none" });
-  const byName = Object.fromEntries(findings.map((finding) => [finding.check, finding]));
-  expect(byName.kernel.detail).toContain(Deno.osRelease());
-  expect(byName.fuse.status).toBe("ok");
-  // The test's /run/brood is a tmpfs.
-  expect(byName.disk).toMatchObject({
-    detail: expect.stringContaining("/run/brood/not/yet"),
-    remedy: expect.any(String),
-  });
 });

@@ -2,15 +2,12 @@ import * as fc from "fast-check";
 import { Duplex } from "node:stream";
 import { connect } from "node:tls";
 import { describe, expect, test } from "vitest";
-import { planAddresses } from "../../vmm/network/address-plan.ts";
 import { framed, parseQuestion, unframe } from "../../vmm/network/dns-message.ts";
 import { allowsName, checkEgressPolicy, deniesByDefault, parseEgressPolicy } from "../../vmm/network/egress-policy.ts";
 import { anyContains, formatAddress, formatRange, parseAddress, parseRange } from "../../vmm/network/ipv4.ts";
 import { OPEN_EGRESS } from "../../vmm/network/network.ts";
 import { isAddressDenied, parseOperatorPolicy } from "../../vmm/network/operator-policy.ts";
-import { slotRuleset } from "../../vmm/network/rulesets.ts";
 import { MAX_OPENING_BYTES, serverNameIn } from "../../vmm/network/server-name.ts";
-import { run } from "../../vmm/sys/run.ts";
 
 const SEEDED = { seed: 6 };
 const address = fc.integer({ min: 0, max: 2 ** 32 - 1 });
@@ -63,19 +60,6 @@ describe("policies", () => {
     expect(deniesByDefault(rulesOf({ denyOut: ["128.0.0.0/1", "0.0.0.0/2", "64.0.0.0/2"] }))).toBe(true);
     expect(deniesByDefault(rulesOf({ denyOut: ["128.0.0.0/1", "0.0.0.0/2"] }))).toBe(false);
     expect(deniesByDefault(rulesOf({ internet: false, allowOut: ["0.0.0.0/0"] }))).toBe(false);
-  });
-
-  test("nftables takes the rules of any policy, however its ranges overlap", async () => {
-    const plan = planAddresses("0123abcd", "198.19.0.0/16");
-    const ranges = fc.array(cidr, { maxLength: 30, size: "max" });
-    await fc.assert(
-      fc.asyncProperty(ranges, ranges, async (allowOut, denyOut) => {
-        const rules = rulesOf({ allowOut: [...allowOut, "a.test"], denyOut });
-        const input = slotRuleset(plan, [plan.range], parseOperatorPolicy({}), rules);
-        await run(["unshare", "--net", "nft", "-f", "-"], { input });
-      }),
-      { ...SEEDED, numRuns: 30 },
-    );
   });
 
   test("the host's own connections obey the deny list", () => {
