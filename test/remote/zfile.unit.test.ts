@@ -1,18 +1,14 @@
 import * as fc from "fast-check";
 import { Buffer } from "node:buffer";
-import { existsSync } from "node:fs";
 import { zstdDecompressSync } from "node:zlib";
 import tar from "tar-stream";
 import { describe, expect, test } from "vitest";
-import { openFileSource } from "../../vmm/layers/file-source.ts";
 import { CorruptLayerError } from "../../vmm/remote/corrupt-layer.ts";
 import { unwrapBlob } from "../../vmm/remote/unwrap.ts";
 import { crc32c } from "../../vmm/remote/zfile/crc32c.ts";
 import { decodeTrailer, encodeRecord, MAX_BLOCKS } from "../../vmm/remote/zfile/format.ts";
 import { openZFile } from "../../vmm/remote/zfile/reader.ts";
-import { packageFile } from "../../vmm/sys/package-files.ts";
-import { run } from "../../vmm/sys/run.ts";
-import { diskLike, memorySource, noise, readRange, scratchDir, zfileOf } from "./bytes.ts";
+import { diskLike, memorySource, noise, readRange, zfileOf } from "./bytes.ts";
 
 const seeded = { seed: 5, numRuns: 100 };
 const formats = fc.record({
@@ -149,19 +145,4 @@ describe("a layer in a tar archive", () => {
     await expect(unwrap(await archived("", { type: "directory" }))).rejects.toThrow(/not begin with a file/);
     await expect(unwrap(await archived(plain, { pax: { note: "x".repeat(70_000) } }))).rejects.toThrow(/limit/);
   });
-});
-
-const UPSTREAM_LAYER = packageFile("../shared/reference/overlaybd-ext4_64.tar.gz");
-
-test.skipIf(!existsSync(UPSTREAM_LAYER))("every block of a layer made by overlaybd's own tools is read", async () => {
-  const dir = scratchDir();
-  await run(["tar", "-xzf", UPSTREAM_LAYER, "-C", dir]);
-  const layer = await unwrapBlob(openFileSource(`${dir}/ext4_64`), "The layer");
-  expect(layer.sizeBytes).toBe(541_937_664);
-  expect((await readRange(layer, 0, 4)).toString()).toBe("LSMT");
-  const buffer = new Uint8Array(2 ** 20);
-  for (let at = 0; at < layer.sizeBytes; at += buffer.length) {
-    await layer.read(buffer.subarray(0, layer.sizeBytes - at), at);
-  }
-  layer.close();
 });

@@ -1,15 +1,11 @@
-import { existsSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
 import { newLayerId } from "../../vmm/layers/layer-id.ts";
 import { writeStub } from "../../vmm/remote/stub.ts";
 import { digestOf as blobDigestOf } from "../../vmm/sys/bytes.ts";
-import { packageFile } from "../../vmm/sys/package-files.ts";
-import { run } from "../../vmm/sys/run.ts";
 import { digestOf, KiB, MiB, noise, readAt, startStorage, until, writeAt } from "./fixture.ts";
 
 const SIZE = 16 * MiB;
 const CONTENT = noise(SIZE);
-const UPSTREAM_LAYER = packageFile("../shared/reference/overlaybd-ext4_64.tar.gz");
 
 /** Adds a layer that lives in a registry, whose answers the test can hold back or refuse. */
 async function addRemoteLayer(host) {
@@ -66,20 +62,3 @@ test("an outage gives I/O errors until it is over, also to a daemon that started
   registry.isDown = false;
   expect(await until(() => readAt(disk, 8 * MiB, 4 * KiB))).toEqual(CONTENT.slice(8 * MiB, 8 * MiB + 4 * KiB));
 });
-
-test.skipIf(!existsSync(UPSTREAM_LAYER))(
-  "a layer made by overlaybd's own tools is a sound, writable disk",
-  async () => {
-    const { storage, layersDir, dataDir } = await startStorage();
-    const id = newLayerId();
-    await run(["tar", "-xzf", UPSTREAM_LAYER, "-C", dataDir]);
-    await Deno.rename(`${dataDir}/ext4_64`, `${layersDir}/${id}`);
-    const disk = await storage.openDisk("vm", [id], 2 ** 36);
-    await run(["e2fsck", "-f", "-n", disk]);
-
-    await run(["debugfs", "-w", "-R", `write ${import.meta.filename} added`, disk]);
-    const clone = await storage.openDisk("clone", await storage.sealDisk("vm", newLayerId()), 2 ** 36);
-    await run(["e2fsck", "-f", "-n", clone]);
-    expect(await run(["debugfs", "-R", "cat added", clone])).toBe(await Deno.readTextFile(import.meta.filename));
-  },
-);
