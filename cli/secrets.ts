@@ -1,6 +1,6 @@
 /** Takes secrets from a prompt or a pipe. As arguments, they would show in `ps` and in the shell's history. */
 import type { Command } from "commander";
-import { CliError } from "./errors.ts";
+import process from "node:process";
 import { readText } from "./text-files.ts";
 
 export interface RegistryLoginOptions {
@@ -20,22 +20,6 @@ export async function readRegistryLogin(
 
 export async function readSecret(prompt: string): Promise<string> {
   if (!Deno.stdin.isTerminal()) return await readText(Deno.stdin.readable, "Standard input");
-  Deno.stdin.setRaw(true);
-  Deno.stderr.writeSync(new TextEncoder().encode(`${prompt}: `));
-  try {
-    const typed: string[] = [];
-    const decoder = new TextDecoder();
-    for await (const bytes of Deno.stdin.readable.values({ preventCancel: true })) {
-      for (const key of decoder.decode(bytes, { stream: true })) {
-        if (key === "\r" || key === "\n") return typed.join("");
-        if (key === "\x03" || key === "\x04") throw new CliError("Cancelled");
-        if (key === "\x7f" || key === "\b") typed.pop();
-        else typed.push(key);
-      }
-    }
-    throw new CliError("Cancelled");
-  } finally {
-    Deno.stdin.setRaw(false);
-    console.error();
-  }
+  const { default: password } = await import("@inquirer/password");
+  return await password({ message: `${prompt}:`, toggleMask: false }, { output: process.stderr });
 }

@@ -23,11 +23,8 @@ export function addAdminCommands(program: Command): void {
     .action(async (_options: unknown, command: Command) => {
       const { api } = await openSession(command);
       const result = await withProgress("Collecting", unwrap(api.POST("/gc")));
-      printResult(
-        command,
-        result,
-        `Layers removed: ${result.layersRemoved}. Space freed: ${formatSize(result.bytesFreed)}.`,
-      );
+      const text = `Layers removed: ${result.layersRemoved}. Space freed: ${formatSize(result.bytesFreed)}.`;
+      printResult(command, result, text);
     });
 }
 

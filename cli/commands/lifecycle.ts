@@ -27,15 +27,12 @@ export function addLifecycleCommands(program: Command): void {
     .addOption(timeoutOption("how long they live from now"))
     .option("--no-memory", "boot from the disk instead of continuing")
     .addHelpText("after", examples("brood resume k3x --timeout 8h"))
-    .action((prefixes: string[], { timeout, memory }: { timeout: number; memory: boolean }, command: Command) => {
-      const body = { timeout, memory: memory ? undefined : false };
-      return forEachSandbox(
-        command,
-        prefixes,
-        "Resuming",
-        ({ api }, id) => unwrap(api.POST("/v2/sandboxes/{sandboxID}/connect", { ...sandboxPath(id), body })),
-      );
-    });
+    .action((prefixes: string[], { timeout, memory }: { timeout: number; memory: boolean }, command: Command) =>
+      forEachSandbox(command, prefixes, "Resuming", async ({ api }, id) => {
+        const body = { timeout, memory: memory ? undefined : false };
+        await unwrap(api.POST("/v2/sandboxes/{sandboxID}/connect", { ...sandboxPath(id), body }));
+      })
+    );
 
   program.command("fork")
     .description("clone a running sandbox, memory and all, and print the clones' ids")
@@ -60,12 +57,9 @@ export function addLifecycleCommands(program: Command): void {
     .argument("<duration>", "such as 90s, 30m or 2d", seconds)
     .addHelpText("after", examples("brood timeout k3x 1h30m"))
     .action((prefix: string, timeout: number, _options: unknown, command: Command) =>
-      forEachSandbox(
-        command,
-        [prefix],
-        "Updating",
-        ({ api }, id) => unwrap(api.POST("/sandboxes/{sandboxID}/timeout", { ...sandboxPath(id), body: { timeout } })),
-      )
+      forEachSandbox(command, [prefix], "Updating", async ({ api }, id) => {
+        await unwrap(api.POST("/sandboxes/{sandboxID}/timeout", { ...sandboxPath(id), body: { timeout } }));
+      })
     );
 
   program.command("rm")
@@ -74,12 +68,9 @@ export function addLifecycleCommands(program: Command): void {
     .argument("<sandbox...>")
     .addHelpText("after", examples("brood rm k3x 9fq"))
     .action((prefixes: string[], _options: unknown, command: Command) =>
-      forEachSandbox(
-        command,
-        prefixes,
-        "Removing",
-        ({ api }, id) => unwrap(api.DELETE("/sandboxes/{sandboxID}", sandboxPath(id))),
-      )
+      forEachSandbox(command, prefixes, "Removing", async ({ api }, id) => {
+        await unwrap(api.DELETE("/sandboxes/{sandboxID}", sandboxPath(id)));
+      })
     );
 }
 

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { Cache } from "../../vmm/assets/cache.ts";
 import { ENTRY_POINTS, packageFile } from "../../vmm/sys/package-files.ts";
-import { run } from "../../vmm/sys/run.ts";
+import { run, shellQuote } from "../../vmm/sys/run.ts";
 import { ensureLabImage, type LabImage } from "./image.ts";
 
 export interface LabJob {
@@ -87,16 +87,14 @@ async function writeJob(job: LabJob, dir: string, denoDir: string): Promise<void
   const words = [...Object.entries(variables).map(([name, value]) => `${name}=${value}`), ...job.command];
   const files = {
     "job.sh": await Deno.readTextFile(packageFile("infra/lab/job.sh")),
-    "command.sh": `cd ${quote(job.rootDir ? "/" : Deno.cwd())} && exec env -i ${words.map(quote).join(" ")}\n`,
+    "command.sh": `cd ${shellQuote(job.rootDir ? "/" : Deno.cwd())} && exec env -i ${
+      words.map(shellQuote).join(" ")
+    }\n`,
     "shares": (job.shares ?? []).map((path) => `${resolve(path)}\n`).join(""),
     ...job.systemd && { "brood-lab.service": SYSTEMD_UNIT },
   };
   await Deno.mkdir(dir);
   for (const [name, text] of Object.entries(files)) await Deno.writeTextFile(join(dir, name), text);
-}
-
-function quote(word: string): string {
-  return `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
 function qemuArguments(job: LabJob, image: LabImage, dir: string): string[] {

@@ -24,17 +24,8 @@ if (!npmPackagesAreCurrent()) {
 }
 if (purpose !== "nothing" && process.getuid() !== 0) {
   say("Installing packages and running VMs need root: asking sudo");
-  const keepingPath = ["env", `PATH=${process.env.PATH}`];
-  await runOrExit([
-    "sudo",
-    "--preserve-env",
-    "--set-home",
-    ...keepingPath,
-    process.execPath,
-    self,
-    purpose,
-    ...command,
-  ]);
+  const sudo = ["sudo", "--preserve-env", "--set-home", "env", `PATH=${process.env.PATH}`];
+  await runOrExit([...sudo, process.execPath, self, purpose, ...command]);
 } else {
   const systemDirs = ["/usr/local/sbin", "/usr/sbin", "/sbin"];
   process.env.PATH = [denoDir(), process.env.PATH, ...systemDirs].join(delimiter);

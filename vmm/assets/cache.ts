@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { sha256 } from "../sys/bytes.ts";
 import { messageOf } from "../sys/errors.ts";
+import { namesIn } from "../sys/files.ts";
 import { run } from "../sys/run.ts";
 
 export const DEFAULT_CACHE_DIR = "/var/cache/brood";
@@ -92,10 +93,10 @@ export class Cache {
    */
   private async prune(name: string): Promise<void> {
     const artifacts: { path: string; usedAtMs: number }[] = [];
-    for (const entry of await Array.fromAsync(Deno.readDir(this.dir))) {
-      const path = `${this.dir}/${entry.name}`;
-      if (entry.name.startsWith(`.${name}.work-`)) await Deno.remove(path, { recursive: true });
-      if (entry.name.replace(/-[0-9a-f]{16}$/, "") !== name) continue;
+    for (const entry of await namesIn(this.dir)) {
+      const path = `${this.dir}/${entry}`;
+      if (entry.startsWith(`.${name}.work-`)) await Deno.remove(path, { recursive: true });
+      if (entry.replace(/-[0-9a-f]{16}$/, "") !== name) continue;
       artifacts.push({ path, usedAtMs: (await Deno.stat(path)).mtime!.getTime() });
     }
     for (const { path, usedAtMs } of artifacts.sort((a, b) => b.usedAtMs - a.usedAtMs).slice(1)) {

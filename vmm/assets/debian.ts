@@ -43,16 +43,8 @@ export async function bootstrapDebian(root: DebianRoot, rootDir: string, progres
 
 /** Ties mmdebstrap's mounts and children to this process's life, where namespaces are allowed. */
 async function confinement(): Promise<string[]> {
-  const prefix = [
-    "setpriv",
-    "--pdeathsig=KILL",
-    "unshare",
-    "--mount",
-    "--pid",
-    "--fork",
-    "--kill-child",
-    "--mount-proc",
-  ];
+  const unshare = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"];
+  const prefix = ["setpriv", "--pdeathsig=KILL", ...unshare];
   return await run([...prefix, "true"]).then(() => prefix, () => []);
 }
 

@@ -17,16 +17,9 @@ const MAKERS_RELEASES_URL = "https://github.com/firecracker-microvm/firecracker/
 const MAX_DOWNLOAD_BYTES = 128 << 20;
 const DOWNLOAD_TIMEOUT_MS = 10 * 60_000;
 
-export interface FirecrackerSetup {
-  cacheDir: string;
-  progress: Progress;
-  /** The operator's own Firecracker. */
-  firecrackerPath?: string;
-}
-
 /** Downloads Firecracker if this host can run it and has none of its own. Without it, Brood still runs on QEMU. */
-export async function ensureFirecracker({ cacheDir, progress, firecrackerPath }: FirecrackerSetup): Promise<void> {
-  if (firecrackerPath || await whyNoHardwareKvm()) return;
+export async function ensureFirecracker(cacheDir: string, progress: Progress): Promise<void> {
+  if (await whyNoHardwareKvm()) return;
   const present = await findRelease({ cacheDir }).catch(() => undefined);
   const isOurs = present?.firecrackerPath.startsWith(downloadedReleaseDir(cacheDir));
   if (present && (!isOurs || present.version === FIRECRACKER_VERSION)) return;

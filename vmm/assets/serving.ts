@@ -10,6 +10,6 @@ export async function fillCacheForServing(
 ): Promise<void> {
   await settleAll([
     ensureGuestAssets({ cacheDir, progress }),
-    hypervisor !== "qemu" && ensureFirecracker({ cacheDir, progress, firecrackerPath: firecracker }),
+    hypervisor !== "qemu" && !firecracker && ensureFirecracker(cacheDir, progress),
   ]);
 }

@@ -68,10 +68,8 @@ export class ChunkCache {
     if (this.has(key) || !this.#makeRoom(diskBytes(chunk))) return;
     this.#usedBytes += diskBytes(chunk);
     this.#writing.set(key, bytes);
-    const isWritten = await Deno.writeFile(this.#path(key, chunk), bytes, { mode: 0o600 }).then(
-      () => true,
-      () => false,
-    );
+    const writing = Deno.writeFile(this.#path(key, chunk), bytes, { mode: 0o600 });
+    const isWritten = await writing.then(() => true, () => false);
     if (isWritten && this.#writing.get(key)) this.#chunks.set(key, chunk);
     else this.#remove(key, chunk);
     this.#writing.delete(key);

@@ -1,13 +1,9 @@
 // Synchronous, so that no guest request is served between the steps of a change.
 
+import { lstatSync } from "node:fs";
+
 export function exists(path: string): boolean {
-  try {
-    Deno.lstatSync(path);
-    return true;
-  } catch (error) {
-    if (error instanceof Deno.errors.NotFound) return false;
-    throw error;
-  }
+  return lstatSync(path, { throwIfNoEntry: false }) !== undefined;
 }
 
 /** Removes a file or a tree, if it is there. */
