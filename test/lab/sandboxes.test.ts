@@ -57,7 +57,7 @@ describe(`a sandbox on ${hypervisor} and ublk`, () => {
   afterAll(() => undo.disposeAsync());
 
   // First, since it needs the host to itself.
-  test.runIf(onFirecracker)("does the main job with 2 vCPUs, jailed and under seccomp", async () => {
+  test.runIf(onFirecracker)("runs, pauses, resumes and forks with 2 vCPUs, jailed and under seccomp", async () => {
     const options = { ...server.sdkOptions, requestTimeoutMs: 60_000 * SLOWDOWN };
     await Template.build(Template().fromTemplate("base"), "two", { ...options, cpuCount: 2, memoryMB: 512 });
     const source = await Sandbox.create("two", { ...options, ...LIFETIME });
@@ -76,10 +76,11 @@ describe(`a sandbox on ${hypervisor} and ublk`, () => {
     expect(await countOnBoth(source)).toBe("3\n4");
     await expectVms(1);
 
-    const children = await source.fork({ count: 16, ...LIFETIME });
+    // Sixteen of these swamp the lab's one CPU. The guest below forks that widely.
+    const children = await source.fork({ count: 2, ...LIFETIME });
     expect(children.filter((child) => child instanceof Error)).toEqual([]);
     for (const each of [...children, source]) expect(await countOnBoth(each)).toBe("5\n6");
-    await expectVms(17);
+    await expectVms(3);
   }, 120_000 * SLOWDOWN);
 
   test("is created and runs commands", async () => {
