@@ -1,5 +1,4 @@
 import { asc, type Column, desc, type SQL, sql } from "drizzle-orm";
-import type { Context } from "hono";
 import { Buffer } from "node:buffer";
 import { ApiError } from "./errors.ts";
 
@@ -7,6 +6,12 @@ export interface PageRequest {
   limit: number;
   nextToken?: string;
   order?: "asc" | "desc";
+}
+
+export interface Page<Item> {
+  items: Item[];
+  /** Absent on the last page. */
+  nextToken?: string;
 }
 
 /** Pages by time and then id, so that rows which come or go meanwhile shift nothing. Newest first by default. */
@@ -21,16 +26,14 @@ export class Pager {
     this.orderBy = [time, id].map(order === "asc" ? asc : desc);
     if (!nextToken) return;
     const [, unixTimeMs, lastId] = /^(\d{1,14}) ([!-~]+)$/.exec(Buffer.from(nextToken, "base64url").toString()) ?? [];
-    if (!lastId) throw new ApiError(400, "nextToken is not one that this server gave out");
+    if (!lastId) throw new ApiError("invalid", "nextToken is not one that this server gave out");
     const last = sql`(${new Date(Number(unixTimeMs)).toISOString()}::timestamptz, ${lastId})`;
     this.where = sql`(${time}, ${id}::text) ${sql.raw(order === "asc" ? ">" : "<")} ${last}`;
   }
 
-  /** Cuts the rows to a page, and sets the header that leads to the next. */
-  page<Row>(c: Context, rows: Row[], keyOf: (row: Row) => [time: Date, id: string]): Row[] {
-    if (rows.length < this.limit) return rows;
+  page<Row>(rows: Row[], keyOf: (row: Row) => [time: Date, id: string]): Page<Row> {
+    if (rows.length < this.limit) return { items: rows };
     const [time, id] = keyOf(rows.at(-2)!);
-    c.header("X-Next-Token", Buffer.from(`${time.getTime()} ${id}`).toString("base64url"));
-    return rows.slice(0, -1);
+    return { items: rows.slice(0, -1), nextToken: Buffer.from(`${time.getTime()} ${id}`).toString("base64url") };
   }
 }

@@ -1,5 +1,5 @@
-import type { BuildSettings } from "../api/builds/builder.ts";
-import { readAuthFile } from "../vmm/images/registry/auth-file.ts";
+import type { BuildSettings } from "../api/builds/queue.ts";
+import { readAuthFile } from "../vmm/index.ts";
 import type { Settings } from "./settings.ts";
 
 export async function buildSettingsOf(settings: Settings): Promise<BuildSettings> {

@@ -1,5 +1,6 @@
 import { createLogger } from "../api/log.ts";
 import { writeDurably } from "../vmm/sys/files.ts";
+import { shellQuote } from "../vmm/sys/run.ts";
 import { CliError } from "./errors.ts";
 import { clientUrls, listenerUrl } from "./network-settings.ts";
 import { type Server, startServer } from "./server.ts";
@@ -31,25 +32,23 @@ export async function serve(settings: Settings): Promise<never> {
     await server.detach();
     Deno.exit(0);
   }
-  log.info({ count: server.services.host.residents.size }, "Pausing the running sandboxes, then stopping");
+  log.info({ count: server.api.sandboxes.running.size }, "Pausing the running sandboxes, then stopping");
   if (await server.stop()) Deno.exit(0);
   log.error("Some sandboxes could not be paused, so they were left running. The next server will adopt them.");
   Deno.exit(1);
 }
 
-async function announce({ port, dataDir, services }: Server, settings: Settings): Promise<void> {
+async function announce({ port, dataDir, rootKey, api }: Server, settings: Settings): Promise<void> {
   const urls = clientUrls(settings, port);
-  const variables = { ...urls, E2B_API_KEY: services.rootKey };
+  const variables = { ...urls, E2B_API_KEY: rootKey };
   const file = `${dataDir.path}/client.env`;
   await writeDurably(file, Object.entries(variables).map(([name, value]) => `${name}=${value}\n`).join(""), 0o600)
-    .catch((err) => services.log.warn({ err }, "Cannot write client.env"));
+    .catch((err) => api.log.warn({ err }, "Cannot write client.env"));
 
   // Unless a person is watching, this output is a log, and so no place for the key.
-  const key = Deno.stdout.isTerminal() ? quote(services.rootKey) : `$(sudo sed -n 's/^E2B_API_KEY=//p' ${quote(file)})`;
+  const key = Deno.stdout.isTerminal()
+    ? shellQuote(rootKey)
+    : `$(sudo sed -n 's/^E2B_API_KEY=//p' ${shellQuote(file)})`;
   const exports = Object.entries({ ...urls, E2B_API_KEY: key }).map(([name, value]) => `  export ${name}=${value}\n`);
   console.log(`Brood is ready at ${listenerUrl(settings, port)}. A client needs:\n\n${exports.join("")}`);
-}
-
-function quote(word: string): string {
-  return /^[\w/.-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }

@@ -1,53 +1,49 @@
 /** Puts a server together from its parts, and takes it apart again. */
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
-import { createApp } from "../api/app.ts";
-import { newApiKey } from "../api/auth.ts";
-import { Builder } from "../api/builds/builder.ts";
-import { tendBuilds } from "../api/builds/upkeep.ts";
-import { startChores } from "../api/chores.ts";
-import { collectGarbage } from "../api/collection.ts";
+import { Builds } from "../api/builds/builds.ts";
+import { GarbageCollector } from "../api/collection/collector.ts";
 import { openDatabase } from "../api/db/database.ts";
 import { openPrivatePostgres } from "../api/db/private-postgres.ts";
-import { listen } from "../api/listener.ts";
-import { pauseAll } from "../api/sandboxes/expiry.ts";
-import { createLocator } from "../api/sandboxes/locator.ts";
-import { adoptSandboxes } from "../api/sandboxes/reconcile.ts";
-import type { Services } from "../api/services.ts";
-import { Telemetry } from "../api/telemetry.ts";
-import { installBuiltIns } from "../api/templates/built-in.ts";
-import { warmSnapshotCache } from "../api/templates/warming.ts";
-import { ensureGuestAssets } from "../vmm/assets/ensure.ts";
-import { Host } from "../vmm/host.ts";
-import { chooseHypervisor } from "../vmm/hypervisor/choose.ts";
-import { openNetwork } from "../vmm/network/open-network.ts";
-import { readStoredFile } from "../vmm/remote/stored-layers.ts";
-import { hasJails, mountRunDir, removeRunDir } from "../vmm/run-dir.ts";
-import { LayerStore } from "../vmm/snapshots/layer-store.ts";
-import { openStorage } from "../vmm/storage/client/open-storage.ts";
+import { type AppParts, createApp } from "../api/http/app.ts";
+import { Monitor } from "../api/monitoring/monitor.ts";
+import { listen } from "../api/proxy/listener.ts";
+import { Sandboxes } from "../api/sandboxes/sandboxes.ts";
+import { newApiKey, Teams } from "../api/teams/teams.ts";
+import { Templates } from "../api/templates/templates.ts";
+import {
+  chooseHypervisor,
+  ensureGuestAssets,
+  hasJails,
+  Host,
+  LayerStore,
+  mountRunDir,
+  openNetwork,
+  openObjectStore,
+  openStorage,
+  readStoredFile,
+  removeRunDir,
+} from "../vmm/index.ts";
+import { runPeriodically } from "../vmm/sys/periodic.ts";
 import { randomId } from "../vmm/sys/random-id.ts";
 import { buildSettingsOf } from "./build-settings.ts";
 import { DataDir } from "./data-dir.ts";
 import { tlsFilesOf } from "./network-settings.ts";
 import type { Settings } from "./settings.ts";
-import { openStore, planSharing, startSharing } from "./sharing.ts";
+import { type Lasting, planSharing, share } from "./sharing.ts";
 
 const DETACH_GRACE_MS = 10_000;
+const WARMED_TEMPLATES = 32;
 
 export interface Server {
-  services: Services;
+  api: AppParts;
+  rootKey: string;
   port: number;
   dataDir: DataDir;
   /** Pauses every sandbox and ends every process. If one cannot be paused, this detaches instead and gives false. */
   stop(): Promise<boolean>;
   /** Leaves VMs, the storage daemon and the private PostgreSQL running, for the next server to adopt. */
   detach(): Promise<void>;
-}
-
-/** Something that runs on without the server, unless it is stopped. */
-interface Lasting {
-  detach(): unknown;
-  stop(): unknown;
 }
 
 /** Resolves once a sandbox of `base` can be created. A failure ends no VM that an earlier server left. */
@@ -78,7 +74,7 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
   const { db } = parts.use(
     await openDatabase(settings.databaseUrl ?? lasting(await openPrivatePostgres(`${path}/postgres`, log))),
   );
-  const store = sharing.store && parts.adopt(await openStore(sharing.store), (store) => store.close());
+  const store = sharing.store && parts.adopt(await openObjectStore(sharing.store), (store) => store.close());
   const layers = new LayerStore(
     `${path}/layers`,
     settings.diskReserveBytes,
@@ -106,54 +102,72 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
     }),
   );
 
-  const services: Services = {
-    db,
-    host,
-    builder: await Builder.open(`${path}/builds`, await buildSettingsOf(settings)),
-    log,
-    telemetry: new Telemetry(),
-    nodeId: await dataDir.kept("node-id", () => randomId().slice(0, 10)),
-    domain: settings.domain ?? `brood.localhost:${listener.port}`,
-    rootKey: settings.apiKey ?? await dataDir.kept("api-key", newApiKey),
-  };
-  if (store) lasting(await startSharing(services, store, sharing, settings));
-  await adoptSandboxes(services);
-  const base = await installBuiltIns(services);
-  host.parts.processes.expect(base.manifest.shape);
+  const nodeId = await dataDir.kept("node-id", () => randomId().slice(0, 10));
+  const rootKey = settings.apiKey ?? await dataDir.kept("api-key", newApiKey);
+  const templates = new Templates(db, host, nodeId, log);
+  const shared = { db, host, templates, nodeId, log };
+  const { cluster, uploads, startUploading } = share(shared, store, sharing, settings);
+  const buildSettings = await buildSettingsOf(settings);
+  const builds = await Builds.open({
+    ...shared,
+    dir: `${path}/builds`,
+    uploads,
+    secret: rootKey,
+    settings: buildSettings,
+  });
+  const sandboxes = new Sandboxes({ ...shared, builds, peers: cluster });
+  sandboxes.events.on("change", ({ type }, { id: sandboxId, endReason: reason, endDetail: detail }) => {
+    if (type === "ended") {
+      log[reason === "host_fault" ? "warn" : "info"]({ sandboxId, reason, detail }, "A sandbox ended");
+    }
+  });
+  const collector = new GarbageCollector({ ...shared, sandboxes, cluster });
+  const domain = settings.domain ?? `brood.localhost:${listener.port}`;
+  const [teams, monitor] = [new Teams(db, rootKey), new Monitor(db, host, sandboxes)];
+  const api = { ...shared, sandboxes, builds, teams, cluster, collector, monitor, domain };
+
+  await cluster.join(sandboxes);
+  lasting(cluster);
+  if (startUploading) lasting(startUploading());
+  await sandboxes.adopt();
+  const base = await templates.builtIns.install();
+  host.processes.expect(base.manifest.shape);
   await host.cache.use(base.manifest);
-  warmSnapshotCache(services).catch((err) => log.warn({ err }, "Cannot warm the snapshot cache"));
-  const chores = parts.use(startChores(services, settings.readyPool));
-  const builds = parts.use(await tendBuilds(services));
-  const locator = services.cluster?.locator(createLocator(services)) ?? createLocator(services);
-  listener.serve({ fetch: createApp(services).fetch, locator, domain: services.domain });
-  await services.cluster?.serve();
+  sandboxes.queries.recentTemplates(WARMED_TEMPLATES).then((used) => templates.warmCache(used))
+    .catch((err) => log.warn({ err }, "Cannot warm the snapshot cache"));
+  const tasks = parts.use(new AsyncDisposableStack());
+  tasks.use(sandboxes.startTasks());
+  tasks.use(runPeriodically("collect unused layers", 20_000, log, () => collector.collect()));
+  tasks.use(runPeriodically("fill the ready pool", 2000, log, () => templates.fillReadyPool(settings.readyPool)));
+  const buildTasks = parts.use(await builds.startTasks());
+  listener.serve({ fetch: createApp(api).fetch, locator: cluster.locator, domain });
+  await cluster.serve();
 
   const running = parts.move();
   async function quiesce(): Promise<void> {
-    await builds[Symbol.asyncDispose]();
+    await buildTasks[Symbol.asyncDispose]();
     await listener.close();
-    await chores[Symbol.asyncDispose]();
+    await tasks.disposeAsync();
   }
   return {
-    services,
+    api,
+    rootKey,
     port: listener.port,
     dataDir,
     async stop(): Promise<boolean> {
-      await services.cluster?.withdraw({ drain: settings.drainOnStop });
+      await cluster.withdraw({ drain: settings.drainOnStop });
       await quiesce();
-      await pauseAll(services);
-      ending = host.residents.size === 0 ? "stop" : "detach";
+      await sandboxes.pauseAll();
+      ending = sandboxes.running.size === 0 ? "stop" : "detach";
       if (ending === "stop") {
-        await host.destroyAll().then(() => collectGarbage(services)).catch((err) =>
-          log.warn({ err }, "Cannot tidy up")
-        );
+        await host.destroyAll().then(() => collector.collect()).catch((err) => log.warn({ err }, "Cannot tidy up"));
       }
       await running.disposeAsync();
       return ending === "stop";
     },
     async detach(): Promise<void> {
       // Transitions under way get the chance to answer. Those cut short are reconciled, as after a crash.
-      await Promise.race([host.locks.idle(), sleep(DETACH_GRACE_MS)]);
+      await Promise.race([sandboxes.idle(), sleep(DETACH_GRACE_MS)]);
       await quiesce();
       ending = "detach";
       await running.disposeAsync();

@@ -1,6 +1,6 @@
 /** Every setting of the server. After a change, `npm run generate` renews the table in docs/settings.md. */
-import { DEFAULT_CACHE_DIR } from "../vmm/assets/cache.ts";
-import { parseMirror, parseRegistryUrl } from "../vmm/images/registry/policy.ts";
+import { DEFAULT_CACHE_DIR } from "../vmm/sys/package-files.ts";
+import { parseMirror, parseRegistryUrl } from "../vmm/sys/registry-url.ts";
 import { DEFAULT_DATA_DIR } from "./connection.ts";
 import * as kind from "./setting-values.ts";
 

@@ -1,10 +1,12 @@
 /** What a server does beyond its own host: a bucket makes it upload, and a shared database with it makes a cluster. */
-import { Cluster } from "../api/cluster/cluster.ts";
-import { startStoreChores } from "../api/cluster/store/chores.ts";
+import type { UploadStore } from "../api/builds/uploads.ts";
+import type { Cluster } from "../api/cluster/cluster.ts";
+import { LoneServer } from "../api/cluster/lone-server.ts";
+import { type ClusterOptions, SharedCluster } from "../api/cluster/shared-cluster.ts";
 import { Publisher } from "../api/cluster/store/publisher.ts";
+import { startStoreTasks } from "../api/cluster/store/tasks.ts";
 import { uploadsInStore } from "../api/cluster/store/uploads.ts";
-import type { Services } from "../api/services.ts";
-import type { ObjectStore, StoreOptions } from "../vmm/remote/object-store.ts";
+import type { ObjectStore, StoreOptions } from "../vmm/index.ts";
 import { CliError } from "./errors.ts";
 import type { Settings } from "./settings.ts";
 
@@ -52,41 +54,41 @@ export function planSharing(settings: Settings, port: number): SharingPlan {
   return { store, nodeUrl: new URL(nodeUrl).origin };
 }
 
-export async function openStore(options: StoreOptions): Promise<ObjectStore> {
-  const { ObjectStore } = await import("../vmm/remote/object-store.ts");
-  return new ObjectStore(options);
+/** Something that runs on without the server, unless it is stopped. */
+export interface Lasting {
+  detach(): unknown;
+  stop(): unknown;
 }
 
-/** Starts uploading. For a node of a cluster it also joins that, and sets `services.cluster`. */
-export async function startSharing(
-  services: Services,
-  store: ObjectStore,
-  { nodeUrl }: SharingPlan,
-  { leaseMs, localLayersBytes = Infinity }: Settings,
-): Promise<{ detach(): Promise<void>; stop(): Promise<void> }> {
-  const { db, host, builder, nodeId, log } = services;
-  const publisher = new Publisher({ db, layers: host.layers, store, nodeId, log });
-  if (nodeUrl) {
-    builder.uploads = uploadsInStore(store);
-    services.cluster = await Cluster.join(services, { url: nodeUrl, leaseMs, publisher });
-  }
-  const chores = startStoreChores(services, store, publisher, localLayersBytes);
-  // A node whose store is away still serves what it has.
-  publisher.checkStore().catch((err) => log.warn({ err }, "The object store does not work"));
+interface Sharing {
+  cluster: Cluster;
+  /** Where the nodes of a cluster keep the files of COPY steps. */
+  uploads?: UploadStore;
+  startUploading?(): Lasting;
+}
 
-  async function end(): Promise<void> {
-    publisher.close();
-    await chores[Symbol.asyncDispose]();
+export function share(
+  parts: Omit<ClusterOptions, "publisher" | "url" | "leaseMs">,
+  store: ObjectStore | undefined,
+  { nodeUrl: url }: SharingPlan,
+  { leaseMs, localLayersBytes = Infinity }: Settings,
+): Sharing {
+  const { host, nodeId, log } = parts;
+  if (!store) return { cluster: new LoneServer(host, nodeId) };
+  const storing = { ...parts, store, layers: host.layers };
+  const publisher = new Publisher(storing);
+  const cluster = url ? new SharedCluster({ ...parts, publisher, url, leaseMs }) : new LoneServer(host, nodeId);
+
+  function startUploading(): Lasting {
+    const tasks = startStoreTasks({ ...storing, publisher }, cluster, localLayersBytes);
+    // A node whose store is away still serves what it has.
+    publisher.checkStore().catch((err) => log.warn({ err }, "The object store does not work"));
+    async function detach(): Promise<void> {
+      publisher.close();
+      await tasks[Symbol.asyncDispose]();
+    }
+    const warn = (err: unknown): void => log.error({ err }, "Some snapshots are still only on this node's disk");
+    return { detach, stop: () => publisher.flush().catch(warn).then(detach) };
   }
-  return {
-    async detach(): Promise<void> {
-      await end();
-      await services.cluster?.detach();
-    },
-    async stop(): Promise<void> {
-      await publisher.flush().catch((err) => log.error({ err }, "Some snapshots are still only on this node's disk"));
-      await end();
-      await services.cluster?.stop();
-    },
-  };
+  return { cluster, uploads: url ? uploadsInStore(store) : undefined, startUploading };
 }

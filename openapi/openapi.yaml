@@ -1,5 +1,6 @@
 # The source of truth for Brood's HTTP API. After a change, run `npm run generate`.
 # Paths, field names and statuses follow E2B's API, so that its clients work unchanged; `x-brood` marks our additions.
+# In a cluster, `x-brood-forward` says which node answers. Without it, the node that is asked does.
 openapi: 3.1.0
 info:
   title: Brood
@@ -35,6 +36,7 @@ paths:
   /v2/sandboxes:
     post:
       operationId: createSandboxV2
+      x-brood-forward: &placed { to: best-node, templateField: templateID }
       tags: [sandboxes]
       summary: Create a sandbox
       description: Restores the snapshot of a template. The sandbox is ready for commands when the answer arrives.
@@ -87,6 +89,7 @@ paths:
   /sandboxes:
     post:
       operationId: createSandbox
+      x-brood-forward: *placed
       tags: [sandboxes]
       summary: Create a sandbox (older clients)
       parameters: [*idempotencyKey]
@@ -106,6 +109,7 @@ paths:
   /sandboxes-cold:
     post:
       operationId: createColdSandbox
+      x-brood-forward: *placed
       x-brood: true
       tags: [sandboxes]
       summary: Create a sandbox from an OCI image
@@ -119,6 +123,7 @@ paths:
   /sandboxes/metrics:
     get:
       operationId: listSandboxMetrics
+      x-brood-forward: { to: owners }
       tags: [sandboxes]
       summary: Read the latest usage of several sandboxes
       parameters:
@@ -149,6 +154,7 @@ paths:
         default: *failure
     delete:
       operationId: killSandbox
+      x-brood-forward: { to: owner, purpose: kill }
       tags: [sandboxes]
       summary: Kill a sandbox, running or paused
       description: Its forks and snapshots live on.
@@ -161,6 +167,7 @@ paths:
   /v2/sandboxes/{sandboxID}/connect:
     post:
       operationId: connectSandboxV2
+      x-brood-forward: &toResumer { to: owner, purpose: resume }
       tags: [sandboxes]
       summary: Get a sandbox's tokens, resuming it if it is paused
       description: May move the deadline later, never earlier.
@@ -177,6 +184,7 @@ paths:
   /sandboxes/{sandboxID}/connect:
     post:
       operationId: connectSandbox
+      x-brood-forward: *toResumer
       tags: [sandboxes]
       summary: Connect to a sandbox (older clients)
       parameters: [*sandboxID]
@@ -188,6 +196,7 @@ paths:
   /sandboxes/{sandboxID}/timeout:
     post:
       operationId: setSandboxTimeout
+      x-brood-forward: &toOwner { to: owner }
       tags: [sandboxes]
       summary: Set the deadline, earlier or later
       parameters: [*sandboxID]
@@ -202,6 +211,7 @@ paths:
   /sandboxes/{sandboxID}/refreshes:
     post:
       operationId: refreshSandbox
+      x-brood-forward: *toOwner
       tags: [sandboxes]
       summary: Keep a sandbox alive a little longer
       description: May move the deadline later, never earlier.
@@ -216,6 +226,7 @@ paths:
   /sandboxes/{sandboxID}/network:
     put:
       operationId: updateSandboxNetwork
+      x-brood-forward: *toOwner
       tags: [sandboxes]
       summary: Replace the outbound network policy
       description: Rules that the request leaves out are cleared.
@@ -232,6 +243,7 @@ paths:
   /sandboxes/{sandboxID}/metrics:
     get:
       operationId: getSandboxMetrics
+      x-brood-forward: *toOwner
       tags: [sandboxes]
       summary: Read a sandbox's usage over time
       parameters:
@@ -314,6 +326,7 @@ paths:
   /sandboxes/{sandboxID}/pause:
     post:
       operationId: pauseSandbox
+      x-brood-forward: *toOwner
       tags: [snapshots]
       summary: Pause a sandbox
       description: >-
@@ -331,6 +344,7 @@ paths:
   /sandboxes/{sandboxID}/resume:
     post:
       operationId: resumeSandbox
+      x-brood-forward: *toResumer
       tags: [snapshots]
       summary: Resume a paused sandbox
       description: Unlike connect, this answers 409 if the sandbox is running.
@@ -347,6 +361,7 @@ paths:
   /sandboxes/{sandboxID}/fork:
     post:
       operationId: forkSandbox
+      x-brood-forward: *toOwner
       tags: [snapshots]
       summary: Fork a sandbox
       description: Captures it once and restores each child from that instant. The source runs on, unchanged.
@@ -365,6 +380,7 @@ paths:
   /sandboxes/{sandboxID}/snapshots:
     post:
       operationId: createSnapshot
+      x-brood-forward: *toOwner
       tags: [snapshots]
       summary: Snapshot a sandbox
       description: The source runs on. Use the snapshot's id wherever a template's is asked for, to delete it too.
@@ -381,6 +397,7 @@ paths:
   /sandboxes/{sandboxID}/rollback:
     post:
       operationId: rollbackSandbox
+      x-brood-forward: *toOwner
       x-brood: true
       tags: [snapshots]
       summary: Return a sandbox to one of its snapshots
@@ -618,6 +635,7 @@ paths:
   /v2/templates/{templateID}/builds/{buildID}:
     post:
       operationId: startTemplateBuild
+      x-brood-forward: { to: best-node, templateField: fromTemplate }
       tags: [builds]
       summary: Start a build
       description: If it fails, the template's previous build stays in service.
@@ -711,6 +729,7 @@ paths:
   /nodes/{nodeID}/drain:
     post:
       operationId: drainNode
+      x-brood-forward: { to: named-node }
       x-brood: true
       tags: [operations]
       summary: Move every sandbox off a node
@@ -726,6 +745,7 @@ paths:
         default: *failure
     delete:
       operationId: undrainNode
+      x-brood-forward: { to: named-node }
       x-brood: true
       tags: [operations]
       summary: Let a drained node take sandboxes again

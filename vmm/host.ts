@@ -15,11 +15,10 @@ import { VmProcesses } from "./machines/vm-processes.ts";
 import { type Network, NO_EGRESS, OPEN_EGRESS } from "./network/network.ts";
 import { Compactor } from "./snapshots/compactor.ts";
 import type { Collected, LayerStore } from "./snapshots/layer-store.ts";
-import type { Manifest } from "./snapshots/manifest.ts";
+import type { DiskImage, Manifest, Origin } from "./snapshots/manifest.ts";
 import { originOfThisHost } from "./snapshots/origin.ts";
 import { SnapshotCache } from "./snapshots/snapshot-cache.ts";
 import type { Storage } from "./storage/client/storage.ts";
-import { KeyedLock } from "./sys/keyed-lock.ts";
 import { runPeriodically } from "./sys/periodic.ts";
 import { endPhase } from "./sys/trace.ts";
 
@@ -41,29 +40,25 @@ export interface HostOptions {
   log: Logger;
 }
 
-/** A VM that serves a sandbox, with what the proxy must know even while the database is away. */
-export interface Resident {
-  machine: Machine;
-  /** Whose sandbox it is. */
-  tenant: string;
-  trafficAccessToken?: string;
-  maskRequestHost?: string;
-  httpsPorts?: readonly number[];
-}
-
 /** One host's VMs and layers: everything that is alive, as opposed to recorded. */
 export class Host {
-  /** By sandbox id. A VM is entered here only once the database names it. */
-  readonly residents: Map<string, Resident> = new Map();
-  /** Serialises the transitions of each sandbox. */
-  readonly locks: KeyedLock = new KeyedLock();
+  readonly layers: LayerStore;
+  readonly storage: Storage;
+  readonly admission: Admission;
+  readonly processes: VmProcesses;
+  readonly assets: GuestAssets;
+  /** The tools drive of guests that boot now. */
+  readonly tools: DiskImage;
+  readonly origin: Origin;
   readonly machines: Machines;
   readonly cache: SnapshotCache;
   readonly ready: ReadyPool = new ReadyPool((manifest) => this.#prepare(manifest));
   readonly #tasks = new AsyncDisposableStack();
   #lastStartMs = 0;
 
-  private constructor(readonly parts: MachinesParts, snapshotCacheBytes: number) {
+  private constructor(private readonly parts: MachinesParts, snapshotCacheBytes: number) {
+    ({ layers: this.layers, storage: this.storage, admission: this.admission, processes: this.processes } = parts);
+    ({ assets: this.assets, tools: this.tools, origin: this.origin } = parts);
     this.machines = new Machines(parts);
     this.cache = new SnapshotCache(parts.storage, snapshotCacheBytes, parts.log);
   }
@@ -90,17 +85,9 @@ export class Host {
       }
     }));
     host.#tasks.use(runPeriodically("sample busy guests", SAMPLE_INTERVAL_MS, log, async () => {
-      for (const { machine } of host.residents.values()) await machine.usage.refreshIfBusy();
+      for (const vm of host.machines) if (vm.identity.sandboxId && !vm.isFrozen) await vm.usage.refreshIfBusy();
     }));
     return host;
-  }
-
-  get layers(): LayerStore {
-    return this.parts.layers;
-  }
-
-  get storage(): Storage {
-    return this.parts.storage;
   }
 
   /** A running guest with the given identity, from the ready pool if it has one. */

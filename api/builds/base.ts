@@ -1,17 +1,22 @@
 /** What a build's first step starts from. */
 import { posix } from "node:path";
-import type { GuestDefaults } from "../../envd/wire.ts";
-import { diskOfImage } from "../../vmm/images/convert.ts";
-import { NO_EGRESS } from "../../vmm/network/network.ts";
-import { layersOf, type Manifest, parseManifest, type RootDisk } from "../../vmm/snapshots/manifest.ts";
+import {
+  diskOfImage,
+  type GuestDefaults,
+  layersOf,
+  type Manifest,
+  NO_EGRESS,
+  parseManifest,
+  type RootDisk,
+} from "../../vmm/index.ts";
 import type { Startup } from "../db/schema/index.ts";
 import type { TaggedBuild } from "../templates/catalogue.ts";
 import { BUILT_IN_TEAM } from "../templates/names.ts";
+import { startBuildMachine } from "./build-vm.ts";
 import { cacheKey, chainCache } from "./cache.ts";
 import type { ImageSource } from "./image-source.ts";
 import { type BuildJob, type Job, openWorkspace } from "./job.ts";
 import { findBuild } from "./records.ts";
-import { startBuildMachine } from "./workbench.ts";
 
 export interface Base {
   disk: RootDisk;
@@ -21,14 +26,14 @@ export interface Base {
 
 /** `user` applies unless the image names one. */
 export async function baseOfImage(
-  { services, hold, signal, log }: BuildJob,
+  { parts, hold, signal, log }: BuildJob,
   source: ImageSource,
   wanted: { user: string; diskBytes?: number },
 ): Promise<Base> {
   log.begin("base", `FROM ${source.name}`);
   using image = await source.open(signal);
-  await using workspace = await openWorkspace({ services, hold, signal }, (message) => log.write(message));
-  const cache = chainCache(services, source.cacheOwner, hold);
+  await using workspace = await openWorkspace({ parts, hold, signal }, (message) => log.write(message));
+  const cache = chainCache(parts, parts.conversions, source.cacheOwner, hold);
   const { stack, sizeBytes } = await diskOfImage(image, wanted.diskBytes, cache, workspace);
   const { env, workdir, user = wanted.user } = image.settings;
   return {
@@ -42,7 +47,7 @@ export async function baseOfTemplate(job: BuildJob, parent: TaggedBuild): Promis
   const manifest = parseManifest(parent.manifest);
   job.hold.add(layersOf(manifest));
   const base = { disk: manifest.disk, defaults: manifest.defaults, startup: await startupOf(job, parent) };
-  if (job.services.host.machines.whyCannotRestore(manifest)) {
+  if (job.parts.host.machines.whyCannotRestore(manifest)) {
     job.log.write("Its memory cannot be restored here, so writes that had not reached its disk are left out", "warn");
     return base;
   }
@@ -60,12 +65,7 @@ export async function flushDisk(job: Job, manifest: Manifest): Promise<Manifest>
   return capture.manifest;
 }
 
-async function startupOf({ services }: BuildJob, { template, build }: TaggedBuild): Promise<Startup | undefined> {
-  if (template.teamId !== BUILT_IN_TEAM) {
-    return (await findBuild(services.db, template.id, build.id)).run?.startup ?? undefined;
-  }
-  const source = services.host.parts.assets.templates.find(({ name }) => name === template.name);
-  return source?.startCommand
-    ? { command: source.startCommand, readyCommand: source.readyCommand, user: "root" }
-    : undefined;
+async function startupOf({ parts }: BuildJob, { template, build }: TaggedBuild): Promise<Startup | undefined> {
+  if (template.teamId === BUILT_IN_TEAM) return parts.templates.builtIns.startupOf(template.name);
+  return (await findBuild(parts.db, template.id, build.id)).run?.startup ?? undefined;
 }

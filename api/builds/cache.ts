@@ -1,11 +1,17 @@
 import { and, desc, eq, inArray, isNotNull, lt, lte, notExists, or, sql } from "drizzle-orm";
-import type { ChainCache } from "../../vmm/images/convert.ts";
-import type { LayerHold } from "../../vmm/snapshots/layer-store.ts";
-import { imageManifest, layersOf, type Manifest, parseManifest } from "../../vmm/snapshots/manifest.ts";
+import {
+  type ChainCache,
+  type Host,
+  imageManifest,
+  type LayerHold,
+  layersOf,
+  type Manifest,
+  parseManifest,
+} from "../../vmm/index.ts";
 import { digestOf } from "../../vmm/sys/bytes.ts";
+import type { KeyedLock } from "../../vmm/sys/keyed-lock.ts";
 import type { Database } from "../db/database.ts";
 import { buildCache, builds, snapshots } from "../db/schema/index.ts";
-import type { Services } from "../services.ts";
 import { insertSnapshot } from "../templates/catalogue.ts";
 
 /** Owns the layers of images that were pulled without any team's credentials. */
@@ -16,6 +22,8 @@ export interface Cached {
   manifest: Manifest;
 }
 
+type CacheParts = { db: Database; host: Host; nodeId: string };
+
 export function cacheKey(...ingredients: unknown[]): string {
   return digestOf(JSON.stringify(ingredients));
 }
@@ -23,14 +31,14 @@ export function cacheKey(...ingredients: unknown[]): string {
 /** One build's view of the cache: it reads the team's entries and everyone's, and writes the team's. */
 export class BuildCache {
   constructor(
-    private readonly services: Services,
+    private readonly parts: CacheParts,
     private readonly owner: { teamId: string; templateId: string | null },
     private readonly hold: LayerHold,
   ) {}
 
   /** What it returns is held. */
   async find(key: string): Promise<Cached | undefined> {
-    const { db, nodeId } = this.services;
+    const { db, nodeId } = this.parts;
     const [found] = await db
       .select({ teamId: buildCache.teamId, snapshotId: snapshots.id, manifest: snapshots.manifest })
       .from(buildCache).innerJoin(snapshots, eq(snapshots.id, buildCache.snapshotId))
@@ -49,7 +57,7 @@ export class BuildCache {
   }
 
   async keep(key: string, manifest: Manifest): Promise<Cached> {
-    const { db, host, nodeId } = this.services;
+    const { db, host, nodeId } = this.parts;
     this.hold.add(layersOf(manifest));
     await host.layers.sync(layersOf(manifest));
     return await db.transaction(async (tx) => {
@@ -62,14 +70,14 @@ export class BuildCache {
 }
 
 /** Of an entry for a chain of image layers, only the list of layers means anything. */
-export function chainCache(services: Services, teamId: string, hold: LayerHold): ChainCache {
-  const cache = new BuildCache(services, { teamId, templateId: null }, hold);
+export function chainCache(parts: CacheParts, conversions: KeyedLock, teamId: string, hold: LayerHold): ChainCache {
+  const cache = new BuildCache(parts, { teamId, templateId: null }, hold);
   const manifestOf = (layers: readonly string[]): Manifest =>
     imageManifest({ vcpus: 0, memoryMiB: 0 }, { layers, sizeBytes: 0 }, { user: "root", env: {} });
   return {
     has: async (key) => await cache.find(key) !== undefined,
     ensure: (key, make) =>
-      services.builder.turns.run(`${key} ${teamId}`, async () => {
+      conversions.run(`${key} ${teamId}`, async () => {
         const { manifest } = await cache.find(key) ?? await cache.keep(key, manifestOf(await make()));
         return manifest.disk.layers;
       }),

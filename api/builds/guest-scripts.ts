@@ -1,7 +1,6 @@
 /** What builds do inside a guest. These run as root in the tools drive's busybox, so they need nothing of the image. */
-import { TOOLS_MOUNT } from "../../envd/wire.ts";
+import { BUSYBOX } from "../templates/ready-checks.ts";
 
-const BUSYBOX = `${TOOLS_MOUNT}/bin/busybox`;
 export const UPLOAD_PATH = "/.brood-copy.tar";
 
 const LIBRARY = `
@@ -129,19 +128,3 @@ else
 fi
 rm -rf $stage ${UPLOAD_PATH}
 `);
-
-/** The SDKs' ready checks call ss, curl and pgrep, which many images lack. Each stand-in knows that one call. */
-const READY_CHECK_STAND_INS: readonly [start: string, program: string, body: string][] = [
-  ["[ -n \"$(ss -Htuln sport = :", "ss", `${BUSYBOX} netstat -tuln | ${BUSYBOX} grep "$4 "`],
-  [
-    "curl -s -o /dev/null -w \"%{http_code}\" ",
-    "curl",
-    `${BUSYBOX} wget -S -O /dev/null "$6" 2>&1 | ${BUSYBOX} awk '/^ *HTTP/ { print $2; exit }'`,
-  ],
-  ["pgrep ", "pgrep", `${BUSYBOX} grep -Es -- "$1" /proc/[0-9]*/comm | ${BUSYBOX} grep .`],
-];
-
-export function withStandIns(readyCommand: string): string {
-  const [, program, body] = READY_CHECK_STAND_INS.find(([start]) => readyCommand.startsWith(start)) ?? [];
-  return program ? `command -v ${program} >/dev/null || ${program}() { ${body}; }\n${readyCommand}` : readyCommand;
-}

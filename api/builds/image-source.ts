@@ -1,13 +1,22 @@
-import type { Schemas } from "../../openapi/client.ts";
-import { isLocalImage, openLocalImage } from "../../vmm/images/archive.ts";
-import type { Image } from "../../vmm/images/image.ts";
-import { formatReference, parseReference } from "../../vmm/images/reference.ts";
-import { pullAddress, type RegistryPolicy } from "../../vmm/images/registry/policy.ts";
-import { openRegistryImage } from "../../vmm/images/registry/pull.ts";
-import type { Credentials } from "../../vmm/remote/registry/session.ts";
-import type { Caller } from "../auth.ts";
+import {
+  type Credentials,
+  formatReference,
+  type Image,
+  isLocalImage,
+  openLocalImage,
+  openRegistryImage,
+  parseReference,
+  pullAddress,
+  type RegistryPolicy,
+} from "../../vmm/index.ts";
 import { ApiError } from "../errors.ts";
+import type { Caller } from "../teams/teams.ts";
 import { EVERY_TEAM } from "./cache.ts";
+
+export type RegistryLogin =
+  | { type: "registry"; username: string; password: string }
+  | { type: "gcp"; serviceAccountJson: string }
+  | { type: "aws" };
 
 /** An image that the caller may read. */
 export interface ImageSource {
@@ -23,10 +32,12 @@ export function imageSource(
   policy: RegistryPolicy,
   caller: Caller,
   text: string,
-  login?: Schemas["FromImageRegistry"],
+  login?: RegistryLogin,
 ): ImageSource {
   if (isLocalImage(text)) {
-    if (!caller.admin) throw new ApiError(403, "Reading an image from the server's own disk needs an admin key");
+    if (!caller.admin) {
+      throw new ApiError("forbidden", "Reading an image from the server's own disk needs an admin key");
+    }
     return { name: text, cacheOwner: caller.teamId, open: () => openLocalImage(text) };
   }
   const reference = parseReference(text);
@@ -38,11 +49,11 @@ export function imageSource(
   };
 }
 
-function credentialsOf(login: Schemas["FromImageRegistry"]): Credentials {
+function credentialsOf(login: RegistryLogin): Credentials {
   if (login.type === "registry") return { username: login.username, password: login.password };
   if (login.type === "gcp") return { username: "_json_key", password: login.serviceAccountJson };
   const advice = "Give the username \"AWS\" and the password from `aws ecr get-login-password`.";
-  throw new ApiError(400, `Brood does not support fromImageRegistry of type aws. ${advice}`, {
+  throw new ApiError("invalid", `Brood does not support fromImageRegistry of type aws. ${advice}`, {
     errorCode: "unsupported",
   });
 }

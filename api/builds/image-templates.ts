@@ -1,18 +1,16 @@
 /** An image as a template. Its first use makes a template of the team's, named after it, and builds that. */
 import { and, eq } from "drizzle-orm";
-import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { setTimeout as sleep } from "node:timers/promises";
-import { DEFAULT_DISK_BYTES } from "../../vmm/images/convert.ts";
-import type { Image } from "../../vmm/images/image.ts";
-import type { Caller } from "../auth.ts";
+import { DEFAULT_DISK_BYTES, type Image } from "../../vmm/index.ts";
 import { type BuildRow, builds } from "../db/schema/index.ts";
-import { ApiError } from "../errors.ts";
-import type { Services } from "../services.ts";
+import { ApiError, tryAgain } from "../errors.ts";
+import type { Caller } from "../teams/teams.ts";
 import { ensureTemplate, findTaggedBuild, type TaggedBuild } from "../templates/catalogue.ts";
 import { DEFAULT_TAG } from "../templates/names.ts";
 import { baseOfImage } from "./base.ts";
 import { type ImageSource, imageSource } from "./image-source.ts";
-import { findBuild, insertWaitingBuild, markBuilding } from "./records.ts";
+import type { BuildParts } from "./job.ts";
+import { codeOfFailure, findBuild, insertWaitingBuild, markBuilding } from "./records.ts";
 import { runBuild } from "./run.ts";
 import { DEFAULT_SHAPE } from "./start.ts";
 
@@ -29,9 +27,13 @@ export interface ImageRequest {
 type Wanted = Pick<BuildRow, "cpuCount" | "memoryMb"> & { teamId: string; name: string; diskBytes?: number };
 
 /** However many ask, here or on other nodes, there is one build. It goes on if they leave, and a retry joins it. */
-export async function templateOfImage(services: Services, caller: Caller, request: ImageRequest): Promise<TaggedBuild> {
-  const { settings, awaitedImages } = services.builder;
-  const source = imageSource(settings.registries, caller, request.image);
+export async function findOrBuildImage(
+  parts: BuildParts,
+  awaitedImages: Map<string, Promise<TaggedBuild>>,
+  caller: Caller,
+  request: ImageRequest,
+): Promise<TaggedBuild> {
+  const source = imageSource(parts.registries, caller, request.image);
   const { cpuCount = DEFAULT_SHAPE.vcpus, memoryMB: memoryMb = DEFAULT_SHAPE.memoryMiB, diskSizeMB } = request;
   const diskBytes = diskSizeMB === undefined ? undefined : diskSizeMB * 2 ** 20;
   const sizes = [
@@ -43,27 +45,29 @@ export async function templateOfImage(services: Services, caller: Caller, reques
   const wanted = { teamId: caller.teamId, name, cpuCount, memoryMb, diskBytes };
 
   const key = `${caller.teamId} ${name}`;
-  const built = awaitedImages.has(key) ? undefined : await findUsable(services, wanted);
+  const built = awaitedImages.has(key) ? undefined : await findUsable(parts, wanted);
   if (built) return built;
   if (!awaitedImages.has(key)) {
-    awaitedImages.set(key, buildOrJoin(services, source, wanted).finally(() => awaitedImages.delete(key)));
+    awaitedImages.set(key, buildOrJoin(parts, source, wanted).finally(() => awaitedImages.delete(key)));
   }
   return await awaitedImages.get(key)!;
 }
 
-async function findUsable({ db, host }: Services, { teamId, name }: Wanted): Promise<TaggedBuild | undefined> {
+async function findUsable({ db, host }: BuildParts, { teamId, name }: Wanted): Promise<TaggedBuild | undefined> {
   const found = await findTaggedBuild(db, teamId, { team: teamId, name }, [DEFAULT_TAG]);
   return found && !host.machines.whyCannotRestore(found.manifest) ? found : undefined;
 }
 
-async function buildOrJoin(services: Services, source: ImageSource, wanted: Wanted): Promise<TaggedBuild> {
-  const { db, builder, nodeId } = services;
+async function buildOrJoin(parts: BuildParts, source: ImageSource, wanted: Wanted): Promise<TaggedBuild> {
+  const { db, queue, nodeId } = parts;
   const { teamId, name, cpuCount: vcpus, memoryMb: memoryMiB, diskBytes } = wanted;
-  builder.assertRoomFor(teamId);
+  queue.assertRoomFor(teamId);
   // Before anything is recorded, so that a misspelt name leaves no template behind.
   const deadline = AbortSignal.timeout(MANIFEST_TIMEOUT_MS);
   using image = await source.open(deadline).catch((error) => {
-    throw error === deadline.reason ? new ApiError(503, `The registry is too slow to describe ${name}`) : error;
+    throw error === deadline.reason
+      ? new ApiError("unavailable", `The registry is too slow to describe ${name}`)
+      : error;
   });
 
   const { templateId, buildId, isOurs } = await db.transaction(async (tx) => {
@@ -71,7 +75,7 @@ async function buildOrJoin(services: Services, source: ImageSource, wanted: Want
     const { id: templateId } = await ensureTemplate(tx, { teamId, name, kind: "template" });
     const [running] = await tx.select().from(builds)
       .where(and(eq(builds.templateId, templateId), eq(builds.status, "building")));
-    const existing = running ?? (await findUsable({ ...services, db: tx }, wanted))?.build;
+    const existing = running ?? (await findUsable({ ...parts, db: tx }, wanted))?.build;
     if (existing) return { templateId, buildId: existing.id, isOurs: false };
     const buildId = await insertWaitingBuild(tx, templateId, { vcpus, memoryMiB }, { tags: [DEFAULT_TAG] });
     await markBuilding(tx, buildId, nodeId);
@@ -81,7 +85,7 @@ async function buildOrJoin(services: Services, source: ImageSource, wanted: Want
   let record = await findBuild(db, templateId, buildId);
   if (isOurs) {
     const opened = { ...source, open: (): Promise<Image> => Promise.resolve(image) };
-    await runBuild(services, {
+    await runBuild(parts, {
       teamId,
       build: record.build,
       // As under Docker, commands run as root unless the image says otherwise.
@@ -94,8 +98,8 @@ async function buildOrJoin(services: Services, source: ImageSource, wanted: Want
   while ((record = await findBuild(db, templateId, buildId)).build.status === "building") await sleep(POLL_MS);
 
   const failure = record.run?.failure;
-  if (failure) throw new ApiError(failure.status as ContentfulStatusCode, `Cannot use ${name}. ${failure.message}`);
-  const built = await findUsable(services, wanted);
-  if (!built) throw new ApiError(503, `The template of ${name} has just been deleted or replaced`, { retry: true });
+  if (failure) throw new ApiError(codeOfFailure(failure), `Cannot use ${name}. ${failure.message}`);
+  const built = await findUsable(parts, wanted);
+  if (!built) throw tryAgain(`The template of ${name} has just been deleted or replaced`);
   return built;
 }

@@ -1,6 +1,7 @@
 import { and, asc, desc, eq, gte, inArray, isNull, lt, lte } from "drizzle-orm";
 import type { Database } from "../db/database.ts";
 import { type BuildLogRow, buildLogs, builds } from "../db/schema/index.ts";
+import type { CommandLog } from "../templates/capture.ts";
 
 type Level = BuildLogRow["level"];
 const LEVELS: readonly Level[] = ["debug", "info", "warn", "error"];
@@ -13,7 +14,7 @@ const LOG_LIFE_MS = 30 * 24 * 3600_000;
 const ROWS_PER_INSERT = 1000;
 
 /** A running build's log. It is in the database within moments, where any node can read it. */
-export class BuildLog {
+export class BuildLog implements CommandLog {
   /** `base`, a step's number, or `finalize`. */
   step = "base";
   #tail: string[] = [];
@@ -44,7 +45,6 @@ export class BuildLog {
     this.#timer ??= setTimeout(() => this.flush().catch(() => {}), FLUSH_DELAY_MS);
   }
 
-  /** Takes what one command prints, in pieces of any size. Dispose it when the command ends. */
   output(): { write(text: string): void } & Disposable {
     let unfinished = "";
     const write = (text: string): void => {

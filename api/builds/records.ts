@@ -1,9 +1,9 @@
 /** A build's life in the database: waiting, building, and then ready or failed. */
 import { and, eq, inArray, lt, type SQL, sql } from "drizzle-orm";
-import type { Shape } from "../../vmm/hypervisor/hypervisor.ts";
+import type { Shape } from "../../vmm/index.ts";
 import type { Database } from "../db/database.ts";
 import { type BuildFailure, type BuildRow, buildRuns, builds, type Startup, templates } from "../db/schema/index.ts";
-import { ApiError, notFound } from "../errors.ts";
+import { ApiError, type ErrorCode, notFound } from "../errors.ts";
 import { assignTags, sizesOf } from "../templates/catalogue.ts";
 import type { Cached } from "./cache.ts";
 
@@ -11,6 +11,19 @@ export interface BuildRecord {
   build: BuildRow;
   /** A snapshot of a sandbox has none. */
   run: typeof buildRuns.$inferSelect | null;
+}
+
+type Failure = Omit<BuildFailure, "status"> & { code: ErrorCode };
+
+/** The numbers that stand for the kinds of failure in a stored `BuildFailure`. */
+// dprint-ignore
+const STORED_CODES: Partial<Record<ErrorCode, number>> = {
+  invalid: 400, forbidden: 403, not_found: 404, conflict: 409, incompatible: 422, busy: 429, internal: 500,
+  unavailable: 503, timed_out: 504, disk_full: 507,
+};
+
+export function codeOfFailure({ status }: BuildFailure): ErrorCode {
+  return (Object.keys(STORED_CODES) as ErrorCode[]).find((code) => STORED_CODES[code] === status) ?? "internal";
 }
 
 /** Call it in a transaction. */
@@ -37,7 +50,7 @@ export async function findBuild(db: Database, templateId: string, buildId: strin
 /** Call it in a transaction. */
 export async function markBuilding(tx: Database, buildId: string, nodeId: string): Promise<void> {
   if ((await move(tx, eq(builds.id, buildId), ["waiting"], { status: "building" })).length === 0) {
-    throw new ApiError(409, "The build has been started already");
+    throw new ApiError("conflict", "The build has been started already");
   }
   await tx.update(buildRuns).set({ nodeId }).where(eq(buildRuns.buildId, buildId));
 }
@@ -54,7 +67,7 @@ export function markReady(
     await tx.select().from(templates).where(eq(templates.id, templateId)).for("no key update");
     const ready = { status: "ready", snapshotId: result.snapshotId, finishedAt: new Date() } as const;
     if ((await move(tx, eq(builds.id, id), ["building"], { ...ready, ...sizesOf(result.manifest) })).length === 0) {
-      throw new ApiError(409, "The build was given up, or its template deleted");
+      throw new ApiError("conflict", "The build was given up, or its template deleted");
     }
     const [{ tags }] = await tx.update(buildRuns).set({ startup: startup ?? null }).where(eq(buildRuns.buildId, id))
       .returning();
@@ -62,16 +75,17 @@ export function markReady(
   });
 }
 
-export function markFailed(db: Database, which: SQL | undefined, failure: BuildFailure): Promise<void> {
+export function markFailed(db: Database, which: SQL | undefined, { code, ...rest }: Failure): Promise<void> {
+  const failure = { ...rest, status: STORED_CODES[code] ?? STORED_CODES.unavailable! };
   return db.transaction(async (tx) => {
     const failed = await move(tx, which, ["waiting", "building"], { status: "error", finishedAt: new Date() });
     if (failed.length > 0) await tx.update(buildRuns).set({ failure }).where(inArray(buildRuns.buildId, failed));
   });
 }
 
-export const INTERRUPTED: BuildFailure = {
+export const INTERRUPTED: Failure = {
   message: "The server that ran this build stopped. Build again: the steps that it finished are cached.",
-  status: 503,
+  code: "unavailable",
 };
 /** A node reports on its builds far more often than this. */
 const SILENCE_LIMIT = "5 minutes";
@@ -87,7 +101,10 @@ export async function failAbandoned(db: Database): Promise<void> {
   const idle = (status: BuildRow["status"], interval: string): SQL | undefined =>
     and(eq(builds.status, status), lt(builds.updatedAt, sql`now() - ${interval}::interval`));
   await markFailed(db, idle("building", SILENCE_LIMIT), INTERRUPTED);
-  await markFailed(db, idle("waiting", "1 day"), { message: "The build was not started within a day", status: 409 });
+  await markFailed(db, idle("waiting", "1 day"), {
+    message: "The build was not started within a day",
+    code: "conflict",
+  });
 }
 
 /** Says that these builds are alive, and returns those that are still wanted. */
@@ -95,7 +112,12 @@ export function reportAlive(db: Database, buildIds: string[]): Promise<string[]>
   return move(db, inArray(builds.id, buildIds), ["building"], {});
 }
 
-async function move(db: Database, which: SQL | undefined, from: BuildRow["status"][], to: Partial<BuildRow>) {
+async function move(
+  db: Database,
+  which: SQL | undefined,
+  from: BuildRow["status"][],
+  to: Partial<BuildRow>,
+): Promise<string[]> {
   const moved = await db.update(builds).set({ ...to, updatedAt: new Date() })
     .where(and(which, inArray(builds.status, from))).returning({ id: builds.id });
   return moved.map(({ id }) => id);

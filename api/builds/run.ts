@@ -2,15 +2,14 @@
 import { eq } from "drizzle-orm";
 import { type BuildRow, builds, type Startup } from "../db/schema/index.ts";
 import { toApiError } from "../errors.ts";
-import type { Services } from "../services.ts";
 import type { Base } from "./base.ts";
+import { BuildVm } from "./build-vm.ts";
 import { BuildCache, type Cached } from "./cache.ts";
 import { finalize } from "./finalize.ts";
-import type { BuildJob } from "./job.ts";
+import type { BuildJob, BuildParts } from "./job.ts";
 import { BuildLog, storable } from "./log.ts";
 import { markFailed, markReady } from "./records.ts";
 import { type Action, effectOf, type Step, titleOf } from "./steps.ts";
-import { Workbench } from "./workbench.ts";
 
 export interface BuildPlan {
   teamId: string;
@@ -26,25 +25,25 @@ export interface BuildPlan {
 }
 
 /** Runs a build that is marked as building, and records how it ends. It never rejects. */
-export function runBuild(services: Services, plan: BuildPlan): Promise<void> {
-  const { db, host, builder } = services;
+export function runBuild(parts: BuildParts, plan: BuildPlan): Promise<void> {
+  const { db, host, queue } = parts;
   const { teamId, build } = plan;
   const { templateId } = build;
-  return builder.run(build.id, teamId, async (signal) => {
+  return queue.run(build.id, teamId, async (signal) => {
     const startedMs = performance.now();
     const log = new BuildLog(db, build.id);
     using hold = host.layers.hold();
-    const cache = new BuildCache(services, { teamId, templateId }, hold);
+    const cache = new BuildCache(parts, { teamId, templateId }, hold);
     try {
       signal.throwIfAborted();
-      const [result, startup] = await construct({ services, teamId, templateId, log, cache, hold, signal }, plan);
+      const [result, startup] = await construct({ parts, teamId, templateId, log, cache, hold, signal }, plan);
       log.write(`Built in ${((performance.now() - startedMs) / 1000).toFixed(1)} s`);
       // A client stops reading the log soon after it sees the final status.
       await log.flush();
       await markReady(db, build, result, startup);
     } catch (error) {
-      await recordFailure(services, build.id, log, signal.aborted ? signal.reason : error)
-        .catch((err) => services.log.warn({ err, buildId: build.id }, "Cannot record that a build failed"));
+      await recordFailure(parts, build.id, log, signal.aborted ? signal.reason : error)
+        .catch((err) => parts.log.warn({ err, buildId: build.id }, "Cannot record that a build failed"));
     }
   });
 }
@@ -53,12 +52,12 @@ async function construct(job: BuildJob, plan: BuildPlan): Promise<[Cached, Start
   const { log, signal } = job;
   const { build } = plan;
   const base = await plan.base(job);
-  await using bench = new Workbench(job, { vcpus: build.cpuCount, memoryMiB: build.memoryMb }, base.disk);
+  await using vm = new BuildVm(job, { vcpus: build.cpuCount, memoryMiB: build.memoryMb }, base.disk);
   let { defaults } = base;
   let { force } = plan;
   if (plan.provision) {
     log.write("Adding the default user");
-    await bench.apply(plan.provision, force);
+    await vm.apply(plan.provision, force);
   }
 
   for (const [at, step] of plan.steps.entries()) {
@@ -66,24 +65,29 @@ async function construct(job: BuildJob, plan: BuildPlan): Promise<[Cached, Start
     log.begin(`${at + 1}`, `[${at + 1}/${plan.steps.length}] ${titleOf(step)}`);
     force ||= step.force;
     const effect = effectOf(step, defaults);
-    if (effect.action) await bench.apply(effect.action, force);
+    if (effect.action) await vm.apply(effect.action, force);
     defaults = { ...defaults, ...effect.defaults };
   }
 
   const { startCommand: command, readyCommand, minFreeDiskMb } = plan;
   const own = { command, readyCommand, user: defaults.user, workdir: defaults.workdir };
   const startup = command ? own : readyCommand ? { ...own, ...base.startup, readyCommand } : base.startup;
-  return [await finalize(job, bench, { defaults, startup, minFreeDiskMb }, force), startup];
+  return [await finalize(job, vm, { defaults, startup, minFreeDiskMb }, force), startup];
 }
 
-async function recordFailure({ db, log: serverLog }: Services, buildId: string, log: BuildLog, err: unknown) {
-  const { status, message: cause } = toApiError(err);
-  if (status === 500) serverLog.error({ err, buildId }, "A build failed");
+async function recordFailure(
+  { db, log: serverLog }: BuildParts,
+  buildId: string,
+  log: BuildLog,
+  err: unknown,
+): Promise<void> {
+  const { code, message: cause } = toApiError(err);
+  if (code === "internal") serverLog.error({ err, buildId }, "A build failed");
   const where = { base: "Preparing the base", finalize: "Finishing the template" }[log.step] ?? `Step ${log.step}`;
-  const summary = `${where} failed: ${status === 500 ? `internal error, logged under the id ${buildId}` : cause}`;
+  const summary = `${where} failed: ${code === "internal" ? `internal error, logged under the id ${buildId}` : cause}`;
   log.write(summary, "error");
   // The log is lost if its template was deleted.
   await log.flush().catch(() => {});
   const message = storable([summary, ...log.tail].join("\n"));
-  await markFailed(db, eq(builds.id, buildId), { message, status, step: log.step });
+  await markFailed(db, eq(builds.id, buildId), { message, code, step: log.step });
 }

@@ -1,28 +1,45 @@
 /** The two requests by which a client gets a build going. */
-import type { Schemas } from "../../openapi/client.ts";
-import type { Shape } from "../../vmm/hypervisor/hypervisor.ts";
-import { DEFAULT_DISK_BYTES } from "../../vmm/images/convert.ts";
-import type { Caller } from "../auth.ts";
+import { DEFAULT_DISK_BYTES, type Shape } from "../../vmm/index.ts";
+import type { Database } from "../db/database.ts";
 import type { TemplateRow } from "../db/schema/index.ts";
 import { ApiError } from "../errors.ts";
-import type { Services } from "../services.ts";
+import type { Caller } from "../teams/teams.ts";
 import { ensureTemplate } from "../templates/catalogue.ts";
 import { checkTag, DEFAULT_TAG, parseNewRef } from "../templates/names.ts";
-import { resolveTemplate } from "../templates/resolve.ts";
 import { baseOfImage, baseOfTemplate } from "./base.ts";
 import { addDefaultUser } from "./guest-scripts.ts";
-import { imageSource } from "./image-source.ts";
+import { imageSource, type RegistryLogin } from "./image-source.ts";
+import type { BuildParts } from "./job.ts";
 import { type BuildRecord, insertWaitingBuild, markBuilding } from "./records.ts";
 import { type BuildPlan, runBuild } from "./run.ts";
-import { parseSteps } from "./steps.ts";
+import { parseSteps, type StepRequest } from "./steps.ts";
 
 /** What E2B's SDKs ask for. */
 export const DEFAULT_SHAPE: Shape = { vcpus: 2, memoryMiB: 1024 };
 
+export interface BuildRequest {
+  name?: string;
+  alias?: string;
+  tags?: string[];
+  cpuCount?: number;
+  memoryMB?: number;
+  minFreeDiskMb?: number;
+}
+
+export interface BuildRecipe {
+  fromImage?: string;
+  fromImageRegistry?: RegistryLogin;
+  fromTemplate?: string;
+  steps?: StepRequest[];
+  startCmd?: string;
+  readyCmd?: string;
+  force?: boolean | null;
+}
+
 export function requestBuild(
-  { db }: Services,
+  db: Database,
   teamId: string,
-  request: Schemas["TemplateBuildRequestV3"],
+  request: BuildRequest,
 ): Promise<{ template: TemplateRow; buildId: string; tags: string[] }> {
   const { name, tag } = parseNewRef(request.name ?? request.alias ?? "", teamId);
   const named = [...new Set([...tag ? [tag] : [], ...request.tags ?? []])].map(checkTag);
@@ -37,41 +54,41 @@ export function requestBuild(
 
 /** Returns once the build is under way. A refusal leaves it waiting. */
 export async function startBuild(
-  services: Services,
+  parts: BuildParts,
   caller: Caller,
   { build, run }: BuildRecord,
-  request: Schemas["TemplateBuildStartV2"],
+  request: BuildRecipe,
 ): Promise<void> {
-  const { db, builder, nodeId } = services;
+  const { db, queue, nodeId } = parts;
   const { teamId } = caller;
   const minFreeDiskMb = run?.minFreeDiskMb ?? 0;
   const plan: BuildPlan = {
     teamId,
     build,
     steps: parseSteps(request.steps ?? []),
-    ...await chooseBase(services, caller, request, minFreeDiskMb),
+    ...await chooseBase(parts, caller, request, minFreeDiskMb),
     startCommand: request.startCmd || undefined,
     readyCommand: request.readyCmd || undefined,
     minFreeDiskMb,
     force: request.force ?? false,
   };
-  builder.assertRoomFor(teamId);
+  queue.assertRoomFor(teamId);
   await db.transaction((tx) => markBuilding(tx, build.id, nodeId));
-  runBuild(services, plan);
+  runBuild(parts, plan);
 }
 
 async function chooseBase(
-  services: Services,
+  parts: BuildParts,
   caller: Caller,
-  { fromImage, fromImageRegistry, fromTemplate }: Schemas["TemplateBuildStartV2"],
+  { fromImage, fromImageRegistry, fromTemplate }: BuildRecipe,
   minFreeDiskMb: number,
 ): Promise<Pick<BuildPlan, "base" | "provision">> {
   if (fromTemplate && !fromImage) {
-    const parent = await resolveTemplate(services, caller.teamId, fromTemplate);
+    const parent = await parts.templates.resolve(caller.teamId, fromTemplate);
     return { base: (job) => baseOfTemplate(job, parent) };
   }
-  if (fromTemplate || !fromImage) throw new ApiError(400, "Give either fromImage or fromTemplate");
-  const source = imageSource(services.builder.settings.registries, caller, fromImage, fromImageRegistry);
+  if (fromTemplate || !fromImage) throw new ApiError("invalid", "Give either fromImage or fromTemplate");
+  const source = imageSource(parts.registries, caller, fromImage, fromImageRegistry);
   // Disks grow in large steps, since only those of one size share layers. Half a step is left for the content.
   const extraSteps = Math.ceil(minFreeDiskMb * 2 ** 20 / DEFAULT_DISK_BYTES - 0.5);
   const diskBytes = extraSteps > 0 ? (1 + extraSteps) * DEFAULT_DISK_BYTES : undefined;

@@ -1,9 +1,7 @@
 /** The archives that COPY steps read. A client names each by a hash of its own, so each team's are kept apart. */
-import { Buffer } from "node:buffer";
-import { createHmac, timingSafeEqual } from "node:crypto";
-import { readRange } from "../../vmm/images/archive.ts";
-import { explainFullDisk } from "../../vmm/layers/disk-space.ts";
-import { type Chunks, digestOf } from "../../vmm/sys/bytes.ts";
+import { createHmac } from "node:crypto";
+import { explainFullDisk, isSameSecret, readRange } from "../../vmm/index.ts";
+import { type Chunks, sha256 } from "../../vmm/sys/bytes.ts";
 import { ifExists, namesIn, writeDurably } from "../../vmm/sys/files.ts";
 
 const UPLOAD_URL_LIFE_MS = 3_600_000;
@@ -18,7 +16,7 @@ export interface UploadStore {
 }
 
 export function uploadKey(teamId: string, filesHash: string): string {
-  return digestOf(JSON.stringify([teamId, filesHash])).slice("sha256:".length);
+  return sha256(JSON.stringify([teamId, filesHash]));
 }
 
 export async function openUploadDirectory(dir: string): Promise<UploadStore> {
@@ -53,8 +51,5 @@ export function uploadToken(
 
 export function isUploadToken(token: string, secret: string, templateId: string, filesHash: string): boolean {
   const expiresAtMs = parseInt(token, 10);
-  const [given, expected] = [token, uploadToken(secret, templateId, filesHash, expiresAtMs)].map((it) =>
-    Buffer.from(it)
-  );
-  return given.length === expected.length && timingSafeEqual(given, expected) && expiresAtMs > Date.now();
+  return isSameSecret(token, uploadToken(secret, templateId, filesHash, expiresAtMs)) && expiresAtMs > Date.now();
 }

@@ -1,4 +1,4 @@
-import type { GuestDefaults } from "../../envd/wire.ts";
+import type { GuestDefaults } from "../../vmm/index.ts";
 import { VmmError } from "../../vmm/sys/errors.ts";
 
 const DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";

@@ -1,29 +1,27 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Machine } from "../../vmm/machines/machine.ts";
-import { reconcile } from "../sandboxes/reconcile.ts";
-import type { Services } from "../services.ts";
-import type { Membership } from "./membership.ts";
+import type { Machine } from "../../vmm/index.ts";
+import type { ThisNode } from "./node.ts";
 
 /** Keeps this node's sandboxes from running while it has no lease, since others may then end or take them. */
 export class Fence {
   readonly #frozen = new Set<Machine>();
   readonly #releasing = new Set<Machine>();
 
-  constructor(private readonly services: Services, private readonly membership: Membership) {}
+  constructor(private readonly node: ThisNode) {}
 
   /** Call it often. It waits for nothing, so that one stuck VM delays no other. */
-  tend(): void {
-    if (!this.membership.holdsLease) return this.#freezeAll();
+  enforce(): void {
+    if (!this.node.membership.holdsLease) return this.#freezeAll();
     for (const machine of this.#frozen.difference(this.#releasing)) void this.#release(machine);
   }
 
   /** Takes no lock, whose holder may be stuck on the database. If that thaws the VM, the next call freezes it again. */
   #freezeAll(): void {
-    const { host, log } = this.services;
+    const { host, sandboxes, log } = this.node;
     for (const machine of host.machines) {
       const { sandboxId } = machine.identity;
       // A VM that is still starting counts too. That of a template's build does not.
-      const isSandbox = host.residents.has(sandboxId) || (sandboxId !== "" && host.locks.isHeld(sandboxId));
+      const isSandbox = sandboxes.running.machineOf(sandboxId) || sandboxes.isChanging(sandboxId);
       if (!isSandbox || machine.isFrozen || machine.gone.aborted) continue;
       if (this.#frozen.size === 0) log.warn("This node's lease has lapsed: freezing its sandboxes");
       this.#frozen.add(machine);
@@ -33,20 +31,21 @@ export class Fence {
 
   /** Thaws the VM if its sandbox is still ours, and ends it if not. */
   async #release(machine: Machine): Promise<void> {
-    const { host, log } = this.services;
+    const { sandboxes, membership, log } = this.node;
     const { sandboxId } = machine.identity;
     this.#releasing.add(machine);
-    await host.locks.run(sandboxId, async () => {
-      await reconcile(this.services, sandboxId);
-      if (!this.membership.holdsLease) return;
-      this.#frozen.delete(machine);
-      if (host.residents.get(sandboxId)?.machine === machine) await machine.thaw();
-      else await machine.destroy();
+    try {
+      const isOurs = await sandboxes.exclusively(sandboxId, async (sandbox) => {
+        if (sandbox.machine !== machine) return false;
+        if (membership.holdsLease && this.#frozen.delete(machine)) await machine.thaw();
+        return true;
+      });
+      if (!isOurs && this.#frozen.delete(machine)) await machine.destroy();
       if (this.#frozen.size === 0) log.info("This node holds its lease again, and has thawed its sandboxes");
-    }).catch((err) => {
+    } catch (err) {
       log.warn({ err, sandboxId }, "Cannot thaw a sandbox; will try again");
-      return sleep(this.membership.renewalIntervalMs);
-    });
+      await sleep(membership.renewalIntervalMs);
+    }
     this.#releasing.delete(machine);
   }
 }

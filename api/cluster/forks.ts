@@ -1,63 +1,32 @@
 /** A fork's children share their parent's pages, so they stay beside it. Only those that do not fit go elsewhere. */
-import { layersOf, type Manifest, parseManifest } from "../../vmm/snapshots/manifest.ts";
+import { layersOf, type Manifest, parseManifest } from "../../vmm/index.ts";
 import type { SandboxRow } from "../db/schema/index.ts";
 import { ApiError } from "../errors.ts";
-import { newRouter, type Router } from "../router.ts";
-import { launch, type Plan } from "../sandboxes/create.ts";
-import { findSandbox } from "../sandboxes/rows.ts";
-import type { ClusterServices } from "./cluster.ts";
-import { type Peer, refusalOf } from "./link.ts";
+import type { Plan } from "../sandboxes/peers.ts";
+import { type Call, CHILDREN_PATH } from "./cluster.ts";
+import type { ThisNode } from "./node.ts";
 import { book, rankNodes, roomFor } from "./placement.ts";
 import { hostReport } from "./report.ts";
 
-const PATH = "/cluster/children";
-
 /** Returns a function that starts one child each time that it is called. */
-export function childLauncher(
-  services: ClusterServices,
-  plan: Plan,
-  manifest: Manifest,
-): () => Promise<SandboxRow> {
-  const { host, nodeId, cluster: { membership, publisher } } = services;
+export function spreadChildren(node: ThisNode, plan: Plan, manifest: Manifest): () => Promise<SandboxRow> {
+  const { host, sandboxes, link, membership, publisher, nodeId } = node;
   const demand = { shape: manifest.shape, origin: manifest.memory?.origin };
-  let roomHere = membership.self.isDrained ? 0 : roomFor(hostReport(host), demand.shape);
+  let roomHere = membership.self.isDrained ? 0 : roomFor(hostReport(host, sandboxes), demand.shape);
   let published: Promise<void> | undefined;
   return async () => {
     const peer = roomHere-- > 0 ? undefined : rankNodes(membership.peers, demand, nodeId).at(0);
-    if (!peer || roomFor(peer.report, demand.shape) === 0) return launch(services, plan, manifest);
+    if (!peer || roomFor(peer.report, demand.shape) === 0) return sandboxes.launch(plan, manifest);
     book(peer, demand.shape);
     await (published ??= publisher.checkStore().then(() => publisher.publishLayers(layersOf(manifest))));
-    return launchOn(services, peer, plan, manifest);
+    const answer = await link.post(peer, CHILDREN_PATH, plan.teamId, { plan, manifest });
+    return sandboxes.read({ teamId: plan.teamId, id: (await answer.json()).id });
   };
 }
 
-async function launchOn(
-  { db, cluster }: ClusterServices,
-  peer: Peer,
-  plan: Plan,
-  manifest: Manifest,
-): Promise<SandboxRow> {
-  const caller = { teamId: plan.teamId, admin: false };
-  const answer = await cluster.link.send(peer, {
-    method: "POST",
-    path: PATH,
-    caller,
-    hops: 0,
-    body: JSON.stringify({ plan, manifest }),
-  });
-  if (!answer.ok) throw await refusalOf(answer);
-  return (await findSandbox(db, (await answer.json()).id))!;
-}
-
-export function childRoutes(services: ClusterServices): Router {
-  const { link, membership } = services.cluster;
-  const router = newRouter();
-  router.post(PATH, async (c) => {
-    if (link.hopsOf(c.req.header()) === 0) throw new ApiError(403, "Only another node may call this");
-    membership.requireLease();
-    const { plan, manifest } = await c.req.json<{ plan: Plan; manifest: unknown }>();
-    const { id } = await launch(services, plan, parseManifest(manifest));
-    return c.json({ id }, 201);
-  });
-  return router;
+export async function acceptChild({ sandboxes, link, membership }: ThisNode, call: Call): Promise<SandboxRow> {
+  if (link.hopsOf(call.headers) === 0) throw new ApiError("forbidden", "Only another node may call this");
+  membership.requireLease();
+  const { plan, manifest } = JSON.parse(await call.body());
+  return await sandboxes.launch(plan, parseManifest(manifest));
 }

@@ -1,18 +1,11 @@
 /** How one node calls another: on its ordinary port, with the secret that the receiver keeps in the database. */
-import type { Context } from "hono";
-import type { ContentfulStatusCode } from "hono/utils/http-status";
-import { Buffer } from "node:buffer";
-import { createHash, timingSafeEqual } from "node:crypto";
-import { once } from "node:events";
-import http, { type IncomingMessage } from "node:http";
-import https from "node:https";
-import { TLSSocket } from "node:tls";
+import { isSameSecret } from "../../vmm/index.ts";
 import { messageOf } from "../../vmm/sys/errors.ts";
-import { patchTlsSocket } from "../../vmm/sys/tls-workarounds.ts";
-import type { Caller } from "../auth.ts";
+import { sendHttp } from "../../vmm/sys/http.ts";
 import type { NodeRow } from "../db/schema/index.ts";
-import { ApiError } from "../errors.ts";
-import type { ApiEnv } from "../router.ts";
+import { ApiError, PeerError, tryAgain } from "../errors.ts";
+import type { Caller } from "../teams/teams.ts";
+import type { Call } from "./cluster.ts";
 import type { Membership } from "./membership.ts";
 
 const [SECRET_HEADER, HOPS_HEADER, CALLER_HEADER] = ["brood-link", "brood-hops", "brood-caller"];
@@ -22,10 +15,12 @@ const MAX_HOPS = 3;
 export const FINAL_HOPS = 2;
 const CONNECT_TIMEOUT_MS = 3000;
 const PASSED_HEADERS = ["content-type", "idempotency-key"];
+const RETURNED_HEADERS = ["content-type", "should-retry", "retry-after"];
+const MAX_ANSWER_BYTES = 64 * 2 ** 20;
 
 export type Peer = Pick<NodeRow, "id" | "url" | "linkSecret">;
 
-export interface PeerRequest {
+interface PeerRequest {
   method: string;
   /** With its query. */
   path: string;
@@ -40,19 +35,17 @@ export interface PeerRequest {
 /** The request never left, so it is safe to send elsewhere. */
 export class Undelivered extends ApiError {
   constructor(peer: Peer, cause: unknown) {
-    super(503, `The node ${peer.id} cannot be reached`, { errorCode: "node_unavailable", retry: true, cause });
+    super("unavailable", `The node ${peer.id} cannot be reached`, {
+      errorCode: "node_unavailable",
+      retry: true,
+      cause,
+    });
   }
 }
 
 export function linkHeaders(peer: Peer, hops: number): Record<string, string> {
-  if (hops >= MAX_HOPS) throw new ApiError(503, "The sandbox is moving between nodes", { retry: true });
+  if (hops >= MAX_HOPS) throw tryAgain("The sandbox is moving between nodes");
   return { [SECRET_HEADER]: peer.linkSecret, [HOPS_HEADER]: String(hops + 1) };
-}
-
-/** A peer's error, to be thrown as our own. */
-export async function refusalOf(answer: Response): Promise<ApiError> {
-  const { message = "Another node refused", error_code: errorCode } = await answer.json().catch(() => ({}));
-  return new ApiError(answer.status as ContentfulStatusCode, message, { errorCode });
 }
 
 export class Link {
@@ -62,11 +55,11 @@ export class Link {
   hopsOf(headers: Record<string, string | undefined>): number {
     const secret = headers[SECRET_HEADER];
     if (secret === undefined) return 0;
-    const [given, expected] = [secret, this.membership.self.linkSecret].map((it) =>
-      createHash("sha256").update(it).digest()
-    );
-    if (!timingSafeEqual(given, expected)) {
-      throw new ApiError(401, "The link's secret is not this node's. Does each node have its own BROOD_NODE_URL?");
+    if (!isSameSecret(secret, this.membership.self.linkSecret)) {
+      throw new ApiError(
+        "unauthenticated",
+        "The link's secret is not this node's. Does each node have its own BROOD_NODE_URL?",
+      );
     }
     return Number(headers[HOPS_HEADER]) || 1;
   }
@@ -78,70 +71,49 @@ export class Link {
   }
 
   /** Sends on the request that this node was given. */
-  async forward(peer: Peer, { req, var: { caller } }: Context<ApiEnv>): Promise<Response> {
-    const { pathname, search } = new URL(req.url);
-    const headers = req.header();
+  async forward(peer: Peer, { headers, ...call }: Call): Promise<Response> {
     const passed = Object.fromEntries(PASSED_HEADERS.flatMap((name) => headers[name] ? [[name, headers[name]]] : []));
-    const body = req.method === "GET" ? undefined : await req.text();
-    return this.send(peer, {
-      method: req.method,
-      path: pathname + search,
-      caller,
-      hops: this.hopsOf(headers),
-      headers: passed,
-      body,
-    });
+    return this.#send(peer, { ...call, hops: this.hopsOf(headers), headers: passed, body: await call.body() });
+  }
+
+  /** A request of this node's own, on a team's behalf. Throws unless it succeeds. */
+  async post(peer: Peer, path: string, teamId: string, body: unknown, hops = 0): Promise<Response> {
+    const caller = { teamId, admin: false };
+    const answer = await this.#send(peer, { method: "POST", path, caller, hops, body: JSON.stringify(body) });
+    if (answer.ok) return answer;
+    const { message = "Another node refused", error_code } = await answer.json().catch(() => ({}));
+    throw new PeerError({ code: answer.status, message, error_code });
   }
 
   /** Waits for as long as the peer takes, unless its lease or ours lapses. Failures are `ApiError`s. */
-  async send(peer: Peer, { method, path, caller, hops, headers, body }: PeerRequest): Promise<Response> {
-    const url = new URL(peer.url);
-    const request = (url.protocol === "https:" ? https : http).request(url, {
-      // A connection each: on a reused one, there is no telling whether a request that failed had arrived.
-      agent: false,
-      method,
-      path,
-      headers: {
-        "content-type": "application/json",
-        ...headers,
-        ...linkHeaders(peer, hops),
-        [CALLER_HEADER]: JSON.stringify(caller),
-      },
-    });
+  async #send(peer: Peer, { method, path, caller, hops, headers, body }: PeerRequest): Promise<Response> {
+    const own = { ...linkHeaders(peer, hops), [CALLER_HEADER]: JSON.stringify(caller) };
+    const givenUp = new AbortController();
+    const giveUp = (why: string): void => givenUp.abort(new Error(why));
     let isConnected = false;
-    request.once("socket", (socket) => {
-      if (socket instanceof TLSSocket) patchTlsSocket(socket);
-      socket.once("connect", () => isConnected = true);
-    });
-    const { promise: failed, reject: fail } = Promise.withResolvers<never>();
-    request.on("error", fail);
-    const connectTimer = setTimeout(() => isConnected || fail(new Error("connecting timed out")), CONNECT_TIMEOUT_MS);
+    const connectTimer = setTimeout(() => isConnected || giveUp("connecting timed out"), CONNECT_TIMEOUT_MS);
     const leaseTimer = setInterval(() => {
       const hasLapsed = this.membership.peers.find(({ id }) => id === peer.id)?.isLive === false;
-      if (hasLapsed || !this.membership.holdsLease) fail(new Error("a lease has lapsed"));
+      if (hasLapsed || !this.membership.holdsLease) giveUp("a lease has lapsed");
     }, 2 * this.membership.renewalIntervalMs);
     try {
-      return await Promise.race([
-        once(request.end(body || undefined), "response").then(([it]) => toResponse(it)),
-        failed,
-      ]);
+      // A connection each: on a reused one, there is no telling whether a request that failed had arrived.
+      const { status, header, text } = await sendHttp(new URL(peer.url + path), {
+        method,
+        headers: { "content-type": "application/json", ...headers, ...own },
+        body: body || undefined,
+        signal: givenUp.signal,
+        onConnect: () => isConnected = true,
+      });
+      const returned = RETURNED_HEADERS.flatMap((name) => header(name) ? [[name, header(name)!]] : []);
+      return new Response(await text(MAX_ANSWER_BYTES) || null, { status, headers: returned });
     } catch (cause) {
-      request.destroy();
       if (!isConnected) throw new Undelivered(peer, cause);
       const message = `The node ${peer.id} stopped answering (${messageOf(cause)}). The request may have taken effect.`;
-      throw new ApiError(503, message, { errorCode: "node_unavailable", cause });
+      throw new ApiError("unavailable", message, { errorCode: "node_unavailable", cause });
     } finally {
       clearTimeout(connectTimer);
       clearInterval(leaseTimer);
     }
   }
-}
-
-async function toResponse(answer: IncomingMessage): Promise<Response> {
-  const body = Buffer.concat(await Array.fromAsync<Uint8Array>(answer));
-  const headers = new Headers();
-  for (const name of ["content-type", "should-retry", "retry-after"]) {
-    if (answer.headers[name]) headers.set(name, String(answer.headers[name]));
-  }
-  return new Response(body.length > 0 ? body : null, { status: answer.statusCode, headers });
 }

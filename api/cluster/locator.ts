@@ -1,10 +1,8 @@
-import { and, eq, isNotNull, ne } from "drizzle-orm";
 import { VmmError } from "../../vmm/sys/errors.ts";
-import { sandboxes } from "../db/schema/index.ts";
 import { ApiError } from "../errors.ts";
-import type { LocateOptions, SandboxLocator, Target } from "../proxy/locator.ts";
-import type { ClusterServices } from "./cluster.ts";
+import type { LocateOptions, SandboxLocator, Target } from "../sandboxes/routing.ts";
 import { linkHeaders, type Peer } from "./link.ts";
+import type { ThisNode } from "./node.ts";
 import { findOwnership, responsiblePeer } from "./ownership.ts";
 import { takesSandboxes } from "./placement.ts";
 
@@ -12,9 +10,9 @@ const MAX_REMEMBERED = 20_000;
 /** After this, the database is asked again, without holding up the request. */
 const FRESH_MS = 5000;
 
-/** Lets the proxy find the sandboxes of every node. `local` finds this node's own. */
-export function clusterLocator(services: ClusterServices, local: SandboxLocator): SandboxLocator {
-  const { db, host, nodeId, cluster: { link, membership } } = services;
+/** Lets the proxy find the sandboxes of every node. */
+export function clusterLocator(node: ThisNode): SandboxLocator {
+  const { db, sandboxes: local, nodeId, link, membership } = node;
   /** Where sandboxes last ran. A wrong entry costs a hop, since a forwarded request never goes by it. */
   const remembered = new Map<string, { nodeId: string; atMs: number }>();
 
@@ -27,7 +25,7 @@ export function clusterLocator(services: ClusterServices, local: SandboxLocator)
       gone: membership.goneSignal(peer.id),
     });
     membership.requireLease();
-    if (host.residents.has(id)) {
+    if (local.running.machineOf(id)) {
       const target = await local.locate(id, { ...options, wake: false });
       if (target?.kind === "local") return target;
     }
@@ -35,13 +33,13 @@ export function clusterLocator(services: ClusterServices, local: SandboxLocator)
     if (known) return toPeer(known);
 
     // It may be on its way in or out.
-    if (host.locks.isHeld(id)) await host.locks.run(id, () => Promise.resolve());
+    await local.settled(id);
     const found = await lookUp(id);
     if (!found || found.row.state === "ended") return undefined;
     const { row, owner, isOwnerLive } = found;
     if (row.nodeId !== nodeId && owner && isOwnerLive) return toPeer(owner);
     // Nothing changes hands until the proxy has checked that the caller may wake it.
-    const peer = (row.state === "running" || options.wake) && await responsiblePeer(services, found, "resume", hops);
+    const peer = (row.state === "running" || options.wake) && await responsiblePeer(node, found, "resume", hops);
     return peer ? toPeer(peer) : local.locate(id, options);
   }
 
@@ -71,11 +69,6 @@ export function clusterLocator(services: ClusterServices, local: SandboxLocator)
         throw error instanceof ApiError ? new VmmError("unavailable", error.message) : error;
       }),
 
-    async accessTokens() {
-      const elsewhere = await db.select({ sandboxId: sandboxes.id, accessToken: sandboxes.accessToken }).from(sandboxes)
-        .where(and(eq(sandboxes.state, "running"), ne(sandboxes.nodeId, nodeId), isNotNull(sandboxes.accessToken)))
-        .catch(() => []);
-      return [...await local.accessTokens(), ...elsewhere.map((row) => ({ ...row, accessToken: row.accessToken! }))];
-    },
+    accessTokens: async () => [...await local.accessTokens(), ...await local.queries.accessTokens("elsewhere")],
   };
 }

@@ -4,7 +4,7 @@ import { KeyedLock } from "../../vmm/sys/keyed-lock.ts";
 import { randomSecret } from "../../vmm/sys/random-id.ts";
 import type { Database } from "../db/database.ts";
 import { type NodeReport, type NodeRow, nodes } from "../db/schema/index.ts";
-import { ApiError } from "../errors.ts";
+import { tryAgain } from "../errors.ts";
 
 /** A node gives up its lease this early, to have frozen its VMs before anyone else sees it lapse. */
 const TRUSTED_FRACTION = 0.8;
@@ -58,7 +58,6 @@ export class Membership {
     return this.holdsLease ? performance.now() - this.#unbrokenSinceMs : 0;
   }
 
-  /** Picks one node for the chores that need only one. Now and then two may think that they are it. */
   get isFirst(): boolean {
     return this.peers.every((peer) => !peer.isLive || peer.id > this.self.id);
   }
@@ -85,7 +84,7 @@ export class Membership {
   requireLease(): void {
     if (this.holdsLease) return;
     const message = "This node cannot reach the database. Its sandboxes are frozen until it can.";
-    throw new ApiError(503, message, { errorCode: "database_unavailable", retry: true });
+    throw tryAgain(message, "database_unavailable");
   }
 
   /** A `leaseMs` of zero gives the lease up. */

@@ -1,5 +1,4 @@
-import type { Shape } from "../../vmm/hypervisor/hypervisor.ts";
-import type { Origin } from "../../vmm/snapshots/manifest.ts";
+import type { Origin, Shape } from "../../vmm/index.ts";
 import type { NodeReport, SnapshotRow } from "../db/schema/index.ts";
 import type { Member } from "./membership.ts";
 import type { HostReport } from "./report.ts";

@@ -1,12 +1,13 @@
 import packageJson from "../../package.json" with { type: "json" };
-import type { Host } from "../../vmm/host.ts";
+import type { Host } from "../../vmm/index.ts";
 import type { NodeReport } from "../db/schema/index.ts";
+import type { Sandboxes } from "../sandboxes/sandboxes.ts";
 
 /** All of a node's report that the host knows. */
 export type HostReport = Omit<NodeReport, "isServing" | "warmSnapshotIds">;
 
-export function hostReport(host: Host): HostReport {
-  const { admission, origin } = host.parts;
+export function hostReport(host: Host, sandboxes: Sandboxes): HostReport {
+  const { admission, origin } = host;
   const { total, available } = Deno.systemMemoryInfo();
   return {
     version: packageJson.version,
@@ -14,7 +15,7 @@ export function hostReport(host: Host): HostReport {
     isExhausted: !admission.hasRoomFor({ vcpus: 0, memoryMiB: 0 }) || host.layers.freeBytes() <= 0,
     capacity: admission.limits.capacity,
     used: { ...admission.used },
-    sandboxCount: host.residents.size,
+    sandboxCount: sandboxes.running.size,
     cpuCount: navigator.hardwareConcurrency,
     memoryTotalBytes: total,
     memoryUsedBytes: total - available,

@@ -1,12 +1,12 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { TLSSocket } from "node:tls";
 import type { Logger } from "pino";
-import { ENVD_PORT } from "../../envd/wire.ts";
+import { ENVD_PORT } from "../../vmm/index.ts";
 import { messageOf, VmmError } from "../../vmm/sys/errors.ts";
+import type { LocalTarget, PeerTarget, SandboxLocator } from "../sandboxes/routing.ts";
 import { checkMayWake, checkPortIsPublic, checkTrafficToken, TRAFFIC_TOKEN_HEADER } from "./access.ts";
 import { linkHeadersOf } from "./headers.ts";
 import type { ProxyLimits } from "./limits.ts";
-import type { LocalTarget, PeerTarget, SandboxLocator } from "./locator.ts";
 import { portNotOpen, Refusal, sandboxNotFound } from "./refusal.ts";
 import { type Exchange, relay } from "./relay.ts";
 import { type Destination, destinationOf, type Route, SANDBOX_ID_HEADER, SANDBOX_PORT_HEADER } from "./route.ts";

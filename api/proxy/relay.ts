@@ -1,6 +1,6 @@
 import { type IncomingMessage, request as httpRequest, type ServerResponse } from "node:http";
 import type { Socket } from "node:net";
-import { splice } from "../../vmm/network/splice.ts";
+import { splice } from "../../vmm/index.ts";
 import { endToEndHeaders, hasBody } from "./headers.ts";
 import type { ProxyLimits } from "./limits.ts";
 import { pump } from "./pump.ts";

@@ -1,7 +1,6 @@
 import type { IncomingMessage } from "node:http";
-import { isSignedWith } from "../../envd/signature.ts";
-import { ENVD_PORT } from "../../envd/wire.ts";
-import type { SandboxLocator } from "./locator.ts";
+import { ENVD_PORT, isSignedWith } from "../../vmm/index.ts";
+import type { SandboxLocator } from "../sandboxes/routing.ts";
 import { Refusal } from "./refusal.ts";
 
 export const SANDBOX_ID_HEADER = "e2b-sandbox-id";

@@ -2,11 +2,10 @@ import { Agent, type ClientRequest, type ClientRequestArgs } from "node:http";
 import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import { connect as startTls } from "node:tls";
-import { ENVD_PORT } from "../../envd/wire.ts";
-import { connectTcp, connectToGuest } from "../../vmm/network/guest-connect.ts";
+import { connectTcp, connectToGuest, ENVD_PORT } from "../../vmm/index.ts";
 import { patchTlsSocket } from "../../vmm/sys/tls-workarounds.ts";
+import type { LocalTarget, PeerTarget } from "../sandboxes/routing.ts";
 import type { ProxyLimits } from "./limits.ts";
-import type { LocalTarget, PeerTarget } from "./locator.ts";
 import { Refusal } from "./refusal.ts";
 
 const MAX_POOLED_CONNECTIONS = 8;

@@ -1,12 +1,12 @@
-/** Which templates there are, who may see them, and what their tags point at. */
+/** The rows of templates and tags. Builds use these too, within transactions of their own. */
 import { and, desc, eq, inArray, isNotNull, notExists, or, type Placeholder, type SQL, sql } from "drizzle-orm";
-import type { Manifest } from "../../vmm/snapshots/manifest.ts";
+import type { Manifest } from "../../vmm/index.ts";
 import { randomId } from "../../vmm/sys/random-id.ts";
 import type { Database } from "../db/database.ts";
 import { prepared } from "../db/prepared.ts";
 import { type BuildRow, builds, snapshots, type TemplateRow, templates, templateTags } from "../db/schema/index.ts";
 import { ApiError, notFound } from "../errors.ts";
-import { BUILT_IN_TEAM, parseRef, type TemplateRef } from "./names.ts";
+import { BUILT_IN_TEAM, type TemplateRef } from "./names.ts";
 
 /** A tagged build, ready to be started. */
 export interface TaggedBuild {
@@ -40,20 +40,6 @@ function precedence(teamId: Text, name: Text): SQL[] {
 export async function findTemplate(db: Database, teamId: string, ref: TemplateRef): Promise<TemplateRow | undefined> {
   const matches = db.select().from(templates).where(matchesRef(teamId, ref));
   return (await matches.orderBy(...precedence(teamId, ref.name)))[0];
-}
-
-export async function visibleTemplate(db: Database, teamId: string, text: string): Promise<TemplateRow> {
-  const template = await findTemplate(db, teamId, parseRef(text));
-  if (!template) throw notFound("The template", text);
-  return template;
-}
-
-/** A template that the team may change. */
-export async function ownTemplate(db: Database, teamId: string, text: string): Promise<TemplateRow> {
-  const template = await visibleTemplate(db, teamId, text);
-  if (template.teamId === teamId) return template;
-  const why = template.teamId === BUILT_IN_TEAM ? "is built in" : "belongs to another team";
-  throw new ApiError(403, `The template ${JSON.stringify(text)} ${why}`);
 }
 
 const taggedBuild = prepared((db) => {
@@ -124,7 +110,7 @@ export async function assignTags(
   const [kept] = await tx.select({ id: builds.id }).from(builds).where(
     and(eq(builds.id, buildId), isNotNull(builds.snapshotId)),
   );
-  if (!kept) throw new ApiError(409, "The build has just been replaced or deleted");
+  if (!kept) throw new ApiError("conflict", "The build has just been replaced or deleted");
   await tx.insert(templateTags).values([...new Set(tags)].map((tag) => ({ templateId, tag, buildId })))
     .onConflictDoUpdate({
       target: [templateTags.templateId, templateTags.tag],

@@ -27,10 +27,13 @@ export function parseRef(text: string): TemplateRef {
 export function parseNewRef(text: string, teamId: string): TemplateRef {
   const ref = parseRef(text);
   if (ref.team !== undefined && ref.team !== teamId) {
-    throw new ApiError(400, `${JSON.stringify(text)} names another team: yours is ${JSON.stringify(teamId)}`);
+    throw new ApiError("invalid", `${JSON.stringify(text)} names another team: yours is ${JSON.stringify(teamId)}`);
   }
   if (!NAME.test(ref.name)) {
-    throw new ApiError(400, `${JSON.stringify(text)} is not a valid name: use 1 to 128 letters, digits, "_" and "-"`);
+    throw new ApiError(
+      "invalid",
+      `${JSON.stringify(text)} is not a valid name: use 1 to 128 letters, digits, "_" and "-"`,
+    );
   }
   if (ref.tag !== undefined) checkTag(ref.tag);
   return ref;
@@ -38,7 +41,10 @@ export function parseNewRef(text: string, teamId: string): TemplateRef {
 
 export function checkTag(tag: string): string {
   if (TAG.test(tag)) return tag;
-  throw new ApiError(400, `${JSON.stringify(tag)} is not a valid tag: use 1 to 128 letters, digits, ".", "_" and "-"`);
+  throw new ApiError(
+    "invalid",
+    `${JSON.stringify(tag)} is not a valid tag: use 1 to 128 letters, digits, ".", "_" and "-"`,
+  );
 }
 
 /** Nodes may differ in hypervisor and release, so each tags its own build of a built-in template. */

@@ -26,7 +26,7 @@ export function addHostCommands(program: Command): void {
     .addHelpText("after", examples("brood doctor --data-dir /mnt/nvme/brood"))
     .action(async (_options: unknown, command: Command) => {
       const { dataDir, cacheDir, firecracker } = await settingsOf(command);
-      const { formatFindings, runChecks } = await import("../../vmm/doctor/doctor.ts");
+      const { formatFindings, runChecks } = await import("../../vmm/index.ts");
       const findings = await runChecks({ dataDir, cacheDir, firecrackerPath: firecracker });
       printResult(command, findings, formatFindings(findings));
       if (findings.some(({ status }) => status === "fail")) Deno.exitCode = 1;
@@ -50,9 +50,7 @@ function settingsOf(command: Command): Promise<Settings> {
 
 /** For the npm package, whose launcher leaves a marker. Elsewhere `npm start`, deploy or the image has done this. */
 async function setUpHost(settings: Settings): Promise<void> {
-  const { SERVING_PACKAGES } = await import("../../vmm/assets/packages.ts");
-  const { ensureSystemPackages } = await import("../../vmm/assets/system-packages.ts");
-  const { fillCacheForServing } = await import("../../vmm/assets/serving.ts");
+  const { SERVING_PACKAGES, ensureSystemPackages, fillCacheForServing } = await import("../../vmm/index.ts");
   await ensureSystemPackages(SERVING_PACKAGES, note);
   await fillCacheForServing(settings, note);
 }

@@ -1,13 +1,10 @@
 /** A server in the test's own process, whose host can be looked into and made to fail. */
 import { existsSync, readFileSync } from "node:fs";
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test, vi } from "vitest";
-import { createApp } from "../../api/app.ts";
 import { BuildCache } from "../../api/builds/cache.ts";
 import { builds } from "../../api/db/schema/index.ts";
+import { createApp } from "../../api/http/app.ts";
 import { createLogger } from "../../api/log.ts";
-import { createLocator } from "../../api/sandboxes/locator.ts";
-import { adoptSandboxes } from "../../api/sandboxes/reconcile.ts";
-import { resolveTemplate } from "../../api/templates/resolve.ts";
 import { readSettings } from "../../cli/read-settings.ts";
 import { startServer } from "../../cli/server.ts";
 import { layersOf } from "../../vmm/snapshots/manifest.ts";
@@ -19,7 +16,7 @@ import { eventually, seedDataDir, TestServer } from "../support/server.ts";
 
 const DENIED = "203.0.113.7";
 const scratch = new TestServer();
-let server, services, host, app, base;
+let server, api, host, app, base;
 
 beforeAll(async () => {
   scratch.dataDir = await Deno.makeTempDir({ prefix: "brood-" });
@@ -27,10 +24,10 @@ beforeAll(async () => {
   const own = { BROOD_LISTEN: "127.0.0.1:0", BROOD_DATA_DIR: scratch.dataDir, BROOD_CACHE_DIR: CACHE_DIR };
   const settings = await readSettings({ env: { ...scratch.settings, ...own }, warn: console.error });
   server = await startServer(settings, createLogger("silent"));
-  ({ services } = server);
-  ({ host } = services);
-  app = createApp(services);
-  base = (await resolveTemplate(services, "default", "base")).manifest;
+  ({ api } = server);
+  ({ host } = api);
+  app = createApp(api);
+  base = (await api.templates.resolve("default", "base")).manifest;
 });
 
 afterEach(async () => {
@@ -46,14 +43,14 @@ afterAll(async () => {
 });
 
 async function call(method, path, body?) {
-  const init = { method, headers: { "X-API-Key": services.rootKey }, body: JSON.stringify(body) };
+  const init = { method, headers: { "X-API-Key": server.rootKey }, body: JSON.stringify(body) };
   const response = await app.request(path, init);
   return { status: response.status, headers: response.headers, body: await response.json().catch(() => undefined) };
 }
 
 const tryCreate = (fields = {}) => call("POST", "/v2/sandboxes", { templateID: "base", ...fields });
 const create = async (fields?) => (await tryCreate(fields)).body.sandboxID;
-const jailOf = (id) => host.residents.get(id).machine.jail;
+const jailOf = (id) => api.sandboxes.running.machineOf(id).jail;
 
 /** Read from the kernel, and not through a transition, which would mend them first. */
 const rulesOf = ({ slot }) => run(["nsenter", `--net=${slot.namespacePath}`, "nft", "list chain ip slot forward"]);
@@ -94,7 +91,7 @@ test("a guest in the ready pool first runs with no network, and then with its sa
 test("the proxy is told a sandbox's traffic token, awake or asleep, and its host mask", async () => {
   const network = { allowPublicTraffic: false, maskRequestHost: "inner" };
   const { sandboxID, trafficAccessToken } = (await tryCreate({ network, autoResume: { enabled: true } })).body;
-  const locate = () => createLocator(services).locate(sandboxID, { wake: false, linkHeaders: {} });
+  const locate = () => api.sandboxes.locate(sandboxID, { wake: false, linkHeaders: {} });
   expect(trafficAccessToken).toEqual(expect.any(String));
   expect(await locate()).toMatchObject({ kind: "local", trafficAccessToken, maskRequestHost: "inner" });
   await call("POST", `/sandboxes/${sandboxID}/pause`);
@@ -121,27 +118,27 @@ test("nothing is recorded unless it is on stable storage", async () => {
   expect((await call("GET", "/snapshots")).body).toEqual([]);
 
   using hold = host.layers.hold(layersOf(base));
-  const cache = new BuildCache(services, { teamId: "default", templateId: null }, hold);
+  const cache = new BuildCache(api, { teamId: "default", templateId: null }, hold);
   await expect(cache.keep("step", base)).rejects.toThrow("fsync failed");
   expect(await cache.find("step")).toBeUndefined();
 
-  const [{ recipe }] = await services.db.select().from(builds);
-  await services.db.update(builds).set({ recipe: "stale" });
-  onTestFinished(() => services.db.update(builds).set({ recipe }).then(() => {}));
+  const [{ recipe }] = await api.db.select().from(builds);
+  await api.db.update(builds).set({ recipe: "stale" });
+  onTestFinished(() => api.db.update(builds).set({ recipe }).then(() => {}));
   // A restored guest stands for the one that would take many seconds to boot and warm up.
   vi.spyOn(host, "start").mockImplementation(async (request) => {
     const machine = await host.machines.start({ ...request, manifest: base });
     vi.spyOn(machine.guest, "ask").mockResolvedValue();
     return machine;
   });
-  await expect(resolveTemplate(services, "default", "base").then(() => "built")).rejects.toThrow("fsync failed");
-  expect(await services.db.select().from(builds)).toHaveLength(1);
+  await expect(api.templates.resolve("default", "base").then(() => "built")).rejects.toThrow("fsync failed");
+  expect(await api.db.select().from(builds)).toHaveLength(1);
 });
 
 test("a start waits in its team's queue, and one that is turned away is told to retry", async () => {
   const id = await create();
   await call("POST", `/sandboxes/${id}/pause`);
-  const admit = vi.spyOn(host.parts.admission, "admit").mockRejectedValue(new VmmError("busy", "The queue is full"));
+  const admit = vi.spyOn(host.admission, "admit").mockRejectedValue(new VmmError("busy", "The queue is full"));
   for (const { status, headers } of [await tryCreate(), await call("POST", `/v2/sandboxes/${id}/connect`)]) {
     expect([status, headers.get("Retry-After"), headers.get("Should-Retry")]).toEqual([429, "1", "true"]);
   }
@@ -157,11 +154,12 @@ test("nothing is started or uploaded once the disk is down to its reserve", asyn
 
 test("adoption thaws a guest that a transition left frozen", async () => {
   const id = await create();
-  const { machine } = host.residents.get(id);
+  const { running } = api.sandboxes;
+  const machine = running.machineOf(id);
   await machine.freeze();
-  host.residents.delete(id);
-  await adoptSandboxes(services);
-  expect([host.residents.has(id), machine.isFrozen]).toEqual([true, false]);
+  running.delete(id);
+  await api.sandboxes.adopt();
+  expect([running.ids.includes(id), machine.isFrozen]).toEqual([true, false]);
 });
 
 test("adoption sweeps a jail and a disk that have no VM", async () => {

@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
-import { createApp } from "../../api/app.ts";
+import { createApp } from "../../api/http/app.ts";
 import { createLogger } from "../../api/log.ts";
-import { Telemetry } from "../../api/telemetry.ts";
 import { readSettings } from "../../cli/read-settings.ts";
 import { startServer } from "../../cli/server.ts";
 import { CACHE_DIR } from "../support/programs.ts";
@@ -21,8 +20,8 @@ test("fresh fetch handlers over one database and one vmm serve the same sandbox"
   await using _stop = { [Symbol.asyncDispose]: () => server.stop() };
 
   async function viaNewApp(method, path, body?) {
-    const { fetch } = createApp({ ...server.services, telemetry: new Telemetry() });
-    const headers = { "X-API-Key": server.services.rootKey };
+    const { fetch } = createApp(server.api);
+    const headers = { "X-API-Key": server.rootKey };
     const response = await fetch(
       new Request(`http://brood.invalid${path}`, { method, headers, body: JSON.stringify(body) }),
     );
@@ -36,5 +35,5 @@ test("fresh fetch handlers over one database and one vmm serve the same sandbox"
   expect(await viaNewApp("POST", `/v2${path}/connect`)).toEqual({ status: 201, body: created });
   expect((await viaNewApp("GET", path)).body.state).toBe("running");
   expect((await viaNewApp("DELETE", path)).status).toBe(204);
-  expect([...server.services.host.machines]).toEqual([]);
+  expect([...server.api.host.machines]).toEqual([]);
 });

@@ -1,5 +1,5 @@
 import { beforeAll, expect, onTestFinished, test } from "vitest";
-import { createApp } from "../../api/app.ts";
+import { createApp } from "../../api/http/app.ts";
 import spec from "../../openapi/generated/openapi.json" with { type: "json" };
 import { query } from "../support/footprint.ts";
 import { useServer } from "../support/server.ts";
@@ -78,11 +78,17 @@ test.each(operations)("$method $path gives another team, or no key, nothing", as
   }
 });
 
-test("the app has no route that the spec lacks, but for its own reference", () => {
+test("the app has no route that the spec lacks, but for its own reference and the one that nodes call", () => {
   const served = createApp({}).routes.filter(({ method }) => method !== "ALL")
     .map(({ method, path }) => `${method} ${path.replaceAll(/:(\w+)/g, "{$1}")}`);
   const unlisted = new Set(served).difference(new Set(operations.map(({ method, path }) => `${method} ${path}`)));
-  expect([...unlisted]).toEqual(["GET /health", "GET /openapi.json", "GET /docs"]);
+  expect([...unlisted]).toEqual([
+    "GET /health",
+    "GET /openapi.json",
+    "GET /docs",
+    ...["start.js", "swagger-ui.css", "swagger-ui-bundle.js"].map((name) => `GET /docs/${name}`),
+    "POST /cluster/children",
+  ]);
 });
 
 test("a team reaches nothing of another's through something of its own", async () => {

@@ -3,7 +3,7 @@ import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node
 import { tmpdir } from "node:os";
 import { dirname } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { withStandIns } from "../../api/builds/guest-scripts.ts";
+import { withStandIns } from "../../api/templates/ready-checks.ts";
 import { packageFile } from "../../vmm/sys/package-files.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { busyboxEntries, hostProgram, imageOf, layerOf } from "../support/image-fixtures.ts";

@@ -6,6 +6,7 @@ import { Membership } from "../../api/cluster/membership.ts";
 import { findOwnership, responsiblePeer } from "../../api/cluster/ownership.ts";
 import { giveUpOnLostNodes } from "../../api/cluster/reaper.ts";
 import { nodes, sandboxes, snapshots } from "../../api/db/schema/index.ts";
+import { Sandboxes } from "../../api/sandboxes/sandboxes.ts";
 import { startDatabase } from "./database.ts";
 
 const HOUR_MS = 3_600_000;
@@ -21,6 +22,8 @@ afterAll(() => undo.disposeAsync());
 
 const member = (nodeId, { url = `http://${nodeId}.example`, leaseMs = HOUR_MS, through = db } = {}) =>
   new Membership(through, { nodeId, url, leaseMs, report: () => ({ isServing: true }) });
+
+const nodeOf = (nodeId) => ({ db, nodeId, log, sandboxes: new Sandboxes({ db, nodeId }) });
 
 async function lapse(nodeId, hoursAgo) {
   await member(nodeId).renew();
@@ -58,7 +61,7 @@ async function judge({ unbrokenMs }) {
   const membership = member("judge");
   await membership.renew();
   vi.spyOn(membership, "unbrokenMs", "get").mockReturnValue(unbrokenMs);
-  return () => giveUpOnLostNodes({ db, log }, membership);
+  return () => giveUpOnLostNodes({ ...nodeOf("judge"), membership });
 }
 
 test("a node is given up on a lease after its own lapsed, by one that has itself been back for a lease", async () => {
@@ -85,14 +88,14 @@ test("a node that renews just as its paused sandbox is being taken keeps it", as
   await lapse("back", 2);
   await addSandbox("1", "back", "paused");
   const found = await findOwnership(db, "1");
-  const take = () => responsiblePeer({ db, nodeId: "other" }, found, "other", 0);
-  expect(await duringRenewalOf("back", take)).toMatchObject({ status: 503 });
+  const take = () => responsiblePeer(nodeOf("other"), found, "other", 0);
+  expect(await duringRenewalOf("back", take)).toMatchObject({ code: "unavailable" });
   expect(await column("nodeId")).toEqual(["back"]);
 });
 
 test("a lost node's sandbox that was never uploaded is taken only to be killed", async () => {
   await addSandbox("1", "forgotten", "paused", null);
-  const take = async (purpose) => responsiblePeer({ db, nodeId: "other" }, await findOwnership(db, "1"), purpose, 0);
+  const take = async (purpose) => responsiblePeer(nodeOf("other"), await findOwnership(db, "1"), purpose, 0);
   await expect(take("resume")).rejects.toThrow(/not reached the object store/);
   await take("kill");
   expect(await column("nodeId")).toEqual(["other"]);

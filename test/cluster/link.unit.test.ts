@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { childRoutes } from "../../api/cluster/forks.ts";
+import { acceptChild } from "../../api/cluster/forks.ts";
 import { Link } from "../../api/cluster/link.ts";
 
 const link = new Link({ self: { linkSecret: "secret" } });
@@ -13,7 +13,6 @@ test("a caller is believed only beside the node's secret", () => {
 });
 
 test("the route that starts a fork's child takes no client's key", async () => {
-  const routes = childRoutes({ cluster: { link, membership: { requireLease() {} } } })
-    .onError((error, c) => c.text(error.message, error.status ?? 500));
-  expect((await routes.request("/cluster/children", { method: "POST", body: "{}" })).status).toBe(403);
+  const call = { headers: {}, body: () => Promise.resolve("{}") };
+  await expect(acceptChild({ link }, call)).rejects.toMatchObject({ code: "forbidden" });
 });

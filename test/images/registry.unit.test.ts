@@ -2,11 +2,12 @@ import { Buffer } from "node:buffer";
 import { afterAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { formatReference, namesRegistry, parseReference } from "../../vmm/images/reference.ts";
 import { readAuthFile } from "../../vmm/images/registry/auth-file.ts";
-import { parseMirror, parseRegistryUrl, pullAddress, pushAddress } from "../../vmm/images/registry/policy.ts";
+import { pullAddress, pushAddress } from "../../vmm/images/registry/policy.ts";
 import { openRegistryImage } from "../../vmm/images/registry/pull.ts";
 import { BlobRangeReader } from "../../vmm/remote/registry/blob-locator.ts";
 import type { RepositoryAddress } from "../../vmm/remote/registry/session.ts";
 import { digestOf, readAll } from "../../vmm/sys/bytes.ts";
+import { parseMirror, parseRegistryUrl } from "../../vmm/sys/registry-url.ts";
 import { descriptorOf, imageOf, json, layerOf, OCI_INDEX, OCI_MANIFEST } from "../support/image-fixtures.ts";
 import { requirePassword, startRegistry } from "../support/registry.ts";
 

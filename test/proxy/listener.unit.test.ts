@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { Agent } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
-import { listen } from "../../api/listener.ts";
+import { listen } from "../../api/proxy/listener.ts";
 import { flood, log, responseTo, settled, startRig } from "./rig.ts";
 
 const MIB = 2 ** 20;

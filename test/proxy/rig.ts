@@ -5,7 +5,7 @@ import net from "node:net";
 import { buffer } from "node:stream/consumers";
 import pino from "pino";
 import { onTestFinished } from "vitest";
-import { listen } from "../../api/listener.ts";
+import { listen } from "../../api/proxy/listener.ts";
 
 export const DOMAIN = "brood.localhost";
 export const log = pino({ level: "silent" });

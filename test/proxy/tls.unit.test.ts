@@ -3,7 +3,7 @@ import { once } from "node:events";
 import https from "node:https";
 import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { listen } from "../../api/listener.ts";
+import { listen } from "../../api/proxy/listener.ts";
 import { patchTlsSocket } from "../../vmm/sys/tls-workarounds.ts";
 import { issueCertificate } from "../support/internet-certificates.ts";
 import { DOMAIN, echoRequest, flood, log, responseTo, serve, settled, startRig } from "./rig.ts";

@@ -1,18 +1,29 @@
-import { expect, test } from "vitest";
-import { referenceRoutes } from "../../api/routes/reference.ts";
+import { runInNewContext } from "node:vm";
+import { expect, test, vi } from "vitest";
+import { referenceRoutes } from "../../api/http/routes/reference.ts";
 
 const app = referenceRoutes();
 
-test("/docs shows every operation of /openapi.json, and each of its links leads somewhere on the page", async () => {
+test("/docs shows /openapi.json, and loads only files that the server itself has", async () => {
   const spec = await (await app.request("/openapi.json")).json();
-  const page = await (await app.request("/docs")).text();
-  const ids = new Set(Array.from(page.matchAll(/ id="(\w+)"/g), ([, id]) => id));
-
   const operationIds = Object.values(spec.paths).flatMap(Object.values).map(({ operationId }) => operationId);
   expect(operationIds).toContain("forkSandbox");
-  expect(operationIds.filter((id) => !ids.has(id))).toEqual([]);
-  const links = Array.from(page.matchAll(/(?:href|src)="([^"]*)"/g), ([, link]) => link);
-  expect(links.filter((link) => !ids.has(link.slice(1)))).toEqual(["openapi.json"]);
-  expect(page).toContain("&lt;port&gt;-&lt;sandboxID&gt;");
+
+  const answer = await app.request("/docs");
+  expect(answer.headers.get("Content-Security-Policy")).toMatch(/^default-src 'self';/);
+  const page = await answer.text();
   expect(page).not.toMatch(/undefined|\[object/);
+  const links = Array.from(page.matchAll(/(?:href|src)="([^"]*)"/g), ([, link]) => link);
+  const files = await Promise.all(links.map((link) => app.request(`/${link}`)));
+  expect(files.map(({ status }) => status)).toEqual([200, 200, 200]);
+  const [style, library, start] = await Promise.all(files.map((file) => file.text()));
+  expect(style).toContain(".swagger-ui");
+  expect(library).toContain("SwaggerUIBundle");
+
+  const SwaggerUIBundle = vi.fn();
+  runInNewContext(start, { SwaggerUIBundle });
+  const [{ url, dom_id, validatorUrl }] = SwaggerUIBundle.mock.calls[0];
+  // By default it would send the spec's address to a validator on the internet.
+  expect([url, validatorUrl]).toEqual(["openapi.json", null]);
+  expect(page).toContain(`id="${dom_id.slice(1)}"`);
 });

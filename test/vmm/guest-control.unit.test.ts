@@ -2,8 +2,8 @@
 import { createServer } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { runInGuest } from "../../api/templates/guest-commands.ts";
 import { CONTROL_PORT, ENVD_PORT } from "../../envd/wire.ts";
+import { runInGuest } from "../../vmm/machines/guest-commands.ts";
 import { GuestControl } from "../../vmm/machines/guest-control.ts";
 import { UsageHistory } from "../../vmm/machines/usage-history.ts";
 import { newGuestAddress, serve } from "../proxy/rig.ts";

@@ -2,9 +2,8 @@ import { existsSync } from "node:fs";
 import { sha256 } from "../sys/bytes.ts";
 import { messageOf } from "../sys/errors.ts";
 import { namesIn } from "../sys/files.ts";
+import { DEFAULT_CACHE_DIR } from "../sys/package-files.ts";
 import { run } from "../sys/run.ts";
-
-export const DEFAULT_CACHE_DIR = "/var/cache/brood";
 
 export function cacheDirFromEnv(): string {
   return Deno.env.get("BROOD_CACHE_DIR") || DEFAULT_CACHE_DIR;

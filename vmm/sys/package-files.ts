@@ -1,5 +1,8 @@
 import { fileURLToPath } from "node:url";
 
+/** Where what set-up makes is kept. */
+export const DEFAULT_CACHE_DIR = "/var/cache/brood";
+
 /** The absolute path of a file that ships with Brood, given its path in the repository. */
 export function packageFile(path: string): string {
   return fileURLToPath(new URL(`../../${path}`, import.meta.url));

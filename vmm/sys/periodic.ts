@@ -23,3 +23,13 @@ export function runPeriodically(name: string, intervalMs: number, log: Logger, w
     },
   };
 }
+
+/** Several such tasks, which stop together. */
+export function runAllPeriodically(
+  log: Logger,
+  tasks: [name: string, intervalMs: number, work: () => unknown][],
+): AsyncDisposable {
+  const running = new AsyncDisposableStack();
+  for (const [name, intervalMs, work] of tasks) running.use(runPeriodically(name, intervalMs, log, work));
+  return running;
+}

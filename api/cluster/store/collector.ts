@@ -3,9 +3,7 @@
  * no node read from it and nobody published it, so that a use which one pass cannot see yet is seen by a later one.
  */
 import { and, eq, gt, gte, inArray, ne, type SQL, sql } from "drizzle-orm";
-import type { LayerId } from "../../../vmm/layers/layer-id.ts";
-import type { ObjectStore } from "../../../vmm/remote/object-store.ts";
-import { LAYERS_PREFIX } from "../../../vmm/remote/stored-layers.ts";
+import { type LayerId, LAYERS_PREFIX, type ObjectStore } from "../../../vmm/index.ts";
 import type { Database } from "../../db/database.ts";
 import { snapshots, storedLayers } from "../../db/schema/index.ts";
 

@@ -1,7 +1,6 @@
 import { and, eq, inArray } from "drizzle-orm";
 import { statfs } from "node:fs/promises";
-import { isLayerId, type LayerId } from "../../../vmm/layers/layer-id.ts";
-import type { LayerStore } from "../../../vmm/snapshots/layer-store.ts";
+import { isLayerId, type LayerId, type LayerStore } from "../../../vmm/index.ts";
 import { ifExists, namesIn } from "../../../vmm/sys/files.ts";
 import type { Database } from "../../db/database.ts";
 import { storedLayers } from "../../db/schema/index.ts";

@@ -1,10 +1,13 @@
 import { and, eq, inArray, isNull, ne, notInArray } from "drizzle-orm";
 import type { Logger } from "pino";
-import type { LayerId } from "../../../vmm/layers/layer-id.ts";
-import type { ObjectStore } from "../../../vmm/remote/object-store.ts";
-import { uploadLayer } from "../../../vmm/remote/stored-layers.ts";
-import type { LayerStore } from "../../../vmm/snapshots/layer-store.ts";
-import { layersOf, parseManifest } from "../../../vmm/snapshots/manifest.ts";
+import {
+  type LayerId,
+  layersOf,
+  type LayerStore,
+  type ObjectStore,
+  parseManifest,
+  uploadLayer,
+} from "../../../vmm/index.ts";
 import { VmmError } from "../../../vmm/sys/errors.ts";
 import type { Database } from "../../db/database.ts";
 import { type SnapshotRow, snapshots, storedLayers } from "../../db/schema/index.ts";
@@ -35,7 +38,7 @@ export class Publisher {
   constructor(private readonly parts: PublisherParts) {}
 
   /** Starts on the snapshots that wait, and returns. They follow one another until none is left. */
-  async tend(): Promise<void> {
+  async uploadWaiting(): Promise<void> {
     if (this.#busy.size >= CONCURRENT_SNAPSHOTS || this.#closed.signal.aborted) return;
     const resting = [...this.#failedAtMs].filter(([, atMs]) => Date.now() - atMs < RETRY_AFTER_MS).map(([id]) => id);
     const waiting = await this.#waiting([...this.#busy, ...resting]);
@@ -120,8 +123,8 @@ export class Publisher {
       this.#failedAtMs.set(id, Date.now());
     }
     this.#busy.delete(id);
-    // The chore that calls `tend` reports what goes wrong with it.
-    await this.tend().catch(() => {});
+    // The periodic call reports what goes wrong with it.
+    await this.uploadWaiting().catch(() => {});
   }
 
   #upload(id: LayerId): Promise<unknown> {

@@ -1,4 +1,4 @@
-import type { ObjectStore } from "../../../vmm/remote/object-store.ts";
+import type { ObjectStore } from "../../../vmm/index.ts";
 import { VmmError } from "../../../vmm/sys/errors.ts";
 import { withRetries } from "../../../vmm/sys/retry.ts";
 import type { UploadStore } from "../../builds/uploads.ts";

@@ -14,7 +14,7 @@ export interface Startup {
 export interface BuildFailure {
   message: string;
   step?: string;
-  /** The HTTP status for those who were waiting to create a sandbox. */
+  /** The kind of failure, for those who were waiting to create a sandbox. */
   status: number;
 }
 

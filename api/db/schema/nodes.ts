@@ -1,6 +1,5 @@
 import { boolean, integer, jsonb, pgTable, text } from "drizzle-orm/pg-core";
-import type { Shape } from "../../../vmm/hypervisor/hypervisor.ts";
-import type { Origin } from "../../../vmm/snapshots/manifest.ts";
+import type { Origin, Shape } from "../../../vmm/index.ts";
 import { instant } from "./columns.ts";
 
 /** What a node tells the others with each renewal of its lease. Older releases read it, so its fields only grow. */

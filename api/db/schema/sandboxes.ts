@@ -1,6 +1,6 @@
 import { isNotNull } from "drizzle-orm";
 import { boolean, index, integer, jsonb, pgTable, text, uniqueIndex } from "drizzle-orm/pg-core";
-import type { Ending } from "../../../vmm/jails/ending.ts";
+import type { Ending } from "../../../vmm/index.ts";
 import { instant } from "./columns.ts";
 import { snapshots } from "./snapshots.ts";
 
@@ -16,7 +16,7 @@ export interface SandboxNetwork {
   httpsPorts?: number[];
 }
 
-export interface SandboxEvent {
+export interface SandboxLogLine {
   unixTimeMs: number;
   message: string;
 }
@@ -52,7 +52,7 @@ export const sandboxes = pgTable("sandboxes", {
   endAt: instant().notNull(),
   endReason: text().$type<EndReason>(),
   endDetail: text(),
-  events: jsonb().$type<SandboxEvent[]>().notNull(),
+  events: jsonb().$type<SandboxLogLine[]>().notNull(),
   idempotencyKey: text(),
   requestHash: text(),
 }, (table) => [

@@ -1,5 +1,5 @@
 import { index, jsonb, pgTable, text } from "drizzle-orm/pg-core";
-import type { Manifest } from "../../../vmm/snapshots/manifest.ts";
+import type { Manifest } from "../../../vmm/index.ts";
 import { instant } from "./columns.ts";
 
 /** A row is written once its layers are on stable storage, and collected when no foreign key refers to it. */

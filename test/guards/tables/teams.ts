@@ -6,11 +6,11 @@ const CATALOGUE = "api/templates/catalogue.ts";
 export default [
   caughtBy("api/teams", "gives another team, or no key, nothing", {
     "an unknown key is refused": swap(
-      "api/auth.ts",
+      "api/teams/teams.ts",
       "if (!caller) throw",
       "if (!caller) return { teamId: \"\" }; if (0) throw",
     ),
-    "key routes need an admin": cut("api/routes/admin.ts", "\"/api-keys/*\", "),
+    "key routes need an admin": cut("api/http/routes/admin.ts", "\"/api-keys/*\", "),
     "a sandbox is its team's": swap("api/sandboxes/rows.ts", "row?.teamId !== teamId", "!row"),
     "sandboxes are listed by team": cut("api/sandboxes/list.ts", "eq(sandboxes.teamId, teamId),"),
     "a private template is its team's": cut(CATALOGUE, "or(eq(templates.teamId, teamId), templates.public), "),

@@ -1,9 +1,9 @@
 import { Buffer } from "node:buffer";
 import { z } from "zod";
 import type { Credentials } from "../../remote/registry/session.ts";
+import { parseRegistryUrl } from "../../sys/registry-url.ts";
 import { parseDocument } from "../image.ts";
 import { canonicalRegistry } from "../reference.ts";
-import { parseRegistryUrl } from "./policy.ts";
 
 const AuthFile = z.object({ auths: z.record(z.string(), z.object({ auth: z.string().optional() })) });
 

@@ -1,6 +1,7 @@
 import type { OperatorSettings } from "../../network/operator-policy.ts";
 import type { Credentials, RepositoryAddress } from "../../remote/registry/session.ts";
 import { VmmError } from "../../sys/errors.ts";
+import type { Mirror } from "../../sys/registry-url.ts";
 import { canonicalRegistry, DOCKER_HUB, type ImageReference } from "../reference.ts";
 
 /** What the operator says about registries. */
@@ -16,15 +17,10 @@ export interface RegistryPolicy {
   denyList: OperatorSettings;
 }
 
-export interface Mirror {
-  registry: string;
-  url: URL;
-}
-
 /** A team's own credentials are meant for the registry itself, so a pull with them passes its mirror by. */
 export function pullAddress(policy: RegistryPolicy, image: ImageReference, own?: Credentials): RepositoryAddress {
   const direct = pushAddress(policy, image, own ?? policy.credentials.get(image.registry));
-  const mirror = policy.mirrors.find(({ registry }) => registry === image.registry)?.url;
+  const mirror = policy.mirrors.find(({ registry }) => canonicalRegistry(registry) === image.registry)?.url;
   if (!mirror || own) return direct;
   return {
     origin: mirror.origin,
@@ -50,18 +46,4 @@ export function pushAddress(policy: RegistryPolicy, image: ImageReference, own?:
 
 export function privateRegistryUrl(policy: RegistryPolicy, registry: string): URL | undefined {
   return policy.private.find(({ host }) => host === registry);
-}
-
-export function parseRegistryUrl(text: string): URL {
-  const url = URL.parse(text.includes("://") ? text : `https://${text}`);
-  if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
-    throw new VmmError("invalid", "A registry is given as host[:port] or as an HTTP URL, without credentials");
-  }
-  return url;
-}
-
-/** `registry=URL`, or a URL alone for Docker Hub. */
-export function parseMirror(text: string): Mirror {
-  const [, registry = DOCKER_HUB, url] = /^(?:([^=/]+)=)?(.*)$/s.exec(text)!;
-  return { registry: canonicalRegistry(registry), url: parseRegistryUrl(url) };
 }

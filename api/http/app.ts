@@ -1,0 +1,136 @@
+import type { Context, MiddlewareHandler, Next } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { cors } from "hono/cors";
+import { matchedRoutes } from "hono/route";
+import type { Logger } from "pino";
+import { getHealthRoute } from "../../openapi/generated/routes.ts";
+import { randomId } from "../../vmm/sys/random-id.ts";
+import { Trace } from "../../vmm/sys/trace.ts";
+import type { Builds } from "../builds/builds.ts";
+import type { Cluster } from "../cluster/cluster.ts";
+import type { GarbageCollector } from "../collection/collector.ts";
+import { ApiError } from "../errors.ts";
+import type { Monitor } from "../monitoring/monitor.ts";
+import type { Sandboxes } from "../sandboxes/sandboxes.ts";
+import type { Teams } from "../teams/teams.ts";
+import type { Templates } from "../templates/templates.ts";
+import { answerError } from "./errors.ts";
+import { forwardingRoutes } from "./forwarding.ts";
+import { type ApiEnv, newRouter, type Router } from "./router.ts";
+import { adminRoutes } from "./routes/admin.ts";
+import { buildRoutes, uploadRoutes } from "./routes/builds.ts";
+import { nodeRoutes } from "./routes/nodes.ts";
+import { referenceRoutes } from "./routes/reference.ts";
+import { usageRoutes } from "./routes/sandbox-usage.ts";
+import { sandboxRoutes } from "./routes/sandboxes.ts";
+import { snapshotRoutes } from "./routes/snapshots.ts";
+import { templateRoutes } from "./routes/templates.ts";
+
+export const MAX_BODY_BYTES = 2 ** 20;
+
+/** What E2B's SDKs can ask for and Brood does not offer. They would take a 404 for a missing sandbox or template. */
+const UNSUPPORTED = {
+  "/volumes/*": "volumes",
+  "/secrets/*": "secrets",
+  "/sandboxes/:sandboxID/paused-retention": "a retention time for paused sandboxes",
+  "/templates/:templateID/builds": "this list of builds: GET /templates/{templateID} has them",
+  "/v2/templates/:templateID": "this view of a template: use GET /templates/{templateID}",
+};
+
+/** Each group of routes is given only those of these that it uses. */
+export interface AppParts {
+  sandboxes: Sandboxes;
+  templates: Templates;
+  builds: Builds;
+  teams: Teams;
+  cluster: Cluster;
+  collector: GarbageCollector;
+  monitor: Monitor;
+  /** Sandboxes are reached at `<port>-<id>.<domain>`. */
+  domain: string;
+  log: Logger;
+}
+
+/** The control plane, as a plain `fetch` handler. */
+export function createApp(parts: AppParts): Router {
+  const { sandboxes, templates, builds, teams, cluster, collector, monitor, domain, log } = parts;
+  const app = newRouter();
+  app.use(traceRequests(monitor, log), cors({ exposeHeaders: ["*"] }));
+  app.onError((error, c) => answerError(log, c, error));
+  app.notFound((c) =>
+    answerError(log, c, new ApiError("not_found", `There is no route ${c.req.method} ${c.req.path}`))
+  );
+
+  // What comes before the key check is open to anyone.
+  app.openapi(getHealthRoute, async (c) => {
+    await monitor.checkHealth();
+    return c.body(null, 204);
+  });
+  app.route("/", referenceRoutes());
+  app.route("/", uploadRoutes(builds));
+
+  app.use(requireKey(teams, cluster), bodyLimit({ maxSize: MAX_BODY_BYTES, onError: refuseLargeBody }));
+  for (const path of ["/api-keys/*", "/nodes/*", "/gc", "/metrics"]) app.use(path, requireAdmin);
+  app.route("/", forwardingRoutes(cluster));
+  app.route("/", usageRoutes(sandboxes));
+  app.route("/", sandboxRoutes(sandboxes, domain));
+  app.route("/", snapshotRoutes(sandboxes, templates, domain, log));
+  app.route("/", templateRoutes(templates));
+  app.route("/", buildRoutes(builds, templates));
+  app.route("/", adminRoutes(teams, collector, monitor));
+  app.route("/", nodeRoutes(cluster));
+  for (const [path, feature] of Object.entries(UNSUPPORTED)) {
+    app.all(path, () => {
+      throw new ApiError("unsupported", `Brood does not support ${feature}`, { errorCode: "unsupported" });
+    });
+  }
+  return app;
+}
+
+function traceRequests(monitor: Monitor, log: Logger): MiddlewareHandler<ApiEnv> {
+  return (c, next) => {
+    const trace = new Trace(randomId());
+    return trace.run(async () => {
+      await next();
+      const durationMs = performance.now() - trace.startedMs;
+      c.res.headers.set("X-Request-Id", trace.requestId);
+      // Unless they are told that a body is empty, the SDKs parse it as JSON.
+      if (!c.res.body && c.res.status !== 204 && c.req.method !== "HEAD") c.res.headers.set("Content-Length", "0");
+      // Left to those with a key, like all else about the server's insides.
+      if (c.var.caller) {
+        const timings = [...trace.phasesMs].map(([phase, ms]) => `${phase};dur=${ms.toFixed(2)}`);
+        c.res.headers.set("Server-Timing", [...timings, `total;dur=${durationMs.toFixed(2)}`].join(", "));
+      }
+      // The answer leaves first.
+      setImmediate(() => recordRequest(monitor, log, c, trace, durationMs));
+    });
+  };
+}
+
+function recordRequest(monitor: Monitor, log: Logger, c: Context<ApiEnv>, trace: Trace, durationMs: number): void {
+  const route = matchedRoutes(c).find(({ method }) => method !== "ALL");
+  const operation = route ? `${route.method} ${route.path}` : "other";
+  const { status } = c.res;
+  if (c.var.caller) monitor.observe(operation, status, durationMs, trace.phasesMs);
+  // The path without its query, which may hold a signature.
+  const entry = { method: c.req.method, path: c.req.path.slice(0, 200), status, ms: Math.round(durationMs) };
+  log[c.req.method === "GET" && status < 500 ? "debug" : "info"](entry, "request");
+}
+
+function requireKey(teams: Teams, cluster: Cluster): MiddlewareHandler<ApiEnv> {
+  return async (c, next) => {
+    // Prometheus and most generated clients find a bearer token easier to send.
+    const key = c.req.header("X-API-Key") ?? c.req.header("Authorization")?.match(/^Bearer (.+)$/i)?.[1];
+    c.set("caller", cluster.callerOf(c.req.header()) ?? await teams.authenticate(key));
+    await next();
+  };
+}
+
+function requireAdmin(c: Context<ApiEnv>, next: Next): Promise<void> {
+  if (!c.var.caller.admin) throw new ApiError("forbidden", "This needs an admin key");
+  return next();
+}
+
+function refuseLargeBody(): never {
+  throw new ApiError("too_large", `The request body is larger than the limit of ${MAX_BODY_BYTES / 2 ** 20} MiB`);
+}

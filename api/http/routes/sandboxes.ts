@@ -1,0 +1,67 @@
+import * as routes from "../../../openapi/generated/routes.ts";
+import { settleAll } from "../../../vmm/sys/settle.ts";
+import type { Sandboxes } from "../../sandboxes/sandboxes.ts";
+import { itemsOf, newRouter, type Router, sandboxKey } from "../router.ts";
+import { connectionView, detailView, listedView } from "../views/sandboxes.ts";
+
+export function sandboxRoutes(sandboxes: Sandboxes, domain: string): Router {
+  const router = newRouter();
+
+  for (const route of [routes.createSandboxV2Route, routes.createSandboxRoute, routes.createColdSandboxRoute]) {
+    router.openapi(route as typeof routes.createSandboxRoute, async (c) => {
+      const body = c.req.valid("json");
+      // Only the older route can do without a token, and only when asked to.
+      const secure = route === routes.createColdSandboxRoute || (body.secure ?? true);
+      const idempotencyKey = c.req.valid("header")["Idempotency-Key"];
+      const row = await sandboxes.create({ caller: c.var.caller, body, secure, idempotencyKey });
+      return c.json(connectionView(row, domain), 201);
+    });
+  }
+
+  for (const route of [routes.connectSandboxV2Route, routes.connectSandboxRoute]) {
+    router.openapi(route as typeof routes.connectSandboxRoute, async (c) => {
+      const { timeout, memory } = c.req.valid("json");
+      const { row, wasPaused } = await sandboxes.connect(sandboxKey(c), { timeoutSeconds: timeout, memory });
+      return wasPaused ? c.json(connectionView(row, domain), 201) : c.json(connectionView(row, domain), 200);
+    });
+  }
+
+  router.openapi(routes.listSandboxesV2Route, async (c) => {
+    const asked = [c.var.caller.teamId, c.req.valid("query")] as const;
+    const [page, count] = await settleAll([sandboxes.queries.page(...asked), sandboxes.queries.countRunning(...asked)]);
+    c.header("X-Total-Running", String(count));
+    return c.json(itemsOf(c, page).map(listedView), 200);
+  });
+
+  router.openapi(routes.listSandboxesRoute, async (c) => {
+    const found = await sandboxes.queries.all(c.var.caller.teamId, { ...c.req.valid("query"), state: ["running"] });
+    return c.json(found.map(listedView), 200);
+  });
+
+  router.openapi(routes.getSandboxRoute, async (c) => {
+    return c.json(detailView(await sandboxes.get(sandboxKey(c)), domain), 200);
+  });
+
+  router.openapi(routes.killSandboxRoute, async (c) => {
+    await sandboxes.kill(sandboxKey(c));
+    return c.body(null, 204);
+  });
+
+  router.openapi(routes.setSandboxTimeoutRoute, async (c) => {
+    await sandboxes.setTimeout(sandboxKey(c), c.req.valid("json").timeout);
+    return c.body(null, 204);
+  });
+
+  router.openapi(routes.refreshSandboxRoute, async (c) => {
+    await sandboxes.extendTimeout(sandboxKey(c), c.req.valid("json").duration);
+    return c.body(null, 204);
+  });
+
+  router.openapi(routes.updateSandboxNetworkRoute, async (c) => {
+    const { allow_internet_access: allowInternetAccess, ...config } = c.req.valid("json");
+    await sandboxes.replaceEgress(sandboxKey(c), config, allowInternetAccess);
+    return c.body(null, 204);
+  });
+
+  return router;
+}

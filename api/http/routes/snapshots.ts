@@ -1,0 +1,63 @@
+import type { Logger } from "pino";
+import type { Schemas } from "../../../openapi/client.ts";
+import * as routes from "../../../openapi/generated/routes.ts";
+import type { Sandboxes } from "../../sandboxes/sandboxes.ts";
+import type { ListedSnapshot, TaggedSnapshot } from "../../templates/queries.ts";
+import type { Templates } from "../../templates/templates.ts";
+import { errorBody } from "../errors.ts";
+import { itemsOf, newRouter, type Router, sandboxKey } from "../router.ts";
+import { connectionView } from "../views/sandboxes.ts";
+
+/** Pause, resume, fork, snapshots and rollback. */
+export function snapshotRoutes(sandboxes: Sandboxes, templates: Templates, domain: string, log: Logger): Router {
+  const router = newRouter();
+
+  router.openapi(routes.pauseSandboxRoute, async (c) => {
+    await sandboxes.pause(sandboxKey(c), c.req.valid("json").memory);
+    return c.body(null, 204);
+  });
+
+  router.openapi(routes.resumeSandboxRoute, async (c) => {
+    const { timeout, memory, autoPause } = c.req.valid("json");
+    const onTimeout = autoPause === undefined ? undefined : autoPause ? "pause" : "kill";
+    const row = await sandboxes.resume(sandboxKey(c), { timeoutSeconds: timeout, memory, onTimeout });
+    return c.json(connectionView(row, domain), 201);
+  });
+
+  router.openapi(routes.forkSandboxRoute, async (c) => {
+    const { count, timeout } = c.req.valid("json");
+    const results = (await sandboxes.fork(sandboxKey(c), count, timeout)).map((outcome) => {
+      if (outcome.status === "fulfilled") return { sandbox: connectionView(outcome.value, domain) };
+      log.warn({ err: outcome.reason }, "A fork's child did not start");
+      return { error: errorBody(outcome.reason) };
+    });
+    return c.json(results, 201);
+  });
+
+  router.openapi(routes.createSnapshotRoute, async (c) => {
+    const key = sandboxKey(c);
+    const taken = await sandboxes.snapshot(key, c.req.valid("json"));
+    return c.json({ ...snapshotNames(taken), sandboxID: key.id, uploaded: false }, 201);
+  });
+
+  router.openapi(routes.rollbackSandboxRoute, async (c) => {
+    await sandboxes.rollBack(sandboxKey(c), c.req.valid("json").snapshotID);
+    return c.body(null, 204);
+  });
+
+  router.openapi(routes.listSnapshotsRoute, async (c) => {
+    const page = await templates.queries.snapshots(c.var.caller.teamId, c.req.valid("query"));
+    return c.json(itemsOf(c, page).map(snapshotView), 200);
+  });
+
+  return router;
+}
+
+function snapshotNames({ template: { id, name }, tag }: TaggedSnapshot): Schemas["SnapshotInfo"] {
+  return { snapshotID: `${name ?? id}:${tag}`, names: name ? [`${name}:${tag}`] : [] };
+}
+
+function snapshotView({ build, uploadedAt, ...snapshot }: ListedSnapshot): Schemas["SnapshotInfo"] {
+  const source = { sandboxID: build.sourceSandboxId ?? undefined, createdAt: build.createdAt.toISOString() };
+  return { ...snapshotNames(snapshot), ...source, uploaded: uploadedAt !== null };
+}

@@ -1,0 +1,54 @@
+import { sql } from "drizzle-orm";
+import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
+import type { Host } from "../../vmm/index.ts";
+import type { Database } from "../db/database.ts";
+import { ApiError } from "../errors.ts";
+import type { Sandboxes } from "../sandboxes/sandboxes.ts";
+import { currentMetrics } from "./metrics.ts";
+
+/** What an operator's tools ask of a node: its health, and its metrics for Prometheus. */
+export class Monitor {
+  readonly #registry = new Registry();
+  readonly #requests = this.#histogram("request", "Time to answer an API request", "status");
+  readonly #phases = this.#histogram("phase", "Time that API requests spent in each phase", "phase");
+
+  constructor(private readonly db: Database, private readonly host: Host, private readonly sandboxes: Sandboxes) {
+    const help = "Changes in the lives of sandboxes";
+    const config = { name: "brood_sandbox_events_total", help, labelNames: ["type"], registers: [this.#registry] };
+    const changes = new Counter(config);
+    sandboxes.events.on("change", ({ type }) => changes.inc({ type }));
+  }
+
+  /** The server answers nothing until `base` is built, so these are what can still stand in a create's way. */
+  async checkHealth(): Promise<void> {
+    await this.db.execute(sql`select 1`);
+    if (this.host.layers.freeBytes() <= 0) throw new ApiError("unavailable", "The host's disk is full");
+  }
+
+  observe(operation: string, status: number, durationMs: number, phasesMs: ReadonlyMap<string, number>): void {
+    this.#requests.observe({ operation, status }, durationMs / 1000);
+    for (const [phase, ms] of phasesMs) this.#phases.observe({ operation, phase }, ms / 1000);
+  }
+
+  /** In Prometheus's text format. */
+  async render(): Promise<string> {
+    const current = new Registry();
+    for (const { name, help, kind, values, by } of await currentMetrics(this.host, this.sandboxes)) {
+      const config = { name: `brood_${name}`, help, labelNames: by ? [by] : [], registers: [current] };
+      const metric = kind === "counter" ? new Counter(config) : new Gauge(config);
+      if (typeof values === "number") metric.inc(values);
+      else for (const [label, value] of Object.entries(values)) metric.inc({ [by!]: label }, value);
+    }
+    return Registry.merge([this.#registry, current]).metrics();
+  }
+
+  #histogram(name: string, help: string, label: string): Histogram {
+    return new Histogram({
+      name: `brood_${name}_duration_seconds`,
+      help,
+      labelNames: ["operation", label],
+      buckets: exponentialBuckets(0.0015625, 2, 15),
+      registers: [this.#registry],
+    });
+  }
+}

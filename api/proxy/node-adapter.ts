@@ -1,0 +1,24 @@
+import { getRequestListener, RequestError } from "@hono/node-server";
+
+export type FetchHandler = (request: Request) => Response | Promise<Response>;
+export type NodeHandler = ReturnType<typeof getRequestListener>;
+
+/** Hono's adapter, but the rest of a refused upload is read and discarded, so that the client gets to see its answer. */
+export function toNodeHandler(fetch: FetchHandler): NodeHandler {
+  return getRequestListener((request, { incoming, outgoing }) => {
+    if (request.method === "TRACE") throw new RequestError("A Request cannot have this method");
+    outgoing.once("finish", () => incoming.removeAllListeners("data").resume());
+    // A short body is always read whole, and a stream is dear to make.
+    if (Number(incoming.headers["content-length"] ?? 0) < 65_536 && !incoming.headers["transfer-encoding"]) {
+      return fetch(request);
+    }
+    const { url, method, headers, signal } = request;
+    const body = request.body?.pipeThrough(new TransformStream(), { preventCancel: true });
+    return fetch(new Request(url, { method, headers, signal, body }));
+  }, { overrideGlobalObjects: false, autoCleanupIncoming: false, errorHandler: refuse });
+}
+
+function refuse(error: unknown): Response {
+  const [code, message] = error instanceof RequestError ? [400, "The request is malformed"] : [500, "Internal error"];
+  return Response.json({ code, message }, { status: code });
+}

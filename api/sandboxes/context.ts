@@ -1,0 +1,31 @@
+import type { GuestDefaults, GuestIdentity, Host, Machine } from "../../vmm/index.ts";
+import type { SandboxRow } from "../db/schema/index.ts";
+import type { Peers } from "./peers.ts";
+import type { RoutingTable } from "./routing.ts";
+import type { SandboxRows } from "./rows.ts";
+
+/** What each transition is given. It has no locks: `Sandboxes` takes the sandbox's before it calls one. */
+export interface Context {
+  rows: SandboxRows;
+  running: RoutingTable;
+  host: Host;
+  peers: Peers;
+  nodeId: string;
+}
+
+/** A sandbox that has not ended. `machine` is there exactly when it is running. */
+export interface Live {
+  row: SandboxRow;
+  machine?: Machine;
+}
+
+export function identityOf(
+  { id, templateId, accessToken }: Pick<SandboxRow, "id" | "templateId" | "accessToken">,
+  defaults: GuestDefaults,
+): GuestIdentity {
+  return { ...defaults, sandboxId: id, templateId, accessToken: accessToken ?? undefined };
+}
+
+export function secondsFromNow(seconds: number): Date {
+  return new Date(Date.now() + seconds * 1000);
+}

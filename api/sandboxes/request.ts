@@ -1,0 +1,60 @@
+/** What a client asks of a new sandbox. */
+import { sha256 } from "../../vmm/sys/bytes.ts";
+import type { ImageRequest } from "../builds/image-templates.ts";
+import { ApiError, refuseUnsupported } from "../errors.ts";
+import type { Caller } from "../teams/teams.ts";
+import { type NetworkRequest, parseNetwork } from "./network.ts";
+import type { Plan } from "./peers.ts";
+
+const MAX_METADATA_BYTES = 64 * 1024;
+const MAX_VARIABLES_BYTES = 256 * 1024;
+
+export interface CreateRequest {
+  caller: Caller;
+  body: ({ templateID: string } | ImageRequest) & SandboxOptions;
+  /** Whether envd asks for a token. */
+  secure: boolean;
+  idempotencyKey?: string;
+}
+
+interface SandboxOptions {
+  timeout: number;
+  metadata?: Record<string, string>;
+  envVars?: Record<string, string>;
+  autoPause?: boolean;
+  autoPauseMemory?: boolean;
+  autoResume?: { enabled: boolean };
+  allow_internet_access?: boolean;
+  network?: NetworkRequest;
+  volumeMounts?: unknown;
+  iam?: unknown;
+}
+
+export function parseOptions(
+  body: SandboxOptions,
+): Pick<Plan, "metadata" | "network" | "onTimeout" | "autoResume" | "timeoutSeconds"> {
+  const { metadata = {}, envVars = {}, autoPause, autoPauseMemory } = body;
+  refuseUnsupported({ volumeMounts: body.volumeMounts, iam: body.iam });
+  checkSize("metadata", metadata, MAX_METADATA_BYTES);
+  checkSize("envVars", envVars, MAX_VARIABLES_BYTES);
+
+  const onTimeout = !autoPause ? "kill" : autoPauseMemory === false ? "pause-disk" : "pause";
+  const autoResume = body.autoResume?.enabled ?? false;
+  if (autoResume && onTimeout === "pause-disk") {
+    throw new ApiError("invalid", "autoResume needs the sandbox's memory, so autoPauseMemory cannot be false");
+  }
+  const network = parseNetwork(body.network, body.allow_internet_access);
+  return { metadata, network, onTimeout, autoResume, timeoutSeconds: body.timeout };
+}
+
+function checkSize(field: string, value: unknown, maxBytes: number): void {
+  if (new TextEncoder().encode(JSON.stringify(value)).length <= maxBytes) return;
+  throw new ApiError("invalid", `${field} is larger than the limit of ${maxBytes / 1024} KiB, as JSON`);
+}
+
+/** Tells a repeat from another request with the same idempotency key. */
+export function hashOfRequest({ body, secure }: CreateRequest): string {
+  const sorted = (_: string, item: object | null): unknown =>
+    item?.constructor === Object ? Object.entries(item).sort(([a], [b]) => a < b ? -1 : 1) : item;
+  return sha256(JSON.stringify({ body, secure }, sorted));
+}

@@ -1,0 +1,54 @@
+import { type Manifest, parseManifest } from "../../vmm/index.ts";
+import { endPhase } from "../../vmm/sys/trace.ts";
+import type { SandboxRow } from "../db/schema/index.ts";
+import { tryAgain } from "../errors.ts";
+import { type Context, identityOf, type Live, secondsFromNow } from "./context.ts";
+import { destroyMachines } from "./end.ts";
+import type { SandboxEvent } from "./events.ts";
+import { egressOf } from "./network.ts";
+import type { Changes } from "./rows.ts";
+
+export interface ResumeOptions {
+  timeoutSeconds: number;
+  /** False boots a paused sandbox from its disk. */
+  memory?: boolean;
+  /** Replaces what happens at the next timeout. */
+  onTimeout?: SandboxRow["onTimeout"];
+}
+
+export async function resumeSandbox(context: Context, row: SandboxRow, options: ResumeOptions): Promise<SandboxRow> {
+  const saved = parseManifest((await context.rows.snapshotOf(row)).manifest);
+  endPhase("lookup");
+  const manifest = options.memory === false ? { ...saved, memory: undefined } : saved;
+  const changes = (): Changes => ({ endAt: secondsFromNow(options.timeoutSeconds), onTimeout: options.onTimeout });
+  const message = manifest.memory ? "Resumed" : "Booted from its disk";
+  return runFrom(context, { row }, manifest, changes, { type: "resumed", message });
+}
+
+/** Gives the sandbox a new VM, in place of the one that it may have. Until the commit, nothing has changed. */
+export async function runFrom(
+  context: Context,
+  { row, machine: replaced }: Live,
+  manifest: Manifest,
+  changes: () => Changes,
+  event: SandboxEvent,
+): Promise<SandboxRow> {
+  const { rows, running, host, peers, nodeId } = context;
+  if (peers.isShared && row.nodeId !== nodeId) throw tryAgain("The sandbox has just moved to another node");
+  const machine = await host.start({
+    manifest,
+    identity: identityOf(row, manifest.defaults),
+    egress: egressOf(row.network),
+    tenant: row.teamId,
+    replacing: replaced !== undefined,
+  });
+  const runsHere = { state: "running", machineId: machine.id, nodeId, pauseMode: null } as const;
+  const updated = await rows.commit(row, { ...changes(), ...runsHere }, event).catch(async (error) => {
+    // The commit may have gone through, and then this VM is the sandbox. Reconciling will thaw it or end it.
+    await machine.freeze();
+    throw error;
+  });
+  running.set(updated, machine);
+  await destroyMachines(context, row.id, machine.id);
+  return updated;
+}

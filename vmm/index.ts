@@ -1,0 +1,56 @@
+/** All that the rest of Brood may use of a host, beside the plain helpers in `sys`. */
+export { isSameSecret, isSignedWith } from "../envd/signature.ts";
+export {
+  CONTROL_PORT,
+  ENVD_PORT,
+  ENVD_VERSION,
+  type GuestDefaults,
+  type GuestIdentity,
+  TOOLS_MOUNT,
+  TUNNEL_PORT,
+} from "../envd/wire.ts";
+export { ensureGuestAssets } from "./assets/ensure.ts";
+export type { BuiltInTemplate } from "./assets/guest-assets.ts";
+export { SERVING_PACKAGES } from "./assets/packages.ts";
+export { fillCacheForServing } from "./assets/serving.ts";
+export { ensureSystemPackages } from "./assets/system-packages.ts";
+export { formatFindings, runChecks } from "./doctor/doctor.ts";
+export { Host } from "./host.ts";
+export { chooseHypervisor } from "./hypervisor/choose.ts";
+export type { Shape } from "./hypervisor/hypervisor.ts";
+export { isLocalImage, openLocalImage, readRange } from "./images/archive.ts";
+export { type ChainCache, DEFAULT_DISK_BYTES, diskOfImage } from "./images/convert.ts";
+export type { Image } from "./images/image.ts";
+export { DIGEST, formatReference, namesRegistry, parseReference } from "./images/reference.ts";
+export { readAuthFile } from "./images/registry/auth-file.ts";
+export { privateRegistryUrl, pullAddress, pushAddress, type RegistryPolicy } from "./images/registry/policy.ts";
+export { openRegistryImage } from "./images/registry/pull.ts";
+export { pushDisk } from "./images/registry/push.ts";
+export type { Workspace } from "./images/workspace.ts";
+export type { Ending } from "./jails/ending.ts";
+export { explainFullDisk, SpaceReserve } from "./layers/disk-space.ts";
+export { isLayerId, type LayerId } from "./layers/layer-id.ts";
+export { type GuestCommand, runInGuest, writeInGuest } from "./machines/guest-commands.ts";
+export type { Capture, Machine } from "./machines/machine.ts";
+export type { UsageSample } from "./machines/usage-history.ts";
+export { checkEgressPolicy } from "./network/egress-policy.ts";
+export { connectTcp, connectToGuest } from "./network/guest-connect.ts";
+export { type EgressPolicy, NO_EGRESS, OPEN_EGRESS } from "./network/network.ts";
+export { openNetwork } from "./network/open-network.ts";
+export { splice } from "./network/splice.ts";
+export type { ObjectStore, StoreOptions } from "./remote/object-store.ts";
+export { openObjectStore } from "./remote/open-store.ts";
+export type { Credentials } from "./remote/registry/session.ts";
+export { LAYERS_PREFIX, readStoredFile, uploadLayer } from "./remote/stored-layers.ts";
+export { hasJails, mountRunDir, removeRunDir } from "./run-dir.ts";
+export { type Collected, type LayerHold, LayerStore } from "./snapshots/layer-store.ts";
+export {
+  imageManifest,
+  layersOf,
+  type Manifest,
+  MANIFEST_VERSION,
+  type Origin,
+  parseManifest,
+  type RootDisk,
+} from "./snapshots/manifest.ts";
+export { openStorage } from "./storage/client/open-storage.ts";

@@ -1,0 +1,97 @@
+/** Commands that the server itself runs in a guest, through envd's ordinary interface. */
+import { Code, ConnectError, createClient } from "@connectrpc/connect";
+import type { UniversalClientFn } from "@connectrpc/connect/protocol";
+import { createTransport } from "@connectrpc/connect/protocol-connect";
+import { Buffer } from "node:buffer";
+import { ENVD_PORT } from "../../envd/wire.ts";
+import { Process, type ProcessEvent } from "../../openapi/generated/process_pb.ts";
+import { VmmError } from "../sys/errors.ts";
+import { sendHttp } from "../sys/http.ts";
+import type { Machine } from "./machine.ts";
+
+const MAX_MESSAGE_BYTES = 4 << 20;
+
+export interface GuestCommand {
+  /** Text for a login shell, or a program and its arguments. */
+  command: string | readonly string[];
+  user: string;
+  workdir?: string;
+  env?: Record<string, string>;
+  /** Ends our wait, not the command. */
+  signal?: AbortSignal;
+  onOutput?(text: string): void;
+}
+
+/** Returns the exit code. */
+export async function runInGuest(machine: Machine, command: GuestCommand): Promise<number> {
+  const decoders = { stdout: new TextDecoder(), stderr: new TextDecoder(), pty: new TextDecoder() };
+  for await (const { event } of eventsOf(machine, command)) {
+    if (event.case === "end") return event.value.exitCode;
+    const output = event.case === "data" ? event.value.output : undefined;
+    if (output?.case) command.onOutput?.(decoders[output.case].decode(output.value, { stream: true }));
+  }
+  throw new VmmError("unavailable", "The guest did not finish a command");
+}
+
+/** Writes a file as root. */
+export async function writeInGuest(
+  machine: Machine,
+  path: string,
+  content: AsyncIterable<Uint8Array>,
+  signal: AbortSignal,
+): Promise<void> {
+  const query = new URLSearchParams({ path, username: "root" });
+  const { status, discard } = await sendHttp(new URL(`http://${machine.address}:${ENVD_PORT}/files?${query}`), {
+    method: "POST",
+    headers: { "x-access-token": machine.identity.accessToken ?? "", "content-type": "application/octet-stream" },
+    body: () => content,
+    signal: AbortSignal.any([machine.gone, signal]),
+  }).catch((cause) => Promise.reject(new VmmError("unavailable", "The guest broke off an upload", { cause })));
+  discard();
+  if (status === 200) return;
+  throw new VmmError("invalid", status === 507 ? "The guest's disk is full" : `The guest answered ${status}`);
+}
+
+const askGuest: UniversalClientFn = async ({ url, method, header, body, signal }) => {
+  const headers = Object.fromEntries(header);
+  const { status, ...answer } = await sendHttp(new URL(url), { method, headers, body: () => body ?? [], signal });
+  const contentType = new Headers({ "content-type": answer.header("content-type") ?? "" });
+  return { status, header: contentType, body: answer.body, trailer: new Headers() };
+};
+
+async function* eventsOf(machine: Machine, wanted: GuestCommand): AsyncGenerator<ProcessEvent> {
+  const { command, user, workdir: cwd, env: envs, signal } = wanted;
+  const [cmd, ...args] = typeof command === "string" ? ["/bin/bash", "-l", "-c", command] : command;
+  const transport = createTransport({
+    baseUrl: `http://${machine.address}:${ENVD_PORT}`,
+    httpClient: askGuest,
+    useBinaryFormat: false,
+    interceptors: [],
+    acceptCompression: [],
+    sendCompression: null,
+    compressMinBytes: Infinity,
+    readMaxBytes: MAX_MESSAGE_BYTES,
+    writeMaxBytes: MAX_MESSAGE_BYTES,
+  });
+  const done = new AbortController();
+  const responses = createClient(Process, transport).start(
+    { process: { cmd, args, cwd, envs }, stdin: false },
+    {
+      headers: {
+        "x-access-token": machine.identity.accessToken ?? "",
+        authorization: `Basic ${Buffer.from(`${user}:`).toString("base64")}`,
+      },
+      signal: AbortSignal.any([done.signal, machine.gone, ...signal ? [signal] : []]),
+    },
+  );
+  try {
+    for await (const { event } of responses) if (event) yield event;
+  } catch (error) {
+    signal?.throwIfAborted();
+    const { code, rawMessage } = ConnectError.from(error);
+    const codeName = Code[code].replace(/\B[A-Z]/g, "_$&").toLowerCase();
+    throw new VmmError("invalid", `${codeName}: ${rawMessage.slice(0, 500)}`, { cause: error });
+  } finally {
+    done.abort();
+  }
+}
