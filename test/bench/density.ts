@@ -88,7 +88,7 @@ export async function proxy({ server, samples, settle, rounds }) {
     ]);
   await settle();
   await download(guest);
-  for (let round = 0; round < rounds / 7; round++) {
+  for (let round = 0; round < rounds / 3; round++) {
     await samples.time("downloadDirect", () => download(guest));
     await samples.time("downloadProxied", () => download(server.url));
   }
@@ -97,7 +97,9 @@ export async function proxy({ server, samples, settle, rounds }) {
 
 export async function disk({ samples, settle }) {
   await settle();
-  const { ourReadUs, floorReadUs } = await measureStorage();
+  const { ourReadUs, floorReadUs, oneReaderMs, twoReadersMs } = await measureStorage();
   samples.add("diskReadUs", ourReadUs);
   samples.add("diskReadFloorUs", floorReadUs);
+  samples.add("oneReaderMs", oneReaderMs);
+  samples.add("twoReadersMs", twoReadersMs);
 }

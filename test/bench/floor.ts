@@ -1,8 +1,8 @@
 /** The bare hypervisor on the server's own snapshot: flat cached files, and no jail, cgroup, daemon or database. */
 import { once } from "node:events";
 import { connect } from "node:net";
+import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { pino } from "pino";
 import { ENVD_PORT } from "../../envd/wire.ts";
 import { send } from "../../vmm/hypervisor/firecracker/api.ts";
 import { CREATE_DIFF, JAILED, PAUSE, restoreRequests } from "../../vmm/hypervisor/firecracker/requests.ts";
@@ -10,7 +10,6 @@ import { machineArguments, MONITOR_SOCKET, QEMU_PROGRAM } from "../../vmm/hyperv
 import { Qmp } from "../../vmm/hypervisor/qemu/qmp.ts";
 import { openFileSource } from "../../vmm/layers/file-source.ts";
 import { StackReader } from "../../vmm/layers/stack-reader.ts";
-import { openNetwork } from "../../vmm/network/open-network.ts";
 import { run } from "../../vmm/sys/run.ts";
 
 const CHUNK_BYTES = 4 << 20;
@@ -30,19 +29,13 @@ export class Floor {
       floor.dir + JAILED.memory,
     );
     floor.deviceState = await Deno.readFile(`${layersDir}/${memory.deviceState}`);
-    const network = await openNetwork({
-      instanceId: "f100f100",
-      cidr: "198.19.252.0/22",
-      log: pino({ level: "error" }),
-    });
-    floor.network = floor.#cleanUp.adopt(network, () => network.stop());
     return floor;
   }
 
   /** Readies all but the hypervisor, so that none of it is timed, and makes sure that the memory image is cached. */
-  async newVm() {
+  async newVm(network) {
     await run(["dd", `if=${this.dir}${JAILED.memory}`, "of=/dev/null", "bs=4M"]);
-    const slot = await this.network.createSlot(() => 0);
+    const slot = await network.createSlot(() => 0);
     const dir = await Deno.makeTempDir({ dir: "/run/brood" });
     const vm = this.manifest.memory.origin.hypervisor.name === "qemu" ? new BareQemu() : new BareFirecracker();
     await Object.assign(vm, { floor: this, slot, dir }).prepare?.();
@@ -71,6 +64,11 @@ class BareVm {
     const [answer] = await once(socket, "data", { signal: AbortSignal.timeout(600_000) });
     socket.destroy();
     if (!String(answer).startsWith("HTTP/1.1 204")) throw new Error(`envd answered ${answer}`);
+  }
+
+  /** All that the guest sends on a new connection. */
+  readAll(port) {
+    return text(connect({ host: this.slot.guestAddress, port, signal: AbortSignal.timeout(600_000) }));
   }
 
   async [Symbol.asyncDispose]() {
@@ -123,7 +121,7 @@ class BareFirecracker extends BareVm {
   async start() {
     this.spawn(["chroot", ".", JAILED.program, "--api-sock", JAILED.apiSocket]);
     const [load] = restoreRequests({ diskBytesPerSecond: 0, diskOperationsPerSecond: 0, networkBytesPerSecond: 0 });
-    const isEarly = (error) => ["ENOENT", "ECONNREFUSED"].includes(error.code) && !this.exited.signal.aborted;
+    const isEarly = (error) => ["ENOENT", "ECONNREFUSED"].includes(error.cause?.code) && !this.exited.signal.aborted;
     while (await this.#send(load).catch((error) => isEarly(error) || Promise.reject(error))) await sleep(1);
   }
 

@@ -1,127 +1,104 @@
 /** `npm run bench [-- --json] [--rounds N] [PART...]`. docs/performance.md describes the method. */
 import { Command } from "commander";
 import { Sandbox } from "e2b";
-import { cpus } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
+import { pino } from "pino";
+import { openNetwork } from "../../vmm/network/open-network.ts";
 import { namesIn } from "../../vmm/sys/files.ts";
-import { query } from "../support/footprint.ts";
+import { newestManifestOf } from "../support/footprint.ts";
 import { PATIENT } from "../support/guest.ts";
 import { eventually, SLOWDOWN, TestServer } from "../support/server.ts";
+import { CpuMeter } from "./cpu-meter.ts";
 import { crowd, disk, idle, proxy } from "./density.ts";
+import { burst, defaults, firstResult } from "./first-result.ts";
 import { Floor } from "./floor.ts";
+import { health, hostCost } from "./host-cost.ts";
+import { report } from "./report.ts";
 import { Samples } from "./samples.ts";
+import { scale } from "./scale.ts";
 import { create, createCold, fork, largeGuest, pauseAndResume, pooled } from "./speed.ts";
+import { pauseDirty, upload } from "./transfers.ts";
 
-/** In the order in which they run. `pooled` turns the ready pool on, so it comes last. */
-const PARTS = { create, pauseAndResume, fork, idle, crowd, proxy, disk, largeGuest, createCold, pooled };
+/** In the order in which they run. The last three restart the server, with other settings or contents. */
+// dprint-ignore
+const PARTS = {
+  hostCost, create, firstResult, pauseAndResume, pauseDirty, fork, burst, idle, crowd, proxy, upload, disk, health,
+  largeGuest, createCold, pooled, defaults, scale,
+};
 const SPARE_VMS = 16;
+const NO_POOL = { BROOD_SPARE_VMS: String(SPARE_VMS), BROOD_READY_POOL: "", BROOD_READY_POOL_MEMORY: "0" };
 const WARM_UP_ROUNDS = 30;
 
-/** What is divided by what, and the most that it may be. */
-const ratiosFor = (hypervisor) => ({
-  create: ["create", "F", 1.25],
-  createHost: ["createHost", "H", hypervisor === "qemu" ? 0.5 : 1.5],
-  createPooled: ["createPooled", "FBesidePooled", 0.25],
-  resume: ["resume", "FBesideResume", 1.5],
-  pause: ["pause", "pauseFloor", 1.5],
-  pauseLargeGuest: ["pauseIdle4GiB", "pauseIdle512MiB", 1.5],
-  stallAfterWrites: ["afterDiskWrites.stall", "afterMemoryWrites.stall", 1.25],
-  fork16: ["fork16", "F16", 1.1],
-  createAt100: ["createAt100", "createAlone", 1.25],
-  diskRead: ["diskReadUs", "diskReadFloorUs", 1.25],
-  proxy: ["downloadProxied", "downloadDirect", 1.25],
-});
-const LIMITS = { idleGuestMiB: 8, idleCpuPercent: 1 };
-const PROMISES_MS = { create: 50, resume: 50, pause: 100 };
-
-const program = new Command("npm run bench --").argument("[part...]", Object.keys(PARTS).join(", "))
-  .option("--json", "end with one line of JSON").option(
-    "--rounds <count>",
-    "samples of the quick measurements",
-    Number,
-    21,
-  )
+const program = new Command("npm run bench --")
+  .argument("[part...]", Object.keys(PARTS).join(", "))
+  .option("--json", "end with one line of JSON")
+  .option("--rounds <count>", "samples of the quick measurements", Number, 9)
   .parse(Deno.args, { from: "user" });
+const { json, rounds } = program.opts();
 const unknown = program.args.find((name) => !(name in PARTS));
 if (unknown) program.error(`There is no part called ${unknown}`);
+if (!Number.isInteger(rounds) || rounds < 1) program.error("--rounds takes a whole number, 1 or more");
 
 const samples = new Samples();
-const hypervisor = await measure(program.args, program.opts().rounds);
-report(hypervisor, program.opts().json);
-Deno.exit(0);
+const { hypervisor, failed } = await measure(program.args.length > 0 ? program.args : Object.keys(PARTS));
+report(samples, hypervisor, json);
+if (failed.length > 0) console.error(`These parts failed: ${failed.join(", ")}`);
+Deno.exit(failed.length > 0 ? 1 : 0);
 
-async function measure(only, rounds) {
-  await using server = await new TestServer({ BROOD_SPARE_VMS: String(SPARE_VMS) }).start();
+async function measure(chosen) {
+  await using undo = new AsyncDisposableStack();
+  const server = new TestServer(NO_POOL);
+  const meter = undo.use(new CpuMeter(server));
+  await undo.use(server).start();
   for (const [name, value] of Object.entries(server.env)) Deno.env.set(name, value);
-  const [{ manifest }] = await query(server, "select manifest from snapshots order by created_at desc limit 1");
-  await using floor = await Floor.prepare(`${server.dataDir}/layers`, manifest);
+  const manifest = await newestManifestOf(server);
+  const floorNetwork = { instanceId: "f100f100", cidr: "198.19.252.0/22", log: pino({ level: "error" }) };
+  const network = undo.adopt(await openNetwork(floorNetwork), (network) => network.stop());
+  let floor;
 
-  /** Waits until the server has stopped tidying up and refilling, which would slow a floor as much as a sample. */
-  async function settle() {
-    await eventually(async () => {
-      const jails = () => namesIn(`${server.runDir}/cells`).then(String);
-      const before = await jails();
-      await sleep(250 * SLOWDOWN);
-      const metrics = (await server.request("GET", "/metrics")).body;
-      const pool = (name) => Number(new RegExp(`pool="${name}"} (\\d+)`).exec(metrics)[1]);
-      const isStocked = pool("spare_vms") >= SPARE_VMS
-        && (!server.settings.BROOD_READY_POOL || pool("ready_sandboxes") > 0);
-      if (!isStocked || await jails() !== before) throw new Error("The server does not come to rest");
-    }, 300_000);
-    await sleep(50);
-  }
+  const bench = {
+    ...{ server, meter, network, samples, rounds },
+    settle: () => settle(server),
+    /** Flattening a snapshot takes a while, and not every part needs it. */
+    floor: async () => floor ??= undo.use(await Floor.prepare(`${server.dataDir}/layers`, manifest)),
+    /** Of the pools' settings, what `pools` leaves out takes its default. */
+    async restart(pools = NO_POOL) {
+      await server.stop();
+      for (const name of Object.keys(NO_POOL)) delete server.settings[name];
+      Object.assign(server.settings, pools);
+      await server.start();
+    },
+  };
 
   // A server that has been up for a while runs compiled code, on connections that know its statements.
   const warm = await Sandbox.create(PATIENT);
   for (let round = 0; round < WARM_UP_ROUNDS / SLOWDOWN; round++) await warm.pause().then(() => warm.connect(PATIENT));
   await warm.kill();
 
-  for (const [name, part] of Object.entries(PARTS).filter(([name]) => only.length === 0 || only.includes(name))) {
-    console.error(`Measuring ${name}`);
-    await part({ server, floor, samples, settle, rounds });
+  const failed = [];
+  for (const [name, part] of Object.entries(PARTS).filter(([name]) => chosen.includes(name))) {
+    console.error(`[${Math.round(performance.now() / 1000)} s] Measuring ${name}`);
+    await part(bench).catch(async (error) => {
+      console.error(error);
+      failed.push(name);
+      await (part === scale ? server.stop() : server.killSandboxes());
+    });
   }
-  return manifest.memory.origin.hypervisor;
+  console.error(`[${Math.round(performance.now() / 1000)} s] Done`);
+  return { hypervisor: manifest.memory.origin.hypervisor, failed };
 }
 
-function report({ name, version, accelerator }, json) {
-  const figure = (value) => value.toFixed(value < 100 ? 2 : 0).padStart(9);
-  const verdict = (label, value, limit) =>
-    console.log(`${label.padEnd(28)}${figure(value)}   at most ${limit}: ${value <= limit ? "holds" : "MISSED"}`);
-  console.log(
-    `\n${name} ${version} on ${accelerator}; ${cpus().length} x ${cpus()[0].model}; Linux ${Deno.osRelease()}\n`,
-  );
-  console.log(`${"ms, unless named".padEnd(28)}      p50      p99  samples`);
-  for (const { name, p50, p99, count } of samples.table()) {
-    console.log(
-      `${name.replace(/^(create|pause|resume|command|F)\./, "  $1.").padEnd(28)}${figure(p50)}${figure(p99)}${
-        String(count).padStart(9)
-      }`,
-    );
-  }
-
-  console.log();
-  const ratios = {};
-  for (const [key, [ours, floor, limit]] of Object.entries(ratiosFor(name))) {
-    if (samples.p50(ours) && samples.p50(floor)) {
-      verdict(key, ratios[key] = samples.p50(ours) / samples.p50(floor), limit);
-    }
-  }
-  const isHardware = accelerator === "kvm" && SLOWDOWN === 1;
-  for (const [key, limit] of Object.entries({ ...LIMITS, ...isHardware && PROMISES_MS })) {
-    if (samples.p50(key) !== undefined) verdict(key in LIMITS ? key : `${key}, ms`, samples.p50(key), limit);
-  }
-  if (!isHardware) console.log("The 50 and 100 ms promises are judged only on hardware KVM.");
-
-  const figures = Object.fromEntries(samples.table().map(({ name, p50 }) => [name, p50]));
-  if (samples.p50("F")) {
-    figures.envdShareOfF = 1 - samples.p50("F.kernelAnswers") / samples.p50("F");
-    console.log(
-      `envd's share of F, from the guest kernel's first answer to envd's: ${Math.round(100 * figures.envdShareOfF)}%`,
-    );
-  }
-  if (json) {
-    console.log(
-      JSON.stringify({ ratios, figures }, (_, value) => typeof value === "number" ? Number(value.toFixed(3)) : value),
-    );
-  }
+/** Waits until the server has stopped tidying up and refilling, which would slow a floor as much as a sample. */
+async function settle(server) {
+  await eventually(async () => {
+    const jails = () => namesIn(`${server.runDir}/cells`).then(String);
+    const before = await jails();
+    await sleep(250 * SLOWDOWN);
+    const metrics = (await server.request("GET", "/metrics")).body;
+    const pool = (name) => Number(new RegExp(`pool="${name}"} (\\d+)`).exec(metrics)[1]);
+    const isStocked = pool("spare_vms") >= SPARE_VMS
+      && (!server.settings.BROOD_READY_POOL || pool("ready_sandboxes") > 0);
+    if (!isStocked || await jails() !== before) throw new Error("The server does not come to rest");
+  }, 300_000);
+  await sleep(50);
 }

@@ -4,14 +4,15 @@ import { syncPath } from "../../vmm/sys/files.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { storedBytesOf } from "../support/footprint.ts";
 import { forkAll, PATIENT, sh } from "../support/guest.ts";
+import { touchFreeMemory } from "./transfers.ts";
 
 const times = (count, work) => Promise.all(Array.from({ length: count }, work));
 const killAll = (sandboxes) => Promise.all(sandboxes.map((sbx) => sbx.kill()));
 const rawCreate = (server) => server.request("POST", "/v2/sandboxes", { templateID: "base" });
 
 /** Each part has samples of F to itself, named by `suffix`, since a shared host's speed drifts from minute to minute. */
-async function measureFloor({ floor, samples, settle }, suffix = "") {
-  await using vm = await floor.newVm();
+async function measureFloor({ floor, network, samples, settle }, suffix = "") {
+  await using vm = await (await floor()).newVm(network);
   await settle();
   const startMs = performance.now();
   const elapsed = (name) => samples.add(name, performance.now() - startMs);
@@ -26,15 +27,7 @@ export async function create(bench) {
   for (let round = 0; round < rounds; round++) {
     await measureFloor(bench);
     await settle();
-    const sbx = await samples.time("firstResult", async () => {
-      const sbx = await samples.time("create", () => Sandbox.create(PATIENT));
-      await sh(sbx, "true");
-      return sbx;
-    });
-    await samples.time("command", () => sh(sbx, "true"));
-    const bare = "s=$EPOCHREALTIME; bash -l -c true; e=$EPOCHREALTIME; echo $((${e/./} - ${s/./}))";
-    samples.add("command.bareBash", Number(await sh(sbx, `bash -l -c true; ${bare}`)) / 1000);
-    await sbx.kill();
+    await (await samples.time("create", () => Sandbox.create(PATIENT))).kill();
 
     await settle();
     const answer = await rawCreate(server);
@@ -54,7 +47,8 @@ export async function createCold({ samples, settle, rounds }) {
 
 /** What is paused has run one command. The floor writes as many bytes as that pause stored. */
 export async function pauseAndResume(bench) {
-  const { server, floor, samples, settle, rounds } = bench;
+  const { server, network, samples, settle, rounds } = bench;
+  const floor = await bench.floor();
   for (let round = 0; round < rounds; round++) {
     const sbx = await Sandbox.create(PATIENT);
     await sh(sbx, "true");
@@ -74,7 +68,7 @@ export async function pauseAndResume(bench) {
     await sbx.kill();
 
     await measureFloor(bench, "BesideResume");
-    await using vm = await floor.newVm();
+    await using vm = await floor.newVm(network);
     await vm.start();
     await vm.health();
     await settle();
@@ -88,25 +82,18 @@ export async function pauseAndResume(bench) {
   }
 }
 
-export async function fork({ floor, samples, settle, rounds }) {
+export async function fork(bench) {
+  const { network, samples, settle, rounds } = bench;
+  const floor = await bench.floor();
   const source = await Sandbox.create(PATIENT);
   await sh(source, "true");
   for (let round = 0; round < rounds / 3; round++) {
-    const vms = await times(16, () => floor.newVm());
+    const vms = await times(16, () => floor.newVm(network));
     await settle();
     await samples.time("F16", () => Promise.all(vms.map((vm) => vm.start().then(() => vm.health()))));
     for (const vm of vms) await vm[Symbol.asyncDispose]();
     await settle();
     await killAll(await samples.time("fork16", () => forkAll(source, 16)));
-    await settle();
-    await killAll(
-      await times(16, () =>
-        samples.time("firstResultOf16", async () => {
-          const sbx = await Sandbox.create(PATIENT);
-          await sh(sbx, "true");
-          return sbx;
-        })),
-    );
   }
   await source.kill();
 }
@@ -125,7 +112,7 @@ export async function largeGuest({ server, samples, settle, rounds }) {
     }
   }
   // The same gibibyte of pages is dirtied either way: in the guest's page cache, or in its tmpfs.
-  for (let round = 0; round < rounds / 7; round++) {
+  for (let round = 0; round < rounds / 9; round++) {
     for (const [name, dir] of [["afterDiskWrites", "."], ["afterMemoryWrites", "/dev/shm"]]) {
       const sbx = await Sandbox.create("large", PATIENT);
       await sh(
@@ -142,21 +129,9 @@ export async function largeGuest({ server, samples, settle, rounds }) {
   }
 }
 
-/**
- * A host that is itself a VM may hand its free memory back, and then pays several times over for a page's first use.
- * Without this, whichever sample finds pages that were freed a moment ago wins.
- */
-async function touchFreeMemory(mebibytes) {
-  const path = await Deno.makeTempFile({ prefix: "brood-touch-" });
-  await run(["dd", "if=/dev/zero", `of=${path}`, "bs=1M", `count=${mebibytes}`]);
-  await Deno.remove(path);
-}
-
 export async function pooled(bench) {
-  const { server, samples, settle, rounds } = bench;
-  await server.stop();
-  server.settings.BROOD_READY_POOL = "base=1";
-  await server.start();
+  const { restart, samples, settle, rounds } = bench;
+  await restart({ BROOD_READY_POOL: "base=1" });
   for (let round = 0; round < rounds; round++) {
     await measureFloor(bench, "BesidePooled");
     await settle();

@@ -4,6 +4,7 @@ import { newLayerId } from "../../vmm/layers/layer-id.ts";
 import { LayerWriter } from "../../vmm/layers/layer-writer.ts";
 import { openStorage } from "../../vmm/storage/client/open-storage.ts";
 import { checked, cString, libcFunctions } from "../../vmm/sys/libc.ts";
+import { run } from "../../vmm/sys/run.ts";
 
 const libc = libcFunctions({
   open: { parameters: ["buffer", "i32"], result: "i32" },
@@ -30,6 +31,11 @@ function timeRandomRequests(path: string, call: "pread" | "pwrite"): number {
   const elapsedMs = performance.now() - start;
   libc().close(fd);
   return 1000 * elapsedMs / REQUESTS_PER_ROUND;
+}
+
+/** 10,000 blocks, one at a time, by a process that costs next to nothing itself. */
+function readNatively(path: string): Promise<string> {
+  return run(["dd", `if=${path}`, "of=/dev/null", `bs=${BLOCK}`, "count=10000", "iflag=direct"]);
 }
 
 /** The lowest layer is full, and each of the others has a random sixteenth of the blocks. */
@@ -96,6 +102,11 @@ export async function measureStorage(): Promise<Record<string, number>> {
       record(`our${name}Us`, timeRandomRequests(ours, call));
       record(`floor${name}Us`, timeRandomRequests(floor, call));
     }
+  }
+  const second = await storage.openDisk("second-reader", stack, SIZE);
+  for (let round = 0; round < 9; round++) {
+    await time("oneReaderMs", () => readNatively(ours));
+    await time("twoReadersMs", () => Promise.all([ours, second].map(readNatively)));
   }
   for (let round = 0; round < 50; round++) {
     let disk = "";

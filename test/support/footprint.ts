@@ -78,3 +78,7 @@ export async function query({ dataDir }, text, ...values) {
     await sql.end();
   }
 }
+
+export async function newestManifestOf(server) {
+  return (await query(server, "select manifest from snapshots order by created_at desc limit 1"))[0].manifest;
+}

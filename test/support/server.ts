@@ -111,6 +111,13 @@ export class TestServer {
     return { status: response.status, headers: response.headers, body: isJson ? JSON.parse(text) : text };
   }
 
+  /** The body of an answer that must have this status. */
+  async expect(status, method, path, body?, headers?) {
+    const answer = await this.request(method, path, body, headers);
+    if (answer.status === status) return answer.body;
+    throw new Error(`${method} ${path} gave ${answer.status}: ${JSON.stringify(answer.body)}`);
+  }
+
   /** Sends a signal and returns the exit code: SIGTERM stops, SIGUSR2 detaches, SIGKILL crashes. */
   async stop(signal = "SIGTERM") {
     const child = this.#child;
