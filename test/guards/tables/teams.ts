@@ -1,25 +1,29 @@
 /** What stands between one team and another's sandboxes, templates and passwords. */
 import { caughtBy, cut, never, swap } from "../guard.ts";
 
-const CATALOGUE = "api/templates/catalogue.ts";
-
 export default [
   caughtBy("api/teams", "gives another team, or no key, nothing", {
     "an unknown key is refused": swap(
       "api/teams/teams.ts",
-      "if (!caller) throw",
-      "if (!caller) return { teamId: \"\" }; if (0) throw",
+      "if (!row) throw new ApiError(\"unauthenticated\"",
+      "if (!row) return { teamId: \"\" }; void (\"\"",
     ),
-    "key routes need an admin": cut("api/http/routes/admin.ts", "\"/api-keys/*\", "),
-    "a sandbox is its team's": swap("api/sandboxes/rows.ts", "row?.teamId !== teamId", "!row"),
-    "sandboxes are listed by team": cut("api/sandboxes/list.ts", "eq(sandboxes.teamId, teamId),"),
-    "a private template is its team's": cut(CATALOGUE, "or(eq(templates.teamId, teamId), templates.public), "),
+    "key routes need an admin": cut("api/http/app.ts", "\"/api-keys/*\", "),
+    "a sandbox is its team's": swap("api/sandboxes/sandboxes.ts", "row?.teamId !== teamId", "!row"),
+    "sandboxes are listed by team": cut("api/sandboxes/queries.ts", "eq(sandboxes.teamId, teamId),"),
+    "a private template is its team's": cut(
+      "api/templates/catalogue.ts",
+      "or(eq(templates.teamId, teamId), templates.public), ",
+    ),
   }),
   caughtBy("api/teams", "a public template can be used but not changed", {
-    "only its team changes a template": swap(CATALOGUE, "template.teamId === teamId", "true"),
+    "only its team changes a template": swap("api/templates/templates.ts", "template.teamId === teamId", "true"),
   }),
   caughtBy("builds/protocol", "an upload URL is good for one hash of one template", {
-    "an upload URL is signed": cut("api/builds/uploads.ts", " && timingSafeEqual(given, expected)"),
+    "an upload URL is signed": cut(
+      "api/builds/uploads.ts",
+      "isSameSecret(token, uploadToken(secret, templateId, filesHash, expiresAtMs)) && ",
+    ),
   }),
   caughtBy("builds/protocol", "what one team pulled with its password", {
     "a team reads no other's build cache": cut(
@@ -31,7 +35,10 @@ export default [
     "a layer cannot poison the shared cache": never("vmm/sys/bytes.ts", "actual !== digest"),
   }),
   caughtBy("cluster/link.unit", "a caller is believed only", {
-    "a node's word needs its secret": never("api/cluster/link.ts", "!timingSafeEqual(given, expected)"),
+    "a node's word needs its secret": never(
+      "api/cluster/link.ts",
+      "!isSameSecret(secret, this.membership.self.linkSecret)",
+    ),
   }),
   caughtBy("proxy/routing.unit", "traffic to a private sandbox without its token", {
     "the traffic token is compared": cut(
