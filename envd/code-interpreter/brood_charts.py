@@ -2,6 +2,7 @@
 
 import math
 import re
+from numbers import Integral
 
 MAX_POINTS = 100_000
 
@@ -41,10 +42,14 @@ def scale_of(axis):
     return "datetime" if "Date" in converter else "categorical" if "Category" in converter else axis.get_scale()
 
 
+def exactly(number):
+    return int(number) if isinstance(number, Integral) else float(number)
+
+
 def values_on(axis, positions):
     if len(positions) > MAX_POINTS:
         raise ValueError("too many points to list")
-    numbers = [float(position) if math.isfinite(position) else None for position in positions]
+    numbers = [exactly(position) if math.isfinite(position) else None for position in positions]
     if scale_of(axis) != "datetime":
         return numbers
     from matplotlib.dates import num2date
@@ -101,7 +106,7 @@ def bars(axes):
             centre = round(float(bar.get_center()[across]), 6)
             # Grouped bars stand beside their tick.
             tick = round(centre) if is_categorical or len(axes.containers) > 1 else centre
-            label = labels.get(centre) or labels.get(tick) or f"{centre:g}"
+            label = labels.get(centre) or labels.get(tick) or f"{centre:.15g}"
             elements.append({"label": label, "group": name_of(group, f"Group {index}"), "value": value})
     return elements
 

@@ -46,7 +46,7 @@ export class Context {
 
   /** Ends the kernel, with whatever it runs. */
   reset(): void {
-    this.#session?.kernel.process.signalGroup("SIGKILL");
+    this.#session?.kernel.process.signalAll("SIGKILL");
     this.#session = undefined;
   }
 

@@ -107,6 +107,6 @@ async function listen(socket: ZmtpSocket, process: KernelProcess, onParts: (part
     while (true) onParts(await socket.receive());
   } catch {
     socket.close();
-    process.signalGroup("SIGKILL");
+    process.signalAll("SIGKILL");
   }
 }

@@ -1,5 +1,5 @@
 import { stripVTControlCharacters as withoutColours } from "node:util";
-import { failure, type Formats, type Output, printed } from "./protocol.ts";
+import { failure, type Formats, JsonText, type Output, printed } from "./protocol.ts";
 
 /** The last two come from kernel.py. */
 const FORMAT_OF_MEDIA_TYPE = new Map([
@@ -34,8 +34,14 @@ export function outputOfMessage(type: string, content: Record<string, unknown>):
     }
     case "execute_result":
     case "display_data":
-    case "update_display_data":
-      return { ...formatsOf(content.data as Formats), type: "result", is_main_result: type === "execute_result" };
+    case "update_display_data": {
+      const byMediaType = content.data as Formats;
+      // From kernel.py.
+      for (const [mediaType, text] of Object.entries(content.json_texts ?? {})) {
+        byMediaType[mediaType] = new JsonText(text);
+      }
+      return { ...formatsOf(byMediaType), type: "result", is_main_result: type === "execute_result" };
+    }
   }
 }
 

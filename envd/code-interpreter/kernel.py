@@ -11,8 +11,8 @@ from IPython.core.formatters import BaseFormatter
 from traitlets.config import Config
 
 from brood_charts import describe_figure
-
-MAX_TABLE_CELLS = 1_000_000
+from brood_fonts import fall_back_on_cjk_font
+from brood_values import describe_json, describe_table
 
 
 class Hooks:
@@ -32,19 +32,20 @@ class Hooks:
             sys.modules["numpy.random"].seed()
 
 
-def describe_table(frame):
-    if frame.size > MAX_TABLE_CELLS:
-        return None
-    # pandas knows how to write dates, NaN and its own types as JSON.
-    options = {"orient": "values", "date_format": "iso", "double_precision": 15, "default_handler": str}
-    return {str(name): json.loads(column.to_json(**options)) for name, column in frame.items()}
+def send_formats_as_text(session):
+    """The server would round an integer past 2**53 if it parsed one, and turn 1.0 into 1. So it gets JSON to pass on."""
+    serialize = session.serialize
 
+    def serialize_formats(message, *args, **options):
+        content = message["content"]
+        if message["msg_type"] in ("execute_result", "display_data", "update_display_data"):
+            texts = {kind: session.pack(value).decode(errors="replace") for kind, value in content["data"].items()
+                     if not isinstance(value, str)}
+            data = {kind: value for kind, value in content["data"].items() if kind not in texts}
+            message = {**message, "content": {**content, "data": data, "json_texts": texts}}
+        return serialize(message, *args, **options)
 
-def describe_json(value):
-    try:
-        return json.loads(json.dumps(value, allow_nan=False))
-    except (TypeError, ValueError):
-        return None
+    session.serialize = serialize_formats
 
 
 def add_format(shell, media_type, class_path, describe):
@@ -94,6 +95,8 @@ def main():
     add_format(shell, "application/vnd.brood.chart+json", "matplotlib.figure.Figure", describe_figure)
     for container in (dict, list):
         shell.display_formatter.formatters["application/json"].for_type(container, describe_json)
+    send_formats_as_text(app.session)
+    fall_back_on_cjk_font()
     show_images_inline()
     if os.environ.pop("BROOD_PRELOAD", None):
         preload(shell)

@@ -19,11 +19,12 @@ export class KernelEnded extends Error {
   override name = "KernelEnded";
 }
 
-/** A kernel's process, in a group of its own, with a private directory that lasts as long as it does. */
+/** A kernel's process, in a session of its own, with a private directory that lasts as long as it does. */
 export class KernelProcess {
   readonly child: Deno.ChildProcess;
   /** Aborts with a `KernelEnded`. */
   readonly ended: AbortSignal;
+  #input?: WritableStreamDefaultWriter<Uint8Array>;
 
   constructor(command: readonly string[], readonly dir: string, options: Deno.CommandOptions) {
     // A kernel without its server could never be reached again.
@@ -48,13 +49,25 @@ export class KernelProcess {
     });
   }
 
-  signalGroup(signal: Deno.Signal): void {
+  /** A write fails only if the kernel has gone, which `ended` reports. */
+  type(text: string): void {
+    (this.#input ??= this.child.stdin.getWriter()).write(new TextEncoder().encode(text)).catch(() => {});
+  }
+
+  /** Reaches its whole session, since `timeout` and the like leave their parent's process group. */
+  signalAll(signal: Deno.Signal, { sparesKernel = false } = {}): void {
     if (this.ended.aborted) return;
-    try {
-      Deno.kill(-this.child.pid, signal);
-    } catch {
-      // The group is not made yet, or has just ended.
-      this.child.kill(signal);
+    // First, so that it starts no more.
+    if (!sparesKernel) this.child.kill(signal);
+    for (const { name } of Deno.readDirSync("/proc")) {
+      if (!(Number(name) > 0) || Number(name) === this.child.pid) continue;
+      try {
+        const stat = Deno.readTextFileSync(`/proc/${name}/stat`);
+        const [_state, _parent, _group, session] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+        if (Number(session) === this.child.pid) Deno.kill(Number(name), signal);
+      } catch {
+        // It has just ended.
+      }
     }
   }
 }

@@ -2,11 +2,14 @@ import { TOOLS_MOUNT } from "../wire.ts";
 import { BashKernel } from "./bash-kernel.ts";
 import { FLUSHED, JupyterKernel, type JupyterLanguage } from "./jupyter-kernel.ts";
 import type { Kernel } from "./kernel.ts";
+import { NodeKernel } from "./node-kernel.ts";
+
+const SCRIPTS = `${TOOLS_MOUNT}/code-interpreter`;
 
 /** `preload` imports the slow libraries at once. That pays in the template's snapshot, where it is done only once. */
 function python(preload: boolean): JupyterLanguage {
   return {
-    command: (file) => ["python3", `${TOOLS_MOUNT}/code-interpreter/kernel.py`, "-f", file],
+    command: (file) => ["python3", `${SCRIPTS}/kernel.py`, "-f", file],
     env: preload ? { BROOD_PRELOAD: "1" } : {},
     prologue: "get_ipython().brood.reseed()",
     changeEnvironment: (changes) => `get_ipython().brood.change_environment(${changes})`,
@@ -26,7 +29,7 @@ const DENO: JupyterLanguage = {
     `Object.entries(JSON.parse(${changes})).forEach(([k, v]) => v === null ? Deno.env.delete(k) : Deno.env.set(k, v))`,
 };
 
-export const LANGUAGES = ["python", "javascript", "typescript", "bash"] as const;
+export const LANGUAGES = ["python", "javascript", "typescript", "bash", "deno"] as const;
 export type Language = typeof LANGUAGES[number];
 
 const SHORT_NAMES = new Map([["js", "javascript"], ["ts", "typescript"]]);
@@ -37,6 +40,15 @@ export function languageNamed(name: string): Language | undefined {
 }
 
 export function startKernel(language: Language, cwd: string, preload: boolean): Kernel {
-  if (language === "bash") return new BashKernel(cwd);
-  return new JupyterKernel(language === "python" ? python(preload) : DENO, cwd);
+  switch (language) {
+    case "python":
+      return new JupyterKernel(python(preload), cwd);
+    case "javascript":
+    case "typescript":
+      return new NodeKernel(`${SCRIPTS}/node-kernel.mjs`, cwd, language === "typescript");
+    case "bash":
+      return new BashKernel(`${SCRIPTS}/kernel.sh`, cwd);
+    case "deno":
+      return new JupyterKernel(DENO, cwd);
+  }
 }

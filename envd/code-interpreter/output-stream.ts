@@ -1,4 +1,4 @@
-import { type Emit, failure } from "./protocol.ts";
+import { type Emit, failure, toJson } from "./protocol.ts";
 
 const KEEPALIVE_MS = 5000;
 
@@ -14,7 +14,7 @@ export function outputStream(produce: (emit: Emit, signal: AbortSignal) => Promi
     {
       start(controller) {
         const send: Emit = (output) => {
-          if (!isCancelled) controller.enqueue(encoder.encode(`${JSON.stringify(output)}\n`));
+          if (!isCancelled) controller.enqueue(encoder.encode(`${toJson(output)}\n`));
         };
         const emit: Emit = (output) => {
           if (abort.signal.aborted) return;

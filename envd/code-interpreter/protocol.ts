@@ -25,3 +25,15 @@ export function printed(type: "stdout" | "stderr", text: string): Output {
 export function failure(name: string, value: string, traceback = `${name}: ${value}`): Output {
   return { type: "error", name, value, traceback };
 }
+
+/** A value that is JSON already, and is passed on to the letter. */
+export class JsonText {
+  constructor(readonly text: string) {}
+}
+
+/** Like `JSON.stringify`, with each `JsonText` as it stands. */
+export function toJson(value: unknown): string {
+  if (value instanceof JsonText) return value.text;
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return JSON.stringify(value);
+  return `{${Object.entries(value).map(([name, member]) => `${JSON.stringify(name)}:${toJson(member)}`)}}`;
+}

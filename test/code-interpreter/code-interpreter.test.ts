@@ -54,6 +54,31 @@ describe("Python", () => {
     expect(table.data).toEqual({ a: [1.5, null], b: ["x", "y"] });
   });
 
+  test("results carry every value exactly", async () => {
+    const answerTo = async (code) => await (await execute({ code })).text();
+    const exact = `{"id":1234567890123456789,"2":[1.0,-0.0],"1":0.30000000000000004}`;
+    expect((await answerTo(exact)).replaceAll(" ", "")).toContain(`"json":${exact}`);
+    const shown = `display({"application/x+json": ${exact}}, raw=True)`;
+    expect((await answerTo(shown)).replaceAll(" ", "")).toContain(`"extra":{"application/x+json":${exact}}`);
+    const table = await answerTo(`import pandas, decimal
+pandas.DataFrame(
+    [[2**63 - 1, 1e-20, pandas.Timestamp("2020-01-02 03:04:05.000000006"), decimal.Decimal("0.10")],
+     [1, -float("inf"), pandas.Timestamp("2020-01-02"), None]], columns=["n", "n", "t", "d"])`);
+    expect(table.replaceAll(" ", "")).toContain(
+      `"data":{"n":[9223372036854775807,1],"n.1":[1e-20,"-Infinity"],`
+        + `"t":["2020-01-02T03:04:05.000000006","2020-01-02T00:00:00.000"],"d":["0.10",null]}`,
+    );
+    expect((await runCode("{1: 'a', '1': 'b'}")).results).toMatchObject([{ json: undefined }]);
+  });
+
+  test("a chart has glyphs for Chinese, Japanese and Korean, whatever its theme", async () => {
+    const drawn = await runCode(`
+      import matplotlib.pyplot as plt
+      with plt.rc_context({"font.family": ["sans-serif"], "font.sans-serif": ["DejaVu Sans"]}):
+        plt.title("销售 うりあげ 판매"); plt.show()`);
+    expect(drawn).toMatchObject({ error: undefined, logs: { stderr: [] }, results: [{ png: expect.any(String) }] });
+  });
+
   test("a figure comes as a PNG and as data", async () => {
     const { results: [figure] } = await runCode(`
       import matplotlib.pyplot as plt
@@ -90,7 +115,7 @@ describe.each([
     language: "bash",
     assign: "kept=state",
     print: "echo \"$kept $GREETING ${ONCE-none}\"",
-    hang: "echo started; while :; do sleep 600; done",
+    hang: "echo started; while :; do timeout 600 sleep 600 | cat; done",
   },
 ])("$language", ({ language, assign, print, hang }) => {
   test("has the sandbox's variables, and an execution's own for that execution only", async () => {
@@ -112,6 +137,56 @@ test("JavaScript's output is whole, and its errors are reported", async () => {
   expect([execution.logs.stdout.join("").split("\n").length, execution.text]).toEqual([51, "last"]);
   expect((await runCode("null.x", { language: "js" })).error.name).toBe("TypeError");
   expect((await runCode("let let (", { language: "js" })).error.name).toBe("SyntaxError");
+});
+
+test("JavaScript cells are Node's: its streams, modules, subprocesses and errors", async () => {
+  const js = { language: "js" };
+  await sandbox.files.write([
+    { path: "node_modules/answer/package.json", data: `{"type": "module", "main": "index.js"}` },
+    { path: "node_modules/answer/index.js", data: "export default 42" },
+    { path: "local.js", data: "module.exports = __filename" },
+  ]);
+  const written = await runCode(
+    `import answer from "answer";
+    process.stdout.write("a"); process.stderr.write("b"); console.log(answer, require("./local"), __dirname);
+    require("child_process").execSync("echo c", { stdio: "inherit" });
+    new Promise((resolve) => setTimeout(resolve, 1, { answer }))`,
+    js,
+  );
+  expect([written.logs.stdout.join(""), written.logs.stderr.join("")])
+    .toEqual(["a42 /home/user/local.js /home/user\nc\n", "b"]);
+  expect(written.results).toMatchObject([{ text: "{ answer: 42 }", json: { answer: 42 } }]);
+  const late = await runCode("await new Promise(() => setTimeout(() => { throw new RangeError('late') }))", js);
+  expect(late.error).toMatchObject({ name: "RangeError", value: "late" });
+  expect((await runCode("throw 'text'", js)).error.value).toBe("text");
+  await abandon("console.log('started'); await new Promise(() => {})", "js");
+  expect((await runCode("const answer = 2n ** 64n; answer", js)).text).toBe("18446744073709551616n");
+  expect(await stdoutOf("console.log('x'.repeat(300_000))", js)).toHaveLength(300_001);
+});
+
+test("TypeScript runs on Node too, and Deno's kernel has a name of its own", async () => {
+  await runCode("import { sep } from 'path'; const n: number = 1", { language: "ts" });
+  expect((await runCode("enum E { A = 2 }; sep + (n + E.A as number)", { language: "ts" })).text).toBe("/3");
+  expect((await runCode("let x: (", { language: "ts" })).error.name).toBe("SyntaxError");
+  expect((await runCode("typeof Deno.version as string", { language: "deno" })).text).toBe("object");
+});
+
+test("under set -e a failure ends the cell, and the shell lives on", async () => {
+  const context = await sandbox.createCodeContext({ language: "bash" });
+  await runCode("set -euo pipefail; kept=state; fail() { (exit 4); echo unreached; }", { context });
+  const cells = [
+    ["grep x /dev/null", "1", ""],
+    ["fail", "4", ""],
+    ["(false; echo unreached) | cat", "1", ""],
+    ["echo $unset", "1", ""],
+    ["false || echo tested; trap 'echo trapped $?' ERR; fail", "4", "tested\ntrapped 4\n"],
+  ];
+  for (const [code, value, printed] of cells) {
+    const { error, logs } = await runCode(`${code}; echo unreached`, { context });
+    expect([error?.name, error?.value, logs.stdout.join("")], code).toEqual(["ExitStatus", value, printed]);
+  }
+  expect(await stdoutOf("trap - ERR; set +e; false; echo $kept", { context })).toBe("state\n");
+  await sandbox.removeCodeContext(context);
 });
 
 test("contexts are separate, and can be restarted and removed, and an interpreter that exits is replaced", async () => {

@@ -64,6 +64,8 @@ printf '127.0.0.1 localhost sandbox\n::1 localhost ip6-localhost ip6-loopback\n'
 `;
 
 const DATA_SCIENCE_PACKAGES = [
+  // Chinese, Japanese and Korean in 5 MB, for charts.
+  "fonts-wqy-microhei",
   "python3-ipykernel",
   "python3-matplotlib",
   "python3-openpyxl",

@@ -71,6 +71,10 @@ export async function guestCode(): Promise<GuestCode> {
       "envd.js": await bundle("envd/main.ts"),
       "code-interpreter/server.js": await bundle("envd/code-interpreter/main.ts"),
       "code-interpreter/start": await read("envd/code-interpreter/start"),
+      "code-interpreter/node-kernel.mjs": await bundle("envd/code-interpreter/node/main.ts"),
+      "code-interpreter/kernel.sh": await read("envd/code-interpreter/kernel.sh"),
+      "code-interpreter/brood_fonts.py": await read("envd/code-interpreter/brood_fonts.py"),
+      "code-interpreter/brood_values.py": await read("envd/code-interpreter/brood_values.py"),
       "code-interpreter/kernel.py": await read("envd/code-interpreter/kernel.py"),
       "code-interpreter/brood_charts.py": await read("envd/code-interpreter/brood_charts.py"),
     };
