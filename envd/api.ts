@@ -17,8 +17,9 @@ export function apiHandler(identity: Identity, rpcs: Map<string, Rpc>): HttpHand
   const serveFiles: HttpHandler = async (request, response) => {
     const query = new URLSearchParams(request.query);
     const caller = identity.caller(query.get("username") ?? undefined);
-    if (request.method === "POST") await response.sendJson(200, await upload(request, query.get("path"), caller));
-    else await download(request, response, caller.resolve(query.get("path") ?? ""));
+    if (request.method !== "POST") return await download(request, response, caller.resolve(query.get("path") ?? ""));
+    using _bulk = response.socket.readInBulk();
+    await response.sendJson(200, await upload(request, query.get("path"), caller));
   };
 
   const routes = new Map<string, HttpHandler>([

@@ -26,9 +26,10 @@ addEventListener("unhandledrejection", (event) => {
 const identity = new Identity();
 const limits = new CommandLimits();
 const connections = new Connections();
-const rpcs = new Map([...processRoutes(new CommandTable(limits), identity), ...filesystemRoutes(identity)]);
+const commands = new CommandTable(limits);
+const rpcs = new Map([...processRoutes(commands, identity), ...filesystemRoutes(identity)]);
 const api = apiHandler(identity, rpcs);
-const control = controlHandler(identity, connections, limits);
+const control = controlHandler(identity, connections, limits, commands.hold);
 
 connections.accept(CONTROL_PORT, "host", (socket) => serveHttp(socket, control));
 connections.accept(TUNNEL_PORT, "host", serveTunnel);

@@ -1,6 +1,7 @@
+import { addressesToTry } from "./addresses.ts";
 import { ByteReader, type ByteSource } from "./http/byte-reader.ts";
 import { Socket } from "./sys/socket.ts";
-import { CONTROL_PORT, GUEST_LINK, TUNNEL_OPEN, TUNNEL_PORT, TUNNEL_REFUSED } from "./wire.ts";
+import { CONTROL_PORT, TUNNEL_OPEN, TUNNEL_PORT, TUNNEL_REFUSED } from "./wire.ts";
 
 /** Relays one of the host's connections to a server inside the guest: see `TUNNEL_PORT`. */
 export async function serveTunnel(host: Socket): Promise<void> {
@@ -21,7 +22,7 @@ export async function serveTunnel(host: Socket): Promise<void> {
 
 async function connectLocally(port: number): Promise<Socket | undefined> {
   if (port === CONTROL_PORT || port === TUNNEL_PORT) return undefined;
-  for (const address of ["127.0.0.1", "::1", GUEST_LINK.address]) {
+  for (const address of addressesToTry(port)) {
     const socket = await Socket.connect(address, port);
     if (socket) return socket;
   }

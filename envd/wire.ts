@@ -10,7 +10,7 @@ export const ENVD_PORT = 49983;
 export const CONTROL_PORT = 49982;
 
 /**
- * Raw TCP, for the host alone: reaches servers bound to the guest's loopback. The host sends the port as two
+ * Raw TCP, for the host alone: reaches servers bound to the guest's other addresses. The host sends the port as two
  * big-endian bytes; envd answers one byte, `TUNNEL_OPEN` or `TUNNEL_REFUSED`, then relays both ways.
  */
 export const TUNNEL_PORT = 49981;
@@ -36,10 +36,18 @@ export const CONTROL_PATHS = {
   handshake: "/handshake",
   /** Body: `ClockSetting`. For a guest that was stalled and is still the same sandbox. */
   clock: "/clock",
+  /**
+   * Stops sending commands' output, and waits until what was sent is acknowledged. `handshake` and `clock` undo it. The
+   * envd of Brood 0.1.0 answers 404.
+   */
+  holdOutput: "/hold-output",
   /** Flushes the root filesystem and blocks writes to it, so that the disk alone can be captured. */
   freezeDisk: "/freeze-disk",
   thawDisk: "/thaw-disk",
-  /** Exercises envd's hot paths and settles the guest, so that a template's snapshot starts warm and stays quiet. */
+  /**
+   * Exercises envd's hot paths and settles the guest, so that a template's snapshot starts warm and stays quiet. With
+   * `{"brief": true}` it only rehearses a handshake and one command, for a guest that waits in the ready pool.
+   */
   warmUp: "/warm-up",
 } as const;
 

@@ -6,6 +6,7 @@ import { type HttpRequest, readJsonObject } from "../http/request.ts";
 import type { HttpHandler } from "../http/server.ts";
 import type { Identity } from "../identity.ts";
 import type { CommandLimits } from "../process/limits.ts";
+import type { OutputHold } from "../process/output-hold.ts";
 import { encode } from "../sys/bytes.ts";
 import type { Socket } from "../sys/socket.ts";
 import { CONTROL_PATHS, type Handshake } from "../wire.ts";
@@ -13,7 +14,12 @@ import { runAfterRestoreHooks } from "./hooks.ts";
 import { Machine } from "./machine.ts";
 import { settle, warmUp } from "./warm-up.ts";
 
-export function controlHandler(identity: Identity, connections: Connections, limits: CommandLimits): HttpHandler {
+export function controlHandler(
+  identity: Identity,
+  connections: Connections,
+  limits: CommandLimits,
+  hold: OutputHold,
+): HttpHandler {
   const machine = new Machine();
 
   /** Every restore waits for this, and an emulator must translate each new piece of code that it runs. */
@@ -24,6 +30,7 @@ export function controlHandler(identity: Identity, connections: Connections, lim
     handshake.entropy = "";
     identity.replace(handshake);
     connections.dropThoseFromHost({ except: socket });
+    hold.end();
     await machine.thawDisk();
   }
 
@@ -33,14 +40,19 @@ export function controlHandler(identity: Identity, connections: Connections, lim
         await shakeHands(request.body, socket);
         return await runAfterRestoreHooks(identity, limits);
       case CONTROL_PATHS.clock:
+        hold.end();
         return machine.setClock(asTime((await readJsonObject(request.body)).unixTimeMs));
+      case CONTROL_PATHS.holdOutput:
+        return await hold.begin();
       case CONTROL_PATHS.freezeDisk:
         return await machine.freezeDisk();
       case CONTROL_PATHS.thawDisk:
         return await machine.thawDisk();
-      case CONTROL_PATHS.warmUp:
-        await warmUp(identity.current, (body) => shakeHands(body, socket));
-        return await settle();
+      case CONTROL_PATHS.warmUp: {
+        const isBrief = (await readJsonObject(request.body)).brief === true;
+        await warmUp(identity.current, (body) => shakeHands(body, socket), isBrief);
+        return await (isBrief ? undefined : settle());
+      }
       default:
         throw new Refusal("not_found", `no such route: ${request.method} ${request.path}`);
     }

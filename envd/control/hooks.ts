@@ -1,11 +1,10 @@
 import { asRefusal } from "../errors.ts";
 import type { Identity } from "../identity.ts";
-import { SIGKILL } from "../process/command.ts";
 import type { CommandLimits } from "../process/limits.ts";
 import { isExecutable, programFor } from "../process/program.ts";
 import { spawn, waitFor } from "../process/spawn.ts";
 import { exists } from "../sys/kernel-file.ts";
-import { libc } from "../sys/libc.ts";
+import { SIGKILL } from "../sys/libc.ts";
 import { finishesWithin } from "../sys/timer.ts";
 
 const DIRECTORY = "/etc/brood/after-restore.d";
@@ -20,9 +19,9 @@ export async function runAfterRestoreHooks(identity: Identity, limits: CommandLi
   for (const cmd of paths.sort()) {
     try {
       const program = programFor({ cmd, args: [], envs: {}, cwd: "/" }, identity.caller("root"), identity.env);
-      const pid = limits.inside(() => spawn(program, ["/dev/null", "/dev/null", "/dev/null"]));
-      if (await finishesWithin(deadline - performance.now(), waitFor(pid))) continue;
-      libc().kill(-pid, SIGKILL);
+      const hook = limits.start(() => spawn(program, ["/dev/null", "/dev/null", "/dev/null"]));
+      if (await finishesWithin(deadline - performance.now(), waitFor(hook.pid))) continue;
+      hook.signal(SIGKILL);
       return console.error(`envd: ${cmd} was killed at the hooks' time limit`);
     } catch (error) {
       console.error(`envd: ${asRefusal(error).message}`);

@@ -2,6 +2,7 @@ import { NO_BYTES } from "../sys/bytes.ts";
 import { offload } from "../sys/event-loop.ts";
 import { openFile } from "../sys/kernel-file.ts";
 import { checked, libc, O_RDONLY } from "../sys/libc.ts";
+import { rootDisk } from "../sys/root-disk.ts";
 import { timespec } from "../sys/timer.ts";
 
 const CLOCK_REALTIME = 0;
@@ -36,8 +37,10 @@ export class Machine {
   }
 
   async freezeDisk(): Promise<void> {
+    rootDisk.mayBeFrozen = true;
     if (await (this.#freezing ??= offload(() => libc().ioctlAsync(this.#root, FIFREEZE, NO_BYTES))) === 0) return;
     this.#freezing = undefined;
+    rootDisk.mayBeFrozen = false;
     throw new Error("cannot freeze the root filesystem");
   }
 
@@ -47,5 +50,6 @@ export class Machine {
     await this.#freezing;
     this.#freezing = undefined;
     libc().ioctl(this.#root, FITHAW, NO_BYTES);
+    rootDisk.mayBeFrozen = false;
   }
 }

@@ -8,7 +8,7 @@ import { concat, encode } from "../sys/bytes.ts";
 import { offload } from "../sys/event-loop.ts";
 import { shrink } from "../sys/garbage.ts";
 import { libc } from "../sys/libc.ts";
-import { Socket } from "../sys/socket.ts";
+import { LOOPBACK, Socket } from "../sys/socket.ts";
 import { sleep } from "../sys/timer.ts";
 import { ENVD_PORT, type GuestIdentity, type Handshake } from "../wire.ts";
 
@@ -17,9 +17,13 @@ const SCRATCH_FILE = "/tmp/.envd-warm-up";
 const COMMAND_TIMEOUT_MS = 20_000;
 
 /** Calls envd as a client would. The answers do not matter: an image where a call fails is still a valid template. */
-export async function warmUp(identity: GuestIdentity, shakeHands: (body: ByteSource) => Promise<void>): Promise<void> {
+export async function warmUp(
+  identity: GuestIdentity,
+  shakeHands: (body: ByteSource) => Promise<void>,
+  isBrief: boolean,
+): Promise<void> {
   async function call(target: string, contentType: string, body: Uint8Array): Promise<void> {
-    using socket = await Socket.connect("127.0.0.1", ENVD_PORT);
+    using socket = await Socket.connect(LOOPBACK, ENVD_PORT);
     const head = [
       `${target} HTTP/1.1`,
       `X-Access-Token: ${identity.accessToken ?? ""}`,
@@ -38,6 +42,7 @@ export async function warmUp(identity: GuestIdentity, shakeHands: (body: ByteSou
   const file = encode(JSON.stringify({ path: SCRATCH_FILE }));
   for (let round = 0; round < ROUNDS; round++) {
     await call("POST /process.Process/Start", "application/connect+json", concat(frame(encode(JSON.stringify(start)))));
+    if (isBrief) return await shakeHands(repeatedHandshake(identity));
     await call(`POST /files?path=${SCRATCH_FILE}`, "multipart/form-data; boundary=x", encode(form));
     await call(`GET /files?path=${SCRATCH_FILE}`, "application/json", file);
     await call("POST /filesystem.Filesystem/Stat", "application/json", file);

@@ -1,8 +1,8 @@
 import { posix } from "node:path";
-import { ignoreMissing, Refusal } from "../errors.ts";
+import { Refusal } from "../errors.ts";
 import type { Identity } from "../identity.ts";
-import { offload } from "../sys/event-loop.ts";
-import { contentsOf, copyInto, openForReading, openForWriting, statRegularFile } from "./contents.ts";
+import { contentsOf, copyInto, openForWriting, statRegularFile } from "./contents.ts";
+import { openForReading, remove, rename } from "./fs.ts";
 import { type WrittenFile, writtenFile } from "./upload.ts";
 
 function isName(value: unknown): value is string {
@@ -26,17 +26,13 @@ export async function compose(request: Record<string, unknown>, identity: Identi
     using output = await openForWriting(draft, caller.user);
     for (const source of sources) {
       using input = await openForReading(source);
-      await copyInto(output, contentsOf(input));
+      await copyInto(output, draft, contentsOf(input));
     }
-    await offload(() => Deno.rename(draft, destination));
+    await rename(draft, destination);
   } catch (error) {
     await remove(draft);
     throw error;
   }
   for (const source of sources) await remove(source);
   return writtenFile(destination);
-}
-
-function remove(path: string): Promise<void> {
-  return offload(() => Deno.remove(path)).catch(ignoreMissing);
 }

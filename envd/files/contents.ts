@@ -4,8 +4,11 @@ import { Refusal } from "../errors.ts";
 import type { ByteSource } from "../http/byte-reader.ts";
 import { offload } from "../sys/event-loop.ts";
 import { countBuffer } from "../sys/garbage.ts";
+import { rootDisk } from "../sys/root-disk.ts";
 import type { User } from "../users.ts";
 import { ensureDirectory, giveTo, statIfExists } from "./directories.ts";
+import { filesystemOf } from "./filesystem-info.ts";
+import { create } from "./fs.ts";
 
 export const READ_STEP_BYTES = 64 * 1024;
 
@@ -20,10 +23,6 @@ export async function statRegularFile(path: string): Promise<Deno.FileInfo> {
   if (!info) throw new Refusal("not_found", `path '${path}' does not exist`);
   checkRegular(path, info);
   return info;
-}
-
-export function openForReading(path: string): Promise<Deno.FsFile> {
-  return offload(() => Deno.open(path));
 }
 
 /** Reads on from the file's position, to its end or for `length` bytes. */
@@ -45,17 +44,20 @@ export async function openForWriting(path: string, user: User): Promise<Deno.FsF
   if (existing) checkRegular(path, existing);
   else await ensureDirectory(posix.dirname(path), user);
   using undo = new DisposableStack();
-  const file = undo.use(
-    await offload(() => Deno.open(path, { write: true, create: true, truncate: true, mode: 0o644 })),
-  );
+  const file = undo.use(await create(path, 0o644));
   if (existing?.uid !== user.uid || existing.gid !== user.gid) await giveTo(user, path);
   undo.move();
   return file;
 }
 
-export async function copyInto(file: Deno.FsFile, source: ByteSource): Promise<void> {
+/** A trip to another thread costs more than a write to the page cache, so only a write that may block makes one. */
+export async function copyInto(file: Deno.FsFile, path: string, source: ByteSource): Promise<void> {
+  const { isNetwork } = filesystemOf(path);
   for (let bytes; (bytes = await source());) {
     let rest = bytes;
-    while (rest.length > 0) rest = rest.subarray(await offload(() => file.write(rest)));
+    while (rest.length > 0) {
+      const mayBlock = isNetwork || rootDisk.mayBeFrozen;
+      rest = rest.subarray(mayBlock ? await offload(() => file.write(rest)) : file.writeSync(rest));
+    }
   }
 }

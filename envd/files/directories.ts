@@ -1,11 +1,11 @@
 import { posix } from "node:path";
 import { errnoName, ignoreMissing, Refusal } from "../errors.ts";
-import { offload } from "../sys/event-loop.ts";
 import type { User } from "../users.ts";
+import { chown, type DirectoryEntry, mkdir, readDirectory, stat } from "./fs.ts";
 
 /** Follows links. */
 export function statIfExists(path: string): Promise<Deno.FileInfo | undefined> {
-  return offload(() => Deno.stat(path)).catch(ignoreMissing);
+  return stat(path).catch(ignoreMissing);
 }
 
 export async function requireDirectory(path: string): Promise<void> {
@@ -25,10 +25,10 @@ export async function ensureDirectory(path: string, user: User): Promise<boolean
   if (info) throw notADirectory(path);
   await ensureDirectory(posix.dirname(path), user);
   try {
-    await offload(() => Deno.mkdir(path, { mode: 0o755 }));
+    await mkdir(path, 0o755);
   } catch (error) {
     // Concurrent uploads race to make the same parents.
-    if (errnoName(error) === "EEXIST" && (await statIfExists(path))?.isDirectory) return false;
+    if ((await statIfExists(path))?.isDirectory) return false;
     throw error;
   }
   await giveTo(user, path);
@@ -36,19 +36,18 @@ export async function ensureDirectory(path: string, user: User): Promise<boolean
 }
 
 export async function giveTo({ uid, gid }: User, path: string): Promise<void> {
-  await offload(() => Deno.chown(path, uid, gid)).catch((error) => {
+  await chown(path, uid, gid).catch((error) => {
     // Some mounts have no notion of owners.
     if (!["EPERM", "ENOSYS", "ENOTSUP", "EOPNOTSUPP"].includes(errnoName(error) ?? "")) throw error;
   });
 }
 
 /** Yields what lies up to `depth` levels below a directory: depth first, by name, never through an inner link. */
-export async function* walk(directory: string, depth: number): AsyncGenerator<{ path: string; isDirectory: boolean }> {
+export async function* walk(directory: string, depth: number): AsyncGenerator<DirectoryEntry> {
   // A directory may vanish at any point.
-  const entries = await offload(() => Array.fromAsync(Deno.readDir(directory))).catch(ignoreMissing) ?? [];
-  for (const { name, isDirectory } of entries.sort((a, b) => a.name < b.name ? -1 : 1)) {
-    const path = posix.join(directory, name);
-    yield { path, isDirectory };
-    if (isDirectory && depth > 1) yield* walk(path, depth - 1);
+  const entries = await readDirectory(directory).catch(ignoreMissing) ?? [];
+  for (const entry of entries.sort((a, b) => a.path < b.path ? -1 : 1)) {
+    yield entry;
+    if (entry.isDirectory && depth > 1) yield* walk(entry.path, depth - 1);
   }
 }

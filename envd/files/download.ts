@@ -5,11 +5,11 @@ import { gzip } from "../http/gzip.ts";
 import { type ByteRange, parseRange } from "../http/range.ts";
 import type { HttpRequest } from "../http/request.ts";
 import type { HttpResponse } from "../http/response.ts";
-import { openFile } from "../sys/kernel-file.ts";
 import { libc, O_NONBLOCK, O_RDONLY } from "../sys/libc.ts";
 import type { Socket } from "../sys/socket.ts";
-import { contentsOf, openForReading, READ_STEP_BYTES, statRegularFile } from "./contents.ts";
+import { contentsOf, READ_STEP_BYTES, statRegularFile } from "./contents.ts";
 import { filesystemOf } from "./filesystem-info.ts";
+import { openDescriptor, openForReading } from "./fs.ts";
 
 /** For files in /proc, which claim to be empty. */
 const MAX_UNSIZED_BYTES = 16 * 1024 * 1024;
@@ -58,7 +58,7 @@ export async function download(request: HttpRequest, response: HttpResponse, pat
 }
 
 async function sendRange(path: string, { start, length }: ByteRange, socket: Socket): Promise<void> {
-  const fd = openFile(path, O_RDONLY | O_NONBLOCK);
+  const fd = openDescriptor(path, O_RDONLY | O_NONBLOCK);
   await socket.sendFile(fd, start, length).finally(() => libc().close(fd));
 }
 

@@ -1,14 +1,13 @@
 import { posix } from "node:path";
 import type { EntryInfoJson, FileTypeJson } from "../../openapi/generated/filesystem_pb.ts";
-import { offload } from "../sys/event-loop.ts";
 import type { OwnerNames } from "../users.ts";
+import { linkTarget, lstat, stat } from "./fs.ts";
 import { readMetadata } from "./metadata.ts";
 
 /** Describes the file at an absolute path. For a link, the type and the mode are its target's. */
 export async function describeEntry(path: string, names: OwnerNames): Promise<EntryInfoJson> {
-  const own = await offload(() => Deno.lstat(path));
-  const link = own.isSymlink ? await followLink(path) : undefined;
-  const target = link ? link.info : own;
+  const own = await lstat(path);
+  const target = own.isSymlink ? await stat(path).catch(() => undefined) : own;
   return {
     name: posix.basename(path) || "/",
     type: typeOf(target),
@@ -19,24 +18,15 @@ export async function describeEntry(path: string, names: OwnerNames): Promise<En
     owner: names.user(own.uid!),
     group: names.group(own.gid!),
     modifiedTime: own.mtime?.toISOString(),
-    symlinkTarget: link?.path,
+    symlinkTarget: own.isSymlink ? await linkTarget(path) : undefined,
     isSymlink: own.isSymlink || undefined,
     metadata: readMetadata(path),
   };
 }
 
-async function followLink(path: string): Promise<{ path: string; info?: Deno.FileInfo }> {
-  try {
-    const target = await offload(() => Deno.realPath(path));
-    return { path: target, info: await offload(() => Deno.stat(target)) };
-  } catch {
-    // It dangles or loops: say where it points.
-    return { path: posix.resolve(posix.dirname(path), await offload(() => Deno.readLink(path))) };
-  }
-}
-
-function typeOf(info: Deno.FileInfo | undefined): FileTypeJson | undefined {
-  return info?.isFile ? "FILE_TYPE_FILE" : info?.isDirectory ? "FILE_TYPE_DIRECTORY" : undefined;
+/** The SDKs drop an entry of any other type from a listing, so a broken link, a pipe or a device counts as a file. */
+function typeOf(info: Deno.FileInfo | undefined): FileTypeJson {
+  return info?.isDirectory ? "FILE_TYPE_DIRECTORY" : "FILE_TYPE_FILE";
 }
 
 /** In Go's notation, as E2B's clients know it: letters for the kind and the special bits, then the nine of `ls`. */

@@ -3,6 +3,7 @@ import { Refusal } from "../errors.ts";
 import { cString, decode, encode } from "../sys/bytes.ts";
 import { offload } from "../sys/event-loop.ts";
 import { libc } from "../sys/libc.ts";
+import { cPath } from "./names.ts";
 
 const HEADER_PREFIX = "x-metadata-";
 const ATTRIBUTE_PREFIX = "user.e2b.";
@@ -44,7 +45,7 @@ function attributeNames(path: Uint8Array): string[] {
 }
 
 export function readMetadata(path: string): Metadata | undefined {
-  const file = cString(path);
+  const file = cPath(path);
   return orNone(
     attributeNames(file).flatMap((name) => {
       const length = libc().getxattr(file, cString(name), scratch, BigInt(scratch.length));
@@ -54,7 +55,7 @@ export function readMetadata(path: string): Metadata | undefined {
 }
 
 export async function replaceMetadata(path: string, metadata: Metadata = {}): Promise<void> {
-  const file = cString(path);
+  const file = cPath(path);
   for (const name of attributeNames(file)) await offload(() => libc().removexattrAsync(file, cString(name)));
   for (const [key, text] of Object.entries(metadata)) {
     const [name, value] = [cString(ATTRIBUTE_PREFIX + key), encode(text)];

@@ -4,10 +4,10 @@ import { Filesystem } from "../../openapi/generated/filesystem_pb.ts";
 import { ignoreMissing, Refusal } from "../errors.ts";
 import type { Identity } from "../identity.ts";
 import { type Rpc, rpcRoutes } from "../rpc/connect.ts";
-import { offload } from "../sys/event-loop.ts";
 import { OwnerNames } from "../users.ts";
 import { ensureDirectory, requireDirectory, walk } from "./directories.ts";
 import { describeEntry } from "./entry.ts";
+import { lstat, remove, rename } from "./fs.ts";
 import { Watcher } from "./watcher.ts";
 
 const MAX_LISTED_ENTRIES = 100_000;
@@ -59,15 +59,14 @@ export function filesystemRoutes(identity: Identity): [string, Rpc][] {
       const caller = identity.caller(username);
       const [from, to] = [caller.resolve(source), caller.resolve(destination)];
       // A missing source must fail before any directory is made.
-      await offload(() => Deno.lstat(from));
+      await lstat(from);
       await ensureDirectory(posix.dirname(to), caller.user);
-      await offload(() => Deno.rename(from, to));
+      await rename(from, to);
       return { entry: await describeEntry(to, new OwnerNames()) };
     },
 
     async remove({ path }, { username }) {
-      const target = identity.caller(username).resolve(path);
-      await offload(() => Deno.remove(target, { recursive: true })).catch(ignoreMissing);
+      await remove(identity.caller(username).resolve(path));
       return {};
     },
 

@@ -32,7 +32,7 @@ export async function upload(request: HttpRequest, queryPath: string | null, cal
     const reader = new ByteReader(content);
     await reader.isAtEnd();
     using file = await openForWriting(path, caller.user);
-    await copyInto(file, reader.rest());
+    await copyInto(file, path, reader.rest());
     await replaceMetadata(path, metadata);
     written.set(path, writtenFile(path, metadata));
   }

@@ -1,7 +1,7 @@
 import { Refusal } from "../errors.ts";
 import { concat, NO_BYTES, search } from "../sys/bytes.ts";
 
-/** Gives the next bytes, or `undefined` at the end. */
+/** Gives the next bytes, or `undefined` at the end. They may be overwritten by the next call. */
 export type ByteSource = () => Promise<Uint8Array | undefined>;
 
 function truncated(): Refusal {
@@ -16,13 +16,21 @@ export async function readAll(source: ByteSource, limitBytes: number): Promise<U
     if (length > limitBytes) {
       throw new Refusal("invalid_argument", `the request has more than ${limitBytes} bytes in one piece`);
     }
-    parts.push(part);
+    parts.push(part.slice());
   }
   return concat(parts);
 }
 
 export async function discard(source: ByteSource): Promise<void> {
   while (await source());
+}
+
+/** Where the end of `bytes` is the start of `delimiter`, or else their length. */
+function partialMatchAt(bytes: Uint8Array, delimiter: Uint8Array): number {
+  for (let at = Math.max(0, bytes.length - delimiter.length + 1); (at = bytes.indexOf(delimiter[0], at)) >= 0; at++) {
+    if (bytes.subarray(at).every((byte, i) => byte === delimiter[i])) return at;
+  }
+  return bytes.length;
 }
 
 /** Cuts a source into pieces by length or by delimiter, however its bytes happen to arrive. */
@@ -32,6 +40,7 @@ export class ByteReader {
   constructor(private readonly source: ByteSource) {}
 
   async #fill(): Promise<boolean> {
+    if (this.#buffered.length > 0) this.#buffered = this.#buffered.slice();
     const bytes = await this.source();
     if (bytes) this.#buffered = this.#buffered.length > 0 ? concat([this.#buffered, bytes]) : bytes;
     return bytes !== undefined;
@@ -75,8 +84,7 @@ export class ByteReader {
           return this.#take(index + delimiter.length).subarray(0, index);
         }
         // Hold back only what could begin a delimiter: usually nothing, which spares a copy.
-        const suspect = this.#buffered.indexOf(delimiter[0], Math.max(0, this.#buffered.length - delimiter.length + 1));
-        const safeLength = suspect < 0 ? this.#buffered.length : suspect;
+        const safeLength = partialMatchAt(this.#buffered, delimiter);
         if (safeLength > 0) return this.#take(safeLength);
         if (!await this.#fill()) throw truncated();
       }

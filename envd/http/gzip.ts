@@ -24,7 +24,7 @@ function through(transform: CompressionStream, source: ByteSource): ByteSource {
     {
       async pull(controller): Promise<void> {
         const bytes = await source();
-        if (bytes) controller.enqueue(bytes as Uint8Array<ArrayBuffer>);
+        if (bytes) controller.enqueue(bytes.slice());
         else controller.close();
       },
     },

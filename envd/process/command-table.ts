@@ -2,6 +2,7 @@ import type { ProcessSelector } from "../../openapi/generated/process_pb.ts";
 import { Refusal } from "../errors.ts";
 import { Command, type CommandOptions } from "./command.ts";
 import type { CommandLimits } from "./limits.ts";
+import { OutputHold } from "./output-hold.ts";
 import { Output } from "./output.ts";
 import type { ProgramRequest } from "./program.ts";
 import type { Program } from "./spawn.ts";
@@ -23,6 +24,9 @@ export class CommandTable {
   readonly running: Set<TableEntry> = new Set();
   /** Oldest first. */
   readonly #ended: TableEntry[] = [];
+  readonly hold: OutputHold = new OutputHold(() =>
+    [...this.running, ...this.#ended].map(({ command }) => command.output)
+  );
 
   constructor(private readonly limits: CommandLimits) {}
 

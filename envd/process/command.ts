@@ -2,14 +2,13 @@ import type { ProcessEvent_EndEventJson } from "../../openapi/generated/process_
 import { asRefusal, Refusal } from "../errors.ts";
 import type { Descriptor } from "../sys/descriptor.ts";
 import { shareThread } from "../sys/event-loop.ts";
-import { libc } from "../sys/libc.ts";
+import { libc, SIGKILL } from "../sys/libc.ts";
 import { startTimer } from "../sys/timer.ts";
-import type { CommandLimits } from "./limits.ts";
+import type { CommandLimits, ProcessTree } from "./limits.ts";
 import type { Channel, Output } from "./output.ts";
 import { type Exit, type Program, spawn, waitFor } from "./spawn.ts";
 import { openPipes, openTerminal, resizeTerminal, type Streams, type TerminalSize } from "./streams.ts";
 
-export const SIGKILL = 9;
 /** Enough reads to empty a pipe or a terminal, but not to follow a writer that never stops. */
 const FINAL_READS = 32;
 
@@ -26,6 +25,7 @@ export class Command {
   readonly pid: number;
   readonly ended: Promise<void>;
   end?: ProcessEvent_EndEventJson;
+  readonly #processes: ProcessTree;
   readonly #streams: Streams;
   /** Resolved when there is no more reason to wait for the output to close. */
   readonly #cutShort = Promise.withResolvers<void>();
@@ -41,7 +41,8 @@ export class Command {
       : openPipes(program.user, options.hasStdin, { ours, theirs });
     this.#streams = streams;
     const earlierOomKills = limits.oomKillCount();
-    this.pid = limits.inside(() => spawn(program, stdio));
+    this.#processes = limits.start(() => spawn(program, stdio));
+    this.pid = this.#processes.pid;
     ours.move();
     this.ended = this.#run(options.timeoutMs, () => limits.oomKillCount() > earlierOomKills);
   }
@@ -85,9 +86,9 @@ export class Command {
     return true;
   }
 
-  /** Reaches the whole process group while the command lives. What it leaves behind on exit is meant to stay. */
+  /** Reaches all that the command has started, while it lives. What it leaves behind on exit is meant to stay. */
   signal(signal: number): void {
-    if (!this.#hasExited) libc().kill(-this.pid, signal);
+    if (!this.#hasExited) this.#processes.signal(signal);
     this.#wasSignalled = true;
     this.#cutShort.resolve();
   }

@@ -5,7 +5,7 @@
  */
 import { readMemory } from "../metrics.ts";
 import { exists, KernelFile } from "../sys/kernel-file.ts";
-import { O_RDONLY } from "../sys/libc.ts";
+import { libc, O_RDONLY, SIGKILL } from "../sys/libc.ts";
 
 const ROOT = "/sys/fs/cgroup";
 const COMMANDS = `${ROOT}/commands`;
@@ -16,7 +16,15 @@ const RESERVED_BYTES = 48 * MIB;
 const TASKS_PER_MIB = { each: 2, all: 4 };
 const NEVER_KILL = "-1000";
 
+/** A program, with all that it has started. */
+export interface ProcessTree {
+  pid: number;
+  /** Only until `pid` has been reaped: after that its cgroup may be another command's. */
+  signal(signal: number): void;
+}
+
 interface Slot {
+  path: string;
   members: KernelFile;
   taskCount: KernelFile;
 }
@@ -60,17 +68,20 @@ export class CommandLimits {
     Deno.mkdirSync(path, { recursive: true });
     Deno.writeTextFileSync(`${path}/pids.max`, this.#taskLimit(TASKS_PER_MIB.each));
     return {
+      path,
       members: new KernelFile(`${path}/cgroup.procs`),
       taskCount: new KernelFile(`${path}/pids.current`, O_RDONLY),
     };
   }
 
   /** envd steps inside the limits while `spawn` runs. A child moved there afterwards might have forked already. */
-  inside<T>(spawn: () => T): T {
+  start(spawn: () => number): ProcessTree {
+    const { path, members } = this.#emptySlot();
     try {
-      this.#emptySlot().members.write("0");
+      members.write("0");
       this.#oomScore.write("0");
-      return spawn();
+      const pid = spawn();
+      return { pid, signal: (signal) => signalTree(pid, path, signal) };
     } finally {
       this.#oomScore.write(NEVER_KILL);
       this.#home.write("0");
@@ -81,4 +92,13 @@ export class CommandLimits {
   oomKillCount(): number {
     return Number(this.#memoryEvents.read().split("oom_kill ")[1].split("\n")[0]);
   }
+}
+
+/** `timeout`, a shell's jobs and daemons all leave their parent's process group, but not its cgroup. */
+function signalTree(pid: number, cgroup: string, signal: number): void {
+  if (signal === SIGKILL) Deno.writeTextFileSync(`${cgroup}/cgroup.kill`, "1");
+  const members = signal === SIGKILL ? "" : Deno.readTextFileSync(`${cgroup}/cgroup.procs`);
+  // By groups, which a child forked meanwhile is in too. The leader's counts even if root has moved it elsewhere.
+  const groups = members.split("\n").filter(Boolean).map((member) => libc().getpgid(Number(member)));
+  for (const group of new Set([pid, ...groups])) if (group > 1) libc().kill(-group, signal);
 }

@@ -48,6 +48,8 @@ interface Subscription {
   position: number;
   /** For each chunk sent and not yet acknowledged, where it ends in the link and in the output. */
   inFlight: { linkBytes: number; position: number }[];
+  /** Between `take` and `markSent`. */
+  isSending?: boolean;
   state: "reading" | "dropped" | "left";
 }
 
@@ -69,6 +71,12 @@ export class Output {
   get hasRoom(): boolean {
     const readers = this.#readers();
     return readers.length === 0 || readers.some(({ position }) => this.#end - position < WINDOW_BYTES);
+  }
+
+  /** Whether a reader has taken output that its peer has not yet acknowledged. */
+  get isInFlight(): boolean {
+    this.#collectAcknowledgements();
+    return this.#subscriptions.some(({ isSending, inFlight }) => isSending || inFlight.length > 0);
   }
 
   whenRoomChanges(): Promise<void> {
@@ -127,7 +135,10 @@ export class Output {
     this.#subscriptions.push(subscription);
     return {
       take: () => this.#take(subscription),
-      markSent: () => subscription.inFlight.push({ linkBytes: link.writtenBytes, position: subscription.position }),
+      markSent: () => {
+        subscription.isSending = false;
+        subscription.inFlight.push({ linkBytes: link.writtenBytes, position: subscription.position });
+      },
       [Symbol.dispose]: () => {
         subscription.state = "left";
         this.#room.notify();
@@ -144,6 +155,7 @@ export class Output {
     const next = this.#chunks[this.#chunks.findLastIndex(({ start, bytes }) => start + bytes.length <= position) + 1];
     if (!next) return undefined;
     subscription.position = next.start + next.bytes.length;
+    subscription.isSending = true;
     this.#room.notify();
     return tail(next, position);
   }

@@ -12,6 +12,7 @@ import type { EventStream } from "../rpc/event-stream.ts";
 import { finishesWithin } from "../sys/timer.ts";
 import type { CommandTable } from "./command-table.ts";
 import type { Command } from "./command.ts";
+import type { OutputHold } from "./output-hold.ts";
 import { programFor } from "./program.ts";
 import type { TerminalSize } from "./streams.ts";
 
@@ -26,10 +27,10 @@ export function processRoutes(commands: CommandTable, identity: Identity): [stri
       const config = { cmd: process.cmd, args: process.args, envs: process.envs, cwd: process.cwd };
       const program = programFor(config, identity.caller(username), identity.env);
       const options = { terminal: pty && sizeOf(pty), hasStdin: stdin ?? true, timeoutMs };
-      return follow(commands.start(program, options, { config, tag }), stream);
+      return follow(commands.start(program, options, { config, tag }), commands.hold, stream);
     },
 
-    connect: ({ process }, _call, stream) => follow(commands.findRunningOrEnded(process), stream),
+    connect: ({ process }, _call, stream) => follow(commands.findRunningOrEnded(process), commands.hold, stream),
 
     list: () => ({
       processes: [...commands.running].map(({ command, config, tag }) => ({ pid: command.pid, config, tag })),
@@ -74,15 +75,15 @@ export function processRoutes(commands: CommandTable, identity: Identity): [stri
   });
 }
 
-async function follow(command: Command, stream: EventStream<ConnectResponseJson>): Promise<void> {
+async function follow(command: Command, hold: OutputHold, stream: EventStream<ConnectResponseJson>): Promise<void> {
   using reader = command.output.subscribe(stream.socket, stream.wake);
   await stream.send({ event: { start: { pid: command.pid } } });
   while (true) {
-    const chunk = reader.take();
+    const chunk = hold.isOn ? undefined : reader.take();
     if (chunk) {
       await stream.send({ event: { data: { [chunk.channel]: chunk.bytes.toBase64() } } });
       reader.markSent();
-    } else if (command.end) {
+    } else if (command.end && !hold.isOn) {
       return await stream.send({ event: { end: command.end } });
     } else {
       await stream.idle({ event: { keepalive: {} } });

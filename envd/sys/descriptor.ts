@@ -10,12 +10,18 @@ const EIO = 5;
 /** All reads land here and are copied out at their real size, so that an idle descriptor holds no buffer. */
 const scratch = new Uint8Array(256 * 1024);
 
+const BULK_BUFFER_BYTES = 1024 * 1024;
+/** A read this large suggests that more are coming. */
+const BULK_READ_BYTES = 16 * 1024;
+let bulkBuffersLeft = 8;
+
 /** Owns a non-blocking file descriptor. Closing it fails whatever waits on it. */
 export class Descriptor implements Disposable {
   protected readonly readable = new Condition();
   protected readonly writable = new Condition();
   readonly #unwatch: () => void;
   #fd: number | undefined;
+  #bulk?: { buffer?: Uint8Array };
   writtenBytes = 0;
   /** Whether either side has closed. */
   isHungUp = false;
@@ -49,10 +55,28 @@ export class Descriptor implements Disposable {
     return this.readable.wait();
   }
 
+  /** Until disposed, a read may overwrite the one before, which spares a copy and fresh pages for each. */
+  readInBulk(): Disposable {
+    this.#bulk = {};
+    return {
+      [Symbol.dispose]: () => {
+        if (this.#bulk?.buffer) bulkBuffersLeft++;
+        this.#bulk = undefined;
+      },
+    };
+  }
+
   /** What has arrived, perhaps nothing; `undefined` at the end. */
   readNow(): Uint8Array | undefined {
-    const count = libc().read(this.fd, scratch, BigInt(scratch.length));
+    const buffer = this.#bulk?.buffer ?? scratch;
+    const count = libc().read(this.fd, buffer, BigInt(buffer.length));
     if (count > 0) {
+      if (buffer !== scratch) return buffer.subarray(0, count);
+      if (this.#bulk && count >= BULK_READ_BYTES && bulkBuffersLeft > 0) {
+        bulkBuffersLeft--;
+        countBuffer(BULK_BUFFER_BYTES);
+        this.#bulk.buffer = new Uint8Array(BULK_BUFFER_BYTES);
+      }
       countBuffer(count);
       return scratch.slice(0, count);
     }

@@ -22,6 +22,8 @@ const DECLARATIONS = {
   fchown: { parameters: ["i32", "u32", "u32"], result: "i32" },
   ioctl: { parameters: ["i32", "u32", "buffer"], result: "i32" },
   pipe2: { parameters: ["buffer", "i32"], result: "i32" },
+  readlink: { parameters: ["buffer", "buffer", "usize"], result: "i32" },
+  getdents64: { parameters: ["i32", "buffer", "usize"], result: "i32" },
   statfs: { parameters: ["buffer", "buffer"], result: "i32" },
   listxattr: { parameters: ["buffer", "buffer", "usize"], result: "i32" },
   getxattr: { parameters: ["buffer", "buffer", "buffer", "usize"], result: "i32" },
@@ -44,6 +46,7 @@ const DECLARATIONS = {
   shutdown: { parameters: ["i32", "i32"], result: "i32" },
 
   kill: { parameters: ["i32", "i32"], result: "i32" },
+  getpgid: { parameters: ["i32"], result: "i32" },
   waitpid: { parameters: ["i32", "buffer", "i32"], result: "i32" },
   strsignal: { parameters: ["i32"], result: "pointer" },
   posix_spawn: { parameters: ["buffer", "buffer", "buffer", "buffer", "buffer", "buffer"], result: "i32" },
@@ -58,6 +61,12 @@ const DECLARATIONS = {
   epollWaitAsync: { name: "epoll_wait", parameters: ["i32", "buffer", "i32", "i32"], result: "i32", nonblocking: true },
   ioctlAsync: { name: "ioctl", parameters: ["i32", "u32", "buffer"], result: "i32", nonblocking: true },
   syncAsync: { name: "sync", parameters: [], result: "void", nonblocking: true },
+  getdentsAsync: { name: "getdents64", parameters: ["i32", "buffer", "usize"], result: "i32", nonblocking: true },
+  realpathAsync: { name: "realpath", parameters: ["buffer", "buffer"], result: "pointer", nonblocking: true },
+  mknodAsync: { name: "mknod", parameters: ["buffer", "u32", "u64"], result: "i32", nonblocking: true },
+  mkdirAsync: { name: "mkdir", parameters: ["buffer", "u32"], result: "i32", nonblocking: true },
+  renameAsync: { name: "rename", parameters: ["buffer", "buffer"], result: "i32", nonblocking: true },
+  removeAsync: { name: "remove", parameters: ["buffer"], result: "i32", nonblocking: true },
   removexattrAsync: { name: "removexattr", parameters: ["buffer", "buffer"], result: "i32", nonblocking: true },
   setxattrAsync: {
     name: "setxattr",
@@ -76,6 +85,7 @@ export const O_NOCTTY = 0o400;
 export const O_NONBLOCK = 0o4000;
 export const O_CLOEXEC = 0o2000000;
 export const EAGAIN = 11;
+export const SIGKILL = 9;
 
 let symbols: Deno.DynamicLibrary<typeof DECLARATIONS>["symbols"] | undefined;
 let errnoView: Int32Array | undefined;

@@ -21,6 +21,15 @@ const BACKLOG = 1024;
 const SENDFILE_STEP_BYTES = 1 << 20;
 const ACCEPT_RETRY_MS = 100;
 
+export interface IpAddress {
+  /** 4 or 16 of them. */
+  bytes: Uint8Array;
+  /** For a link-local IPv6 address. */
+  interfaceIndex?: number;
+}
+
+export const LOOPBACK: IpAddress = { bytes: Uint8Array.of(127, 0, 0, 1) };
+
 export class Socket extends Descriptor {
   #acknowledgedAtClose = 0;
 
@@ -58,8 +67,8 @@ export class Socket extends Descriptor {
     super.close();
   }
 
-  /** Connects to an IPv4 address or to `::1`. Gives `undefined` if nothing listens there. */
-  static async connect(host: string, port: number): Promise<Socket | undefined> {
+  /** Gives `undefined` if nothing listens there. */
+  static async connect(host: IpAddress, port: number): Promise<Socket | undefined> {
     const address = socketAddress(host, port);
     const fd = newSocket(address[0]);
     const attempt = (): number => libc().connect(fd, address, address.length) === 0 ? 0 : errno();
@@ -84,13 +93,13 @@ function newSocket(family: number): number {
   return fd;
 }
 
-/** A `sockaddr_in`, or the `sockaddr_in6` of `::1`. Both begin with the family and the big-endian port. */
-function socketAddress(host: string, port: number): Uint8Array {
-  const isIpv6 = host === "::1";
+/** A `sockaddr_in`, or a `sockaddr_in6`. Both begin with the family and the big-endian port. */
+function socketAddress({ bytes, interfaceIndex = 0 }: IpAddress, port: number): Uint8Array {
+  const isIpv6 = bytes.length === 16;
   const address = new Uint8Array(isIpv6 ? 28 : 16);
   address.set([isIpv6 ? AF_INET6 : AF_INET, 0, port >> 8, port & 0xff]);
-  if (isIpv6) address[23] = 1;
-  else address.set(host.split(".").map(Number), 4);
+  address.set(bytes, isIpv6 ? 8 : 4);
+  if (isIpv6) new DataView(address.buffer).setUint32(24, interfaceIndex, true);
   return address;
 }
 
@@ -102,7 +111,7 @@ export function listen(
   const fd = newSocket(AF_INET);
   setOption(fd, SOL_SOCKET, SO_REUSEADDR, Int32Array.of(1));
   if (device) setOption(fd, SOL_SOCKET, SO_BINDTODEVICE, encode(device));
-  const address = socketAddress("0.0.0.0", port);
+  const address = socketAddress({ bytes: new Uint8Array(4) }, port);
   checked(`bind port ${port}`, libc().bind(fd, address, address.length));
   checked(`listen on port ${port}`, libc().listen(fd, BACKLOG));
   const listener = new Descriptor(fd);

@@ -18,6 +18,10 @@ function expectGone(pid) {
   return eventually(async () => expect(await guest.sandbox.files.exists(`/proc/${pid}`)).toBe(false));
 }
 
+function expectRunning(commandLine, count) {
+  return eventually(async () => expect(await sh(`pgrep -c -xf '${commandLine}' || true`)).toBe(`${count}\n`));
+}
+
 function start(request, headers?) {
   return Array.fromAsync(guest.start(request, headers));
 }
@@ -112,6 +116,36 @@ test("a deadline ends the process group, even with nobody attached", async () =>
   await expect(sh("sleep 600", { timeoutMs: 500 })).rejects.toThrow(TimeoutError);
 });
 
+test("a kill, a SIGTERM and a deadline reach children in other process groups and sessions", async () => {
+  const { commands } = guest.sandbox;
+  const script = "setsid sleep 902 & timeout 600 sleep 902 | tail";
+  await sh("setsid sleep 903 >/dev/null 2>&1 &");
+  const endings = [
+    [LONG, (pid) => commands.kill(pid)],
+    [LONG, (pid) => guest.rpc("process.Process/SendSignal", { process: { pid }, signal: "SIGNAL_SIGTERM" })],
+    [{ timeoutMs: 10_000 }, () => {}],
+  ];
+  for (const [options, end] of endings) {
+    const { pid } = await background(script, options);
+    await expectRunning("sleep 902", 2);
+    await end(pid);
+    await expectRunning("sleep 902", 0);
+  }
+  await expectRunning("sleep 903", 1);
+});
+
+test("a terminal's jobs end with its kill, and outlive its exit", async () => {
+  const { pty } = guest.sandbox;
+  for (const [job, left] of [["sleep 904", 0], ["sleep 905", 1]]) {
+    const terminal = await pty.create({ cols: 80, rows: 24, onData() {}, ...LONG });
+    await pty.sendInput(terminal.pid, encode(`${job} &\n`));
+    await expectRunning(job, 1);
+    await (left ? pty.sendInput(terminal.pid, encode("exit\n")) : pty.kill(terminal.pid));
+    await expectGone(terminal.pid);
+    await expectRunning(job, left);
+  }
+});
+
 test("what a command leaves running outlives it, and may go on printing", async () => {
   const launcher = await background("(until [ -e go ]; do sleep 0.1; done; seq 99999 && touch printed) &");
   await expectGone(launcher.pid);
@@ -167,11 +201,15 @@ test("the host's ports refuse callers inside the guest", async () => {
   expect(await sh(`curl -s -d '{}' -w '%{http_code} %{size_download},' ${targets} || true`)).toBe("000 0,".repeat(4));
 });
 
-test("servers on either loopback address are reached through the tunnel", async () => {
+test("a server is reached on any address of the guest", async () => {
   await guest.sandbox.files.write("site/index.html", "hello");
-  for (const [host, port] of [["127.0.0.1", "8101"], ["[::1]", "8102"]]) {
+  const added = ["203.0.113.5/32", "2001:db8::5/128", "fe80::5/64"];
+  await sh(added.map((address) => `ip address add ${address} dev lo`).join(" && "), { user: "root" });
+  const hosts = ["127.0.0.1", "[::1]", "127.0.1.1", "127.9.8.7", "203.0.113.5", "[2001:db8::5]", "[fe80::5%lo]"];
+  for (const [index, host] of hosts.entries()) {
+    const port = `${8101 + index}`;
     await sh(`/.brood/bin/busybox httpd -h site -p '${host}:${port}'`);
-    expect(await (await guest.fetch("/", { headers: { "E2b-Sandbox-Port": port } })).text()).toBe("hello");
+    expect(await (await guest.fetch("/", { headers: { "E2b-Sandbox-Port": port } })).text(), host).toBe("hello");
   }
 });
 

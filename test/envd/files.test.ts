@@ -62,6 +62,9 @@ test("links and special files", async () => {
   const { body } = await guest.rpc(`${FILESYSTEM}/ListDir`, { path: "links", depth: 9 });
   expect(body.entries.map(({ name, permissions }) => permissions[0] + name))
     .toEqual(["Ldir", "Lgone", "Lloop", "ppipe", "dreal", "-f"]);
+  expect((await files.list("links")).map(({ name, type }) => `${name} ${type}`))
+    .toEqual(["dir symlink", "gone symlink", "loop symlink", "pipe file", "real dir"]);
+  expect((await files.getInfo("links/gone")).symlinkTarget).toBe("/home/user/links/no");
   expect((await guest.rpc(`${FILESYSTEM}/ListDir`, { path: "links/loop" })).body.code).toBe("failed_precondition");
   await expect(files.read("links/pipe")).rejects.toThrow("not a regular file");
   await expect(files.write("links/pipe", "x")).rejects.toThrow("not a regular file");
@@ -70,6 +73,29 @@ test("links and special files", async () => {
   expect(await files.read("/sys/class/net/lo/mtu")).toBe("65536\n");
   await files.remove("links/dir");
   expect(await files.read("links/real/f")).toBe("x\n");
+});
+
+test("a name that is not UTF-8 is listed and watched, and its listed path works in every call", async () => {
+  const { files } = guest.sandbox;
+  await files.makeDir("latin");
+  const seen = new Set();
+  const watch = await files.watchDir("latin", ({ name }) => void seen.add(name), { recursive: true, ...LONG });
+  await sh(String.raw`cd latin; mkdir $'d\xe9'; echo 1 >$'d\xe9/\xfe'; echo 2 >$'d\xe9/\xff'; ln -s $'d\xe9' link
+    touch $'\xef\xbb\xbfbom'`);
+  const names = ["d\ufffdE9", "d\ufffdE9/\ufffdFE", "d\ufffdE9/\ufffdFF", "link", "\ufeffbom"];
+  const [directory, first, second, ...others] = names.map((name) => `/home/user/latin/${name}`);
+  const listed = await files.list("latin", { depth: 2 });
+  expect(listed.map(({ path }) => path)).toEqual([directory, first, second, ...others]);
+  expect(listed[3].symlinkTarget).toBe(directory);
+  await eventually(() => expect([...seen].sort()).toEqual(names));
+  await watch.stop();
+
+  expect([await files.read(first), await files.read(second)]).toEqual(["1\n", "2\n"]);
+  await files.write(`${directory}/\ufffd80/\ufffd81`, "3\n");
+  await files.rename(second, "latin/plain");
+  expect(await sh(String.raw`cd latin; cat plain $'d\xe9/\x80/\x81'; stat -c %U $'d\xe9/\x80'`)).toBe("2\n3\nuser\n");
+  await files.remove(directory);
+  expect(await sh("ls latin | wc -l")).toBe("3\n");
 });
 
 test("gzip goes both ways, and metadata is replaced by each write", async () => {
@@ -146,6 +172,11 @@ test("a recursive watch follows directories that appear and move", async () => {
   await expectSeen("rename a", "create z with entry");
   await sh("cd watched/z/b; echo >> c/f; chmod 600 c/f; touch g; rm g");
   await expectSeen("write z/b/c/f with entry", "chmod z/b/c/f with entry", "remove z/b/g");
+  // The watch cannot keep up with these, and meets each directory only after it has moved on.
+  await sh(`cd watched; python3 -c "from os import *; mkdir('p'); rename('p', 'q'); mknod('q/f'); rename('z', 'y'); \
+    mknod('y/b/h'); rename('y', 'x')"; mkdir -p ../outside; touch ../outside/o; mv ../outside .`);
+  await expectSeen("create q/f with entry", "create outside/o with entry");
+  expect([...seen]).toContainEqual(expect.stringMatching(/^create y\/b\/h/));
   await watch.stop();
   await expect(files.watchDir("absent", onEvent)).rejects.toThrow(FileNotFoundError);
 });

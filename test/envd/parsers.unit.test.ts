@@ -1,6 +1,7 @@
 import { getSignature } from "e2b";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import { cPath, pathText } from "../../envd/files/names.ts";
 import { ByteReader, readAll } from "../../envd/http/byte-reader.ts";
 import { gunzip, gzip } from "../../envd/http/gzip.ts";
 import { readParts } from "../../envd/http/multipart.ts";
@@ -18,11 +19,13 @@ const trickyText = fc.string({
   maxLength: 60,
 });
 
-/** Delivers `bytes` in pieces of the given sizes, in rotation. */
+/** Delivers `bytes` in pieces of the given sizes, in rotation. Each is spoilt by the next call, as a source may do. */
 function inSteps(bytes, sizes = [Infinity]) {
   let [offset, turn] = [0, 0];
+  let piece;
   return () => {
-    const piece = bytes.subarray(offset, offset += sizes[turn++ % sizes.length]);
+    piece?.fill(0x3f);
+    piece = bytes.slice(offset, offset += sizes[turn++ % sizes.length]);
     return Promise.resolve(piece.length > 0 ? piece : undefined);
   };
 }
@@ -118,6 +121,19 @@ test.each([
   ["bytes=0-1,3-4", undefined],
 ])("range %s of ten bytes", (header, expected) => {
   expect(parseRange(header, 10)).toEqual(expected);
+});
+
+test("any name's text leads back to its bytes, and ordinary text is itself", () => {
+  const pieces = [..."é😀\ufffd\ufeffE9F", "EF", "BF", "BD"].map(encode);
+  const piece = fc.oneof(fc.constantFrom(...pieces), fc.uint8Array({ min: 1, maxLength: 2 }));
+  fc.assert(
+    fc.property(fc.array(piece), (parts) => {
+      const bytes = concat(parts);
+      expect([...cPath(pathText(bytes))]).toEqual([...bytes, 0]);
+    }),
+    { numRuns: 2000 },
+  );
+  for (const name of ["\ufeffa", "文件🐣", "caf\ufffd.txt"]) expect(pathText(encode(name))).toBe(name);
 });
 
 test("signatures are the SDK's, and cover every field", async () => {
