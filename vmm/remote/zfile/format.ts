@@ -2,12 +2,12 @@
 // The index is the stored length of each block, as a u32. Header and trailer are the same record. All is little-endian.
 import { Buffer } from "node:buffer";
 import { CorruptLayerError } from "../corrupt-layer.ts";
-import type { Algorithm } from "./codecs.ts";
+import { type Algorithm, compressedBound } from "./codecs.ts";
 import { crc32c } from "./crc32c.ts";
 
 export const RECORD_BYTES = 512;
 export const CHECKSUM_BYTES = 4;
-export const INDEX_ENTRY_BYTES = 4;
+const INDEX_ENTRY_BYTES = 4;
 export const MAX_BLOCK_BYTES = 64 * 1024;
 /** 64 GiB in the usual 4 KiB blocks, and 512 GiB in ours. An open layer takes 8 bytes of memory a block. */
 export const MAX_BLOCKS = 2 ** 24;
@@ -111,4 +111,25 @@ export function decodeTrailer(record: Buffer, fileBytes: number, name: string): 
     throw corrupt("its index lies outside the file");
   }
   return layout;
+}
+
+/** Where each block starts, and then where the last one ends. */
+export function decodeIndex(index: Uint32Array, layout: Layout, name: string): Float64Array {
+  if (layout.indexChecksum !== undefined && crc32c(new Uint8Array(index.buffer)) !== layout.indexChecksum) {
+    throw new CorruptLayerError(name, "its index fails its checksum");
+  }
+  const checksumBytes = layout.hasChecksums ? CHECKSUM_BYTES : 0;
+  const offsets = new Float64Array(layout.blockCount + 1);
+  offsets[0] = RECORD_BYTES;
+  for (let block = 0; block < layout.blockCount; block++) {
+    const length = index[block];
+    if (length <= checksumBytes || length > compressedBound(layout.blockBytes) + checksumBytes) {
+      throw new CorruptLayerError(name, `block ${block} has the impossible length ${length}`);
+    }
+    offsets[block + 1] = offsets[block] + length;
+  }
+  if (offsets[layout.blockCount] !== layout.indexOffset) {
+    throw new CorruptLayerError(name, "its blocks do not end where its index begins");
+  }
+  return offsets;
 }

@@ -1,16 +1,8 @@
 import { Buffer } from "node:buffer";
 import { CorruptLayerError } from "../corrupt-layer.ts";
 import { checkRange, type StoredBytes } from "../stored-bytes.ts";
-import { type Codec, codecOf, compressedBound } from "./codecs.ts";
-import { crc32c } from "./crc32c.ts";
-import {
-  blockChecksum,
-  CHECKSUM_BYTES,
-  decodeTrailer,
-  INDEX_ENTRY_BYTES,
-  type Layout,
-  RECORD_BYTES,
-} from "./format.ts";
+import { type Codec, codecOf } from "./codecs.ts";
+import { blockChecksum, CHECKSUM_BYTES, decodeIndex, decodeTrailer, type Layout, RECORD_BYTES } from "./format.ts";
 
 /** The uncompressed view of a ZFile, which then owns `file`. `name` begins its error messages. */
 export async function openZFile(file: StoredBytes, name: string): Promise<StoredBytes> {
@@ -18,30 +10,9 @@ export async function openZFile(file: StoredBytes, name: string): Promise<Stored
   const trailer = Buffer.alloc(RECORD_BYTES);
   await file.read(trailer, file.sizeBytes - RECORD_BYTES);
   const layout = decodeTrailer(trailer, file.sizeBytes, name);
-  const index = Buffer.alloc(layout.blockCount * INDEX_ENTRY_BYTES);
-  await file.read(index, layout.indexOffset);
-  return new ZFileSource(file, layout, blockOffsets(index, layout, name), name);
-}
-
-/** Where each block starts, and then where the last one ends. */
-function blockOffsets(index: Buffer, layout: Layout, name: string): Float64Array {
-  if (layout.indexChecksum !== undefined && crc32c(index) !== layout.indexChecksum) {
-    throw new CorruptLayerError(name, "its index fails its checksum");
-  }
-  const checksumBytes = layout.hasChecksums ? CHECKSUM_BYTES : 0;
-  const offsets = new Float64Array(layout.blockCount + 1);
-  offsets[0] = RECORD_BYTES;
-  for (let block = 0; block < layout.blockCount; block++) {
-    const length = index.readUInt32LE(block * INDEX_ENTRY_BYTES);
-    if (length <= checksumBytes || length > compressedBound(layout.blockBytes) + checksumBytes) {
-      throw new CorruptLayerError(name, `block ${block} has the impossible length ${length}`);
-    }
-    offsets[block + 1] = offsets[block] + length;
-  }
-  if (offsets[layout.blockCount] !== layout.indexOffset) {
-    throw new CorruptLayerError(name, "its blocks do not end where its index begins");
-  }
-  return offsets;
+  const index = new Uint32Array(layout.blockCount);
+  await file.read(new Uint8Array(index.buffer), layout.indexOffset);
+  return new ZFileSource(file, layout, decodeIndex(index, layout, name), name);
 }
 
 class ZFileSource implements StoredBytes {

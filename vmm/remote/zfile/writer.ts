@@ -5,15 +5,7 @@ import { PositionalFile } from "../../layers/positional-file.ts";
 import { VmmError } from "../../sys/errors.ts";
 import { type Algorithm, type Codec, codecOf, compressedBound } from "./codecs.ts";
 import { crc32c } from "./crc32c.ts";
-import {
-  blockChecksum,
-  CHECKSUM_BYTES,
-  encodeRecord,
-  INDEX_ENTRY_BYTES,
-  type Layout,
-  MAX_BLOCKS,
-  RECORD_BYTES,
-} from "./format.ts";
+import { blockChecksum, CHECKSUM_BYTES, encodeRecord, type Layout, MAX_BLOCKS, RECORD_BYTES } from "./format.ts";
 
 export interface ZFileOptions {
   algorithm?: Algorithm;
@@ -39,20 +31,17 @@ export async function* compressToZFile(
   const layout: Layout = { algorithm, blockBytes, hasChecksums: true, plainBytes, blockCount, indexOffset: 0 };
   yield encodeRecord("header", layout);
 
-  const index = Buffer.alloc(blockCount * INDEX_ENTRY_BYTES);
+  const lengths = new Uint32Array(blockCount);
   const buffer = new Uint8Array(Math.min(BATCH_BYTES, plainBytes));
-  let indexed = 0;
-  let indexOffset = RECORD_BYTES;
   for (let offset = 0; offset < plainBytes; offset += BATCH_BYTES) {
     const batch = buffer.subarray(0, plainBytes - offset);
     await source.read(batch, offset);
     const blocks = await compressBlocks(codecOf(algorithm), batch, blockBytes);
-    for (const { length } of blocks) {
-      indexed = index.writeUInt32LE(length, indexed);
-      indexOffset += length;
-    }
+    lengths.set(blocks.map(({ length }) => length), offset / blockBytes);
     yield Buffer.concat(blocks);
   }
+  const index = new Uint8Array(lengths.buffer);
+  const indexOffset = lengths.reduce((end, length) => end + length, RECORD_BYTES);
   yield index;
   yield encodeRecord("trailer", { ...layout, indexOffset, indexChecksum: crc32c(index) });
 }
