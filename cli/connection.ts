@@ -49,18 +49,15 @@ export function clientVariables({ apiUrl, sandboxUrl, apiKey }: Connection): Rec
 export function parseServerUrl(text: string): string {
   const url = URL.parse(text.trim());
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
-    throw new CliError(
-      "A server's URL starts with http:// or https:// and holds no password",
-      "For example: http://127.0.0.1:8080",
-    );
+    const remedy = "For example: http://127.0.0.1:8080";
+    throw new CliError("A server's URL starts with http:// or https:// and holds no password", remedy);
   }
   return `${url.origin}${url.pathname}`.replace(/\/+$/, "");
 }
 
 function connectionOf(variables: Variables, source: string): Connection | undefined {
-  const [apiUrl, sandboxUrl, apiKey] = ["API_URL", "SANDBOX_URL", "API_KEY"].map((name) =>
-    variables[`E2B_${name}`]?.trim()
-  );
+  const read = (name: string) => variables[name]?.trim();
+  const [apiUrl, sandboxUrl, apiKey] = ["E2B_API_URL", "E2B_SANDBOX_URL", "E2B_API_KEY"].map(read);
   if (!apiUrl || !apiKey) return undefined;
   if (!/^[!-~]+$/.test(apiKey)) {
     throw new CliError(`The API key in ${source} holds a space or a character that no key has`);
@@ -74,10 +71,8 @@ async function readIfPresent(path: string): Promise<Variables> {
   } catch (error) {
     if (error instanceof Deno.errors.NotFound) return {};
     if (error instanceof Deno.errors.PermissionDenied) {
-      throw new CliError(
-        `Only root may read ${path}`,
-        "Use sudo, or copy the key into this shell: eval \"$(sudo brood env)\"",
-      );
+      const remedy = "Use sudo, or copy the key into this shell: eval \"$(sudo brood env)\"";
+      throw new CliError(`Only root may read ${path}`, remedy);
     }
   }
   return await readEnvFile(path);

@@ -14,11 +14,8 @@ const REMEDIES: Record<number, string> = {
 /** Prints the error and makes the process end in failure. */
 export function reportFailure(error: unknown): void {
   const isBug = error instanceof TypeError || error instanceof ReferenceError;
-  console.error(
-    "%s %s",
-    styled("red", "brood:", Deno.stderr),
-    printableLines(isBug && error.stack || messageOf(error)),
-  );
+  const text = printableLines(isBug && error.stack || messageOf(error));
+  console.error("%s %s", styled("red", "brood:", Deno.stderr), text);
   const remedy = remedyFor(error);
   if (remedy) note(remedy);
   Deno.exitCode = 1;
@@ -32,10 +29,8 @@ export async function forEachName(names: string[], act: (name: string) => Promis
 function remedyFor(error: unknown): string | undefined {
   if (error instanceof CliError) return error.remedy;
   if (!(error instanceof BroodError)) return undefined;
-  if (error.body.message === undefined) {
-    return "That answer is not Brood's. Check the URL that `brood env` shows.";
-  }
-  const { requestID } = error.body;
+  const { message, requestID } = error.body;
+  if (message === undefined) return "That answer is not Brood's. Check the URL that `brood env` shows.";
   return REMEDIES[error.status]
     ?? (error.status >= 500 && requestID ? `The server's log has more under ${requestID}.` : undefined);
 }

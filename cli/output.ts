@@ -34,9 +34,8 @@ export function jsonOption(): Option {
 }
 
 export function withListOptions(command: Command): Command {
-  return command.addOption(jsonOption()).addOption(
-    new Option("--table", "print a table, even to a pipe").conflicts("json"),
-  );
+  const table = new Option("--table", "print a table, even to a pipe").conflicts("json");
+  return command.addOption(jsonOption()).addOption(table);
 }
 
 export function wantsJson(command: Command): boolean {

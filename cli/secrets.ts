@@ -1,6 +1,7 @@
 /** Takes secrets from a prompt or a pipe. As arguments, they would show in `ps` and in the shell's history. */
 import type { Command } from "commander";
 import process from "node:process";
+import type { Credentials } from "../vmm/index.ts";
 import { readText } from "./text-files.ts";
 
 export interface RegistryLoginOptions {
@@ -11,9 +12,7 @@ export function withRegistryLoginOptions(command: Command): Command {
   return command.option("--username <name>", "log in to the registry; the password is asked for, or read from a pipe");
 }
 
-export async function readRegistryLogin(
-  { username }: RegistryLoginOptions,
-): Promise<{ username: string; password: string } | undefined> {
+export async function readRegistryLogin({ username }: RegistryLoginOptions): Promise<Credentials | undefined> {
   if (username === undefined) return undefined;
   return { username, password: (await readSecret(`Password for ${username}`)).replace(/\n+$/, "") };
 }

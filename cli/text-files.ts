@@ -38,12 +38,11 @@ export function parseEnvFile(text: string, path: string): Record<string, string>
   const variables = new Map<string, string>();
   for (const [index, line] of text.split("\n").entries()) {
     if (/^\s*(#|$)/.test(line)) continue;
+    const fault = (text: string) => new CliError(`${path}, line ${index + 1}: ${text}`);
     const [, name, written] = line.match(/^\s*(?:export\s+)?([A-Za-z_]\w*)\s*=(.*)$/s) ?? [];
-    if (name === undefined) throw new CliError(`${path}, line ${index + 1}: expected NAME=value`);
+    if (name === undefined) throw fault("expected NAME=value");
     const value = unquote(written);
-    if (value === undefined) {
-      throw new CliError(`${path}, line ${index + 1}: the quotes around ${name}'s value do not match`);
-    }
+    if (value === undefined) throw fault(`the quotes around ${name}'s value do not match`);
     variables.set(name, value);
   }
   return Object.fromEntries(variables);

@@ -13,6 +13,7 @@ import { openSession, type Session, sessionFor } from "../session.ts";
 import { parseKeyFile, readTextFile } from "../text-files.ts";
 
 export function addAuthCommands(program: Command): void {
+  const overSsh = "ssh server sudo brood env | brood auth http://server:8080";
   program.command("auth")
     .summary("log in to a server, or check the login in use")
     .description("Save a server's URL and key for later commands. Without a URL, check the login in use.")
@@ -20,10 +21,7 @@ export function addAuthCommands(program: Command): void {
     .option("--key-file <path>", "read the key from this file, not from a prompt or a pipe")
     .option("--logout", "forget the saved login")
     .addOption(jsonOption())
-    .addHelpText(
-      "after",
-      examples("brood auth https://brood.example", "ssh server sudo brood env | brood auth http://server:8080"),
-    )
+    .addHelpText("after", examples("brood auth https://brood.example", overSsh))
     .action(async (url: string | undefined, options: { keyFile?: string; logout?: boolean }, command: Command) => {
       const path = savedLoginPath(Deno.env.toObject());
       if (options.logout) return await rm(path, { force: true });

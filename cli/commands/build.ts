@@ -2,7 +2,7 @@
 import type { Command } from "commander";
 import { basename, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Schemas, unwrap } from "../../openapi/client.ts";
+import { unwrap } from "../../openapi/client.ts";
 import { messageOf } from "../../vmm/sys/errors.ts";
 import { mebibytes, positiveCount } from "../arguments.ts";
 import { CliError } from "../errors.ts";
@@ -32,16 +32,15 @@ interface Build {
 }
 
 const POLL_MS = 200;
+const PULL_EXAMPLES = ["brood pull python:3.12 && brood start python:3.12", "brood pull ghcr.io/me/app -t app"];
+const BUILD_EXAMPLES = ["brood build -t my-app", "brood build --start 'npm start' --ready 'curl -f localhost:3000'"];
 
 export function addBuildCommands(program: Command): void {
   withRegistryLoginOptions(withTemplateOptions(program.command("pull"), "the image's own"))
     .description("make a template from an OCI image")
     .argument("<image>")
     .addOption(jsonOption())
-    .addHelpText(
-      "after",
-      examples("brood pull python:3.12 && brood start python:3.12", "brood pull ghcr.io/me/app -t app"),
-    )
+    .addHelpText("after", examples(...PULL_EXAMPLES))
     .action(pull);
 
   withTemplateOptions(program.command("build"), "the directory's")
@@ -51,10 +50,7 @@ export function addBuildCommands(program: Command): void {
     .option("--start <command>", "leave this running in every sandbox, in place of CMD")
     .option("--ready <command>", "take the snapshot once this succeeds")
     .addOption(jsonOption())
-    .addHelpText(
-      "after",
-      examples("brood build -t my-app", "brood build --start 'npm start' --ready 'curl -f localhost:3000'"),
-    )
+    .addHelpText("after", examples(...BUILD_EXAMPLES))
     .action(build);
 }
 
@@ -76,7 +72,8 @@ async function pull(image: string, options: TemplateOptions & RegistryLoginOptio
     params: { path: { templateID, buildID } },
     body: { fromImage: image, fromImageRegistry: login && { type: "registry", ...login }, force: !options.cache },
   }));
-  await follow(session, command, { name, templateID, buildID });
+  await follow(session, { name, templateID, buildID });
+  printResult(command, { name, templateID, buildID }, name);
 }
 
 /** E2B's SDK turns the Dockerfile into steps and uploads their files, so that it means here what it means there. */
@@ -102,7 +99,9 @@ async function build(directory: string, options: BuildOptions, command: Command)
   const name = options.name ?? templateNameOf(basename(resolve(directory)));
   const settings = { apiUrl, apiKey, cpuCount: options.cpus, memoryMB: options.memory, skipCache: !options.cache };
   const { templateId, buildId } = await withProgress("Uploading", Template.buildInBackground(template, name, settings));
-  await follow(session, command, { name, templateID: templateId, buildID: buildId }, stepCount);
+  const started = { name, templateID: templateId, buildID: buildId };
+  await follow(session, started, stepCount);
+  printResult(command, started, name);
 }
 
 function templateNameOf(text: string): string {
@@ -110,27 +109,21 @@ function templateNameOf(text: string): string {
   return [name.replace(/[^a-z0-9_-]+/g, "-"), ...tag].join(":");
 }
 
-/** Prints the build's log as it grows, and then the template's name. */
-async function follow({ api }: Session, command: Command, build: Build, stepCount?: number): Promise<void> {
-  const { name, templateID, buildID } = build;
-  const poll = async (): Promise<Schemas["TemplateBuildInfo"]> => {
-    using progress = showProgress(`Building ${name}`, stepCount ? { unit: "steps", total: stepCount } : undefined);
-    for (let logsOffset = 0;;) {
-      const params = { path: { templateID, buildID }, query: { logsOffset } };
-      const info = await unwrap(api.GET("/templates/{templateID}/builds/{buildID}/status", { params }));
-      for (const { level, message, step } of info.logEntries) {
-        if (level !== "debug") progress.log(printableLines(message.trimEnd()));
-        if (Number(step) > 0) progress.update(Number(step));
-      }
-      logsOffset += info.logEntries.length;
-      if (info.logEntries.length > 0) continue;
-      if (info.status === "ready" || info.status === "error") return info;
-      await sleep(POLL_MS);
+/** Prints the build's log as it grows, until the build is ready or has failed. */
+async function follow({ api }: Session, { name, templateID, buildID }: Build, stepCount?: number): Promise<void> {
+  using progress = showProgress(`Building ${name}`, stepCount ? { unit: "steps", total: stepCount } : undefined);
+  for (let logsOffset = 0;;) {
+    const params = { path: { templateID, buildID }, query: { logsOffset } };
+    const info = await unwrap(api.GET("/templates/{templateID}/builds/{buildID}/status", { params }));
+    for (const { level, message, step } of info.logEntries) {
+      if (level !== "debug") progress.log(printableLines(message.trimEnd()));
+      if (Number(step) > 0) progress.update(Number(step));
     }
-  };
-  const { status, reason } = await poll();
-  if (status === "error") {
-    throw new CliError(`The build of ${name} failed: ${reason?.message ?? "no reason was given"}`);
+    logsOffset += info.logEntries.length;
+    if (info.logEntries.length > 0) continue;
+    if (info.status === "ready") return;
+    const reason = info.reason?.message ?? "no reason was given";
+    if (info.status === "error") throw new CliError(`The build of ${name} failed: ${reason}`);
+    await sleep(POLL_MS);
   }
-  printResult(command, build, name);
 }

@@ -1,6 +1,7 @@
 /** `brood cp`. A tar stream runs between this process and the busybox that every sandbox has. */
 import { Code, ConnectError } from "@connectrpc/connect";
 import type { Command } from "commander";
+import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { TOOLS_MOUNT } from "../../envd/wire.ts";
 import { type EntryInfo, FileType } from "../../openapi/generated/filesystem_pb.ts";
@@ -28,12 +29,8 @@ export function addCopyCommand(program: Command): void {
     .addHelpText("after", examples("brood cp ./repo k3x:", "brood cp k3x:repo/report.html ."))
     .action(async (source: string, destination: string, { user }: { user?: string }, command: Command) => {
       const [from, to] = [source, destination].map((text) => text.match(/^([a-z0-9]+):(.*)$/s));
-      if (!from === !to) {
-        throw new CliError(
-          "Exactly one of the two paths must be SANDBOX:PATH",
-          "Write a local name with a colon as ./a:b.",
-        );
-      }
+      const remedy = "Write a local name with a colon as ./a:b.";
+      if (!from === !to) throw new CliError("Exactly one of the two paths must be SANDBOX:PATH", remedy);
       const [, prefix, remotePath] = (from ?? to)!;
       const session = await openSession(command);
       using guest = await openGuest(session, await resolveSandboxId(session, prefix), user);
@@ -76,9 +73,7 @@ async function download(guest: Guest, source: string, destination: string): Prom
   if (!entry) throw new CliError(`There is no ${source} in the sandbox`);
   const isInto = (await Deno.stat(destination).catch(() => undefined))?.isDirectory;
   const parent = isInto || destination.endsWith("/") ? destination : dirname(destination);
-  if (!await Deno.stat(parent).catch(() => undefined)) {
-    throw new CliError(`There is no directory ${parent} on this machine`);
-  }
+  if (!existsSync(parent)) throw new CliError(`There is no directory ${parent} on this machine`);
   // From what the user typed, not from what the sandbox says its file is called.
   const isContents = meansContents(source) || source === "~";
   const target = !isInto
@@ -127,8 +122,6 @@ async function runBusybox(guest: Guest, args: string[], streams: Partial<Process
   const argv = [BUSYBOX, "sh", "-c", "umask 0; exec \"$0\" \"$@\"", BUSYBOX, ...args];
   const process = await startProcess(guest, { argv, cwd: "/", stdout() {}, stderr, ...streams });
   if (await process.exitCode === 0) return;
-  throw new CliError(
-    `The copy failed in the sandbox:\n${complaint.trim()}`,
-    complaint.includes("Permission denied") ? "`--user root` may copy anywhere." : undefined,
-  );
+  const remedy = complaint.includes("Permission denied") ? "`--user root` may copy anywhere." : undefined;
+  throw new CliError(`The copy failed in the sandbox:\n${complaint.trim()}`, remedy);
 }

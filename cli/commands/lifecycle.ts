@@ -13,13 +13,7 @@ export function addLifecycleCommands(program: Command): void {
     .argument("<sandbox...>")
     .option("--no-memory", "keep only the disk, so that the next start is a boot")
     .addHelpText("after", examples("brood pause k3x"))
-    .action((prefixes: string[], { memory }: { memory: boolean }, command: Command) =>
-      forEachSandbox(command, prefixes, "Pausing", async ({ api }, id) => {
-        const call = api.POST("/sandboxes/{sandboxID}/pause", { ...sandboxPath(id), body: { memory } });
-        if ((await call).response.status === 409) note(`Sandbox ${id} is already paused.`);
-        else await unwrap(call);
-      })
-    );
+    .action(forEachSandbox("Pausing", pause));
 
   program.command("resume")
     .description("resume paused sandboxes")
@@ -27,12 +21,7 @@ export function addLifecycleCommands(program: Command): void {
     .addOption(timeoutOption("how long they live from now"))
     .option("--no-memory", "boot from the disk instead of continuing")
     .addHelpText("after", examples("brood resume k3x --timeout 8h"))
-    .action((prefixes: string[], { timeout, memory }: { timeout: number; memory: boolean }, command: Command) =>
-      forEachSandbox(command, prefixes, "Resuming", async ({ api }, id) => {
-        const body = { timeout, memory: memory ? undefined : false };
-        await unwrap(api.POST("/v2/sandboxes/{sandboxID}/connect", { ...sandboxPath(id), body }));
-      })
-    );
+    .action(forEachSandbox("Resuming", resume));
 
   program.command("fork")
     .description("clone a running sandbox, memory and all, and print the clones' ids")
@@ -56,33 +45,39 @@ export function addLifecycleCommands(program: Command): void {
     .argument("<sandbox>")
     .argument("<duration>", "such as 90s, 30m or 2d", seconds)
     .addHelpText("after", examples("brood timeout k3x 1h30m"))
-    .action((prefix: string, timeout: number, _options: unknown, command: Command) =>
-      forEachSandbox(command, [prefix], "Updating", async ({ api }, id) => {
-        await unwrap(api.POST("/sandboxes/{sandboxID}/timeout", { ...sandboxPath(id), body: { timeout } }));
-      })
-    );
+    .action(async (prefix: string, timeout: number, _options: unknown, command: Command) => {
+      const session = await openSession(command);
+      const id = await resolveSandboxId(session, prefix);
+      const call = session.api.POST("/sandboxes/{sandboxID}/timeout", { ...sandboxPath(id), body: { timeout } });
+      await withProgress(`Updating ${id}`, unwrap(call));
+    });
 
   program.command("rm")
     .alias("kill")
     .description("kill sandboxes, running or paused; their forks and snapshots stay")
     .argument("<sandbox...>")
     .addHelpText("after", examples("brood rm k3x 9fq"))
-    .action((prefixes: string[], _options: unknown, command: Command) =>
-      forEachSandbox(command, prefixes, "Removing", async ({ api }, id) => {
-        await unwrap(api.DELETE("/sandboxes/{sandboxID}", sandboxPath(id)));
-      })
-    );
+    .action(forEachSandbox("Removing", ({ api }, id) => unwrap(api.DELETE("/sandboxes/{sandboxID}", sandboxPath(id)))));
 }
 
-async function forEachSandbox(
-  command: Command,
-  prefixes: string[],
-  doing: string,
-  act: (session: Session, sandboxId: string) => Promise<unknown>,
-): Promise<void> {
-  const session = await openSession(command);
-  // All are resolved first: removing one sandbox must not change what the next prefix means.
-  const ids: string[] = [];
-  await forEachName(prefixes, async (prefix) => ids.push(await resolveSandboxId(session, prefix)));
-  await forEachName([...new Set(ids)], (id) => withProgress(`${doing} ${id}`, act(session, id)));
+async function pause({ api }: Session, id: string, { memory }: { memory: boolean }): Promise<void> {
+  const call = api.POST("/sandboxes/{sandboxID}/pause", { ...sandboxPath(id), body: { memory } });
+  if ((await call).response.status === 409) note(`Sandbox ${id} is already paused.`);
+  else await unwrap(call);
+}
+
+async function resume({ api }: Session, id: string, options: { timeout: number; memory: boolean }): Promise<void> {
+  const body = { timeout: options.timeout, memory: options.memory ? undefined : false };
+  await unwrap(api.POST("/v2/sandboxes/{sandboxID}/connect", { ...sandboxPath(id), body }));
+}
+
+/** The action of a command that takes any number of sandboxes. */
+function forEachSandbox<Flags>(doing: string, act: (session: Session, id: string, flags: Flags) => Promise<unknown>) {
+  return async (prefixes: string[], flags: Flags, command: Command): Promise<void> => {
+    const session = await openSession(command);
+    // All are resolved first: removing one sandbox must not change what the next prefix means.
+    const ids: string[] = [];
+    await forEachName(prefixes, async (prefix) => ids.push(await resolveSandboxId(session, prefix)));
+    await forEachName([...new Set(ids)], (id) => withProgress(`${doing} ${id}`, act(session, id, flags)));
+  };
 }

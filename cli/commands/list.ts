@@ -71,10 +71,7 @@ async function list({ quiet, state, template, metadata }: ListOptions, command: 
 /** The sandboxes in tree order, each with the branch to draw before it. One whose parent is absent is a root. */
 export function forkTree(sandboxes: Sandbox[]): Map<Sandbox, string> {
   const ids = new Set<string | undefined>(sandboxes.map(({ sandboxID }) => sandboxID));
-  const children = Map.groupBy(
-    sandboxes,
-    ({ parentSandboxID }) => ids.has(parentSandboxID) ? parentSandboxID : undefined,
-  );
+  const children = Map.groupBy(sandboxes, ({ parentSandboxID: parent }) => ids.has(parent) ? parent : undefined);
   const branches = new Map<Sandbox, string>();
   const visit = (sandbox: Sandbox, branch: string, indent: string) => {
     branches.set(sandbox, branch);

@@ -32,6 +32,11 @@ interface StartOptions extends EnvOptions {
 
 /** The shell that E2B's SDKs ask for, so that a command sees the same environment from here as from there. */
 const LOGIN_SHELL = ["/bin/bash", "-l"];
+const EXEC_EXAMPLES = [
+  "brood exec k3x python3 -V",
+  "brood exec -w repo k3x 'make 2>&1 | tail'",
+  "git diff | brood exec k3x git apply",
+];
 
 export function addRunCommands(program: Command): void {
   withEnvOptions(program.command("start"))
@@ -62,21 +67,12 @@ export function addRunCommands(program: Command): void {
     .argument("<command...>", "a program and its arguments, or one string for the shell")
     .option("-t, --tty", "give the command a terminal")
     .passThroughOptions()
-    .addHelpText(
-      "after",
-      examples(
-        "brood exec k3x python3 -V",
-        "brood exec -w repo k3x 'make 2>&1 | tail'",
-        "git diff | brood exec k3x git apply",
-      ),
-    )
+    .addHelpText("after", examples(...EXEC_EXAMPLES))
     .action(async (prefix: string, words: string[], options: ProcessOptions, command: Command) => {
       if (words[0] === "--") words.shift();
       if (words.length === 0 || words[0].startsWith("-")) {
-        throw new CliError(
-          "A command must follow the sandbox's id",
-          "Options go before the id: brood exec -u root ID COMMAND",
-        );
+        const remedy = "Options go before the id: brood exec -u root ID COMMAND";
+        throw new CliError("A command must follow the sandbox's id", remedy);
       }
       if (options.tty && !Deno.stdin.isTerminal()) throw new CliError("--tty needs a terminal on standard input");
       const session = await openSession(command);
@@ -89,14 +85,9 @@ async function start(templateID: string, options: StartOptions, command: Command
   if (options.detach && options.rm) throw new CliError("--rm needs a shell, so it cannot go with --detach");
   const session = await openSession(command);
   const { timeout, metadata, autoPause, internet } = options;
-  const body = {
-    templateID,
-    timeout,
-    metadata,
-    autoPause,
-    envVars: await variables(options),
-    allow_internet_access: internet ? undefined : false,
-  };
+  const envVars = await variables(options);
+  const network = internet ? {} : { allow_internet_access: false };
+  const body = { templateID, timeout, metadata, autoPause, envVars, ...network };
   const sandbox = await withProgress(`Starting ${templateID}`, unwrap(session.api.POST("/v2/sandboxes", { body })));
   const { sandboxID } = sandbox;
   if (options.detach) return printResult(command, sandbox, sandboxID);

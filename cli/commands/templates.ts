@@ -32,10 +32,8 @@ export function addTemplateCommands(program: Command): void {
     .argument("<template...>")
     .action(async (names: string[], _options: unknown, command: Command) => {
       const { api } = await openSession(command);
-      await forEachName(
-        names,
-        (templateID) => unwrap(api.DELETE("/templates/{templateID}", { params: { path: { templateID } } })),
-      );
+      const drop = (templateID: string) => api.DELETE("/templates/{templateID}", { params: { path: { templateID } } });
+      await forEachName(names, (name) => unwrap(drop(name)));
     });
 
   withRegistryLoginOptions(template.command("push"))

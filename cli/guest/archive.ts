@@ -34,9 +34,8 @@ export function packTree(entries: TreeEntry[], onBytes: (count: number) => void)
     if (info.isDirectory) return archive.entry({ ...header, type: "directory" });
     if (info.isSymlink) return archive.entry({ ...header, type: "symlink", linkname: await Deno.readLink(path) });
     const inode = `${info.dev}:${info.ino}`;
-    if (info.nlink! > 1 && namesByInode.has(inode)) {
-      return archive.entry({ ...header, type: "link", linkname: namesByInode.get(inode) });
-    }
+    const linkname = info.nlink! > 1 ? namesByInode.get(inode) : undefined;
+    if (linkname !== undefined) return archive.entry({ ...header, type: "link", linkname });
     namesByInode.set(inode, name);
 
     const content = archive.entry({ ...header, type: "file", size: info.size }).on("error", () => {});

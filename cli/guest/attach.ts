@@ -45,11 +45,8 @@ function standardStreams(): Pick<ProcessRequest, "input" | "stdout" | "stderr"> 
   const writeAll = (stream: typeof Deno.stdout) => async (bytes: Uint8Array) => {
     for (let offset = 0; offset < bytes.length;) offset += await stream.write(bytes.subarray(offset));
   };
-  return {
-    input: Deno.stdin.readable.values({ preventCancel: true }),
-    stdout: writeAll(Deno.stdout),
-    stderr: writeAll(Deno.stderr),
-  };
+  const input = Deno.stdin.readable.values({ preventCancel: true });
+  return { input, stdout: writeAll(Deno.stdout), stderr: writeAll(Deno.stderr) };
 }
 
 function terminalSize(): TerminalSize {
