@@ -20,10 +20,6 @@ function describeError(thrown: unknown): unknown {
   if (!(error instanceof Error)) return String(error);
   const cause = error instanceof SuppressedError ? [error.suppressed, error.error] : [error.cause].filter(Boolean);
   const { code } = error as { code?: unknown };
-  return {
-    message: error.message,
-    code,
-    stack: error.stack,
-    causes: cause.length ? cause.map(describeError) : undefined,
-  };
+  const causes = cause.length ? cause.map(describeError) : undefined;
+  return { message: error.message, code, stack: error.stack, causes };
 }

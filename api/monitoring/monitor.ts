@@ -43,12 +43,7 @@ export class Monitor {
   }
 
   #histogram(name: string, help: string, label: string): Histogram {
-    return new Histogram({
-      name: `brood_${name}_duration_seconds`,
-      help,
-      labelNames: ["operation", label],
-      buckets: exponentialBuckets(0.0015625, 2, 15),
-      registers: [this.#registry],
-    });
+    const config = { name: `brood_${name}_duration_seconds`, help, labelNames: ["operation", label] };
+    return new Histogram({ ...config, buckets: exponentialBuckets(0.0015625, 2, 15), registers: [this.#registry] });
   }
 }

@@ -19,11 +19,8 @@ export function buildRoutes(builds: Builds, templates: Templates): Router {
 
   router.openapi(routes.requestTemplateBuildRoute, async (c) => {
     const { template, buildId, tags } = await builds.request(c.var.caller.teamId, c.req.valid("json"));
-    const names = namesOf(template);
-    return c.json(
-      { templateID: template.id, buildID: buildId, names, aliases: names, tags, public: template.public },
-      202,
-    );
+    const naming = { names: namesOf(template), aliases: namesOf(template), tags };
+    return c.json({ templateID: template.id, buildID: buildId, ...naming, public: template.public }, 202);
   });
 
   router.openapi(routes.getTemplateFileUploadRoute, async (c) => {
@@ -75,13 +72,8 @@ export function uploadRoutes(builds: Builds): Router {
   router.openapi(routes.uploadTemplateFilesRoute, async (c) => {
     const { templateID, hash } = c.req.valid("param");
     const statedBytes = Number(c.req.header("Content-Length"));
-    await builds.upload(
-      templateID,
-      hash,
-      c.req.valid("query").token,
-      c.req.raw.body ?? new Blob().stream(),
-      statedBytes,
-    );
+    const content = c.req.raw.body ?? new Blob().stream();
+    await builds.upload(templateID, hash, c.req.valid("query").token, content, statedBytes);
     return c.body(null, 204);
   });
   return router;

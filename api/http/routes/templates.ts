@@ -38,10 +38,8 @@ export function templateRoutes(templates: Templates): Router {
   router.openapi(routes.listTemplateTagsRoute, async (c) => {
     const template = await templates.visible(c.var.caller.teamId, c.req.valid("param").templateID);
     const rows = await templates.queries.tags(template);
-    return c.json(
-      rows.map((row) => ({ tag: row.tag, buildID: row.buildId, createdAt: row.createdAt.toISOString() })),
-      200,
-    );
+    const tags = rows.map((row) => ({ tag: row.tag, buildID: row.buildId, createdAt: row.createdAt.toISOString() }));
+    return c.json(tags, 200);
   });
 
   router.openapi(routes.getTemplateRoute, async (c) => {
