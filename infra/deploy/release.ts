@@ -26,9 +26,8 @@ export async function packRelease(archivePath: string, checkoutDir: string = pac
   const name = await releaseName(dir);
   await Deno.writeTextFile(join(dir, RELEASE_NAME_FILE), name);
   const forLinux = ["--os=linux", "--cpu=x64", "--libc=glibc"];
-  await run(["npm", "ci", "--omit=dev", "--ignore-scripts", "--prefer-offline", "--no-audit", ...forLinux], {
-    cwd: dir,
-  });
+  const install = ["npm", "ci", "--omit=dev", "--ignore-scripts", "--prefer-offline", "--no-audit"];
+  await run([...install, ...forLinux], { cwd: dir });
   await run(["tar", "-caf", archivePath, ...NOT_RUN.map((pattern) => `--exclude=${pattern}`), "-C", dir, "."]);
   return name;
 }

@@ -18,9 +18,6 @@ export async function ensureLabImage(cache: Cache): Promise<LabImage> {
   const kernelDir = await cache.ensure(debianKernel("amd64"));
   const init = await Deno.readTextFile(packageFile("infra/lab/init.sh"));
   const initDir = await cache.ensure(initramfs("lab-initramfs", kernelDir, [...ROOT_MODULES, ...HOST_MODULES], init));
-  return {
-    kernelPath: `${kernelDir}/vmlinuz`,
-    initramfsPath: `${initDir}/initramfs`,
-    modulesDir: `${kernelDir}/lib/modules`,
-  };
+  const modulesDir = `${kernelDir}/lib/modules`;
+  return { kernelPath: `${kernelDir}/vmlinuz`, initramfsPath: `${initDir}/initramfs`, modulesDir };
 }

@@ -23,6 +23,7 @@ export interface LabJob {
 const LOCK_PATH = "/run/lock/brood-lab.lock";
 const SCRATCH_DISK_SIZE = "64G";
 const SCRATCH_FORMAT = ["-q", "-t", "ext4", "-O", "^has_journal", "-N", "500000"];
+const KERNEL_ARGUMENTS = "console=ttyS0 quiet panic=-1 reboot=t mitigations=off init_on_alloc=0 apparmor=0 audit=0";
 /** An emulated machine is about this much slower than its host. Tests stretch their patience by it. */
 const SLOWDOWN = 15;
 
@@ -85,11 +86,10 @@ async function writeJob(job: LabJob, dir: string, denoDir: string): Promise<void
   const { BROOD_TEST_ISOLATED: _, ...inherited } = Deno.env.toObject();
   const variables = { ...inherited, DENO_DIR: denoDir, TMPDIR: "/var/tmp", BROOD_TEST_SLOWDOWN: String(SLOWDOWN) };
   const words = [...Object.entries(variables).map(([name, value]) => `${name}=${value}`), ...job.command];
+  const cwd = job.rootDir ? "/" : Deno.cwd();
   const files = {
     "job.sh": await Deno.readTextFile(packageFile("infra/lab/job.sh")),
-    "command.sh": `cd ${shellQuote(job.rootDir ? "/" : Deno.cwd())} && exec env -i ${
-      words.map(shellQuote).join(" ")
-    }\n`,
+    "command.sh": `cd ${shellQuote(cwd)} && exec env -i ${words.map(shellQuote).join(" ")}\n`,
     "shares": (job.shares ?? []).map((path) => `${resolve(path)}\n`).join(""),
     ...job.systemd && { "brood-lab.service": SYSTEMD_UNIT },
   };
@@ -109,10 +109,7 @@ function qemuArguments(job: LabJob, image: LabImage, dir: string): string[] {
     ["-m", String(job.memoryMiB ?? 8192), "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"],
     ["-kernel", image.kernelPath, "-initrd", image.initramfsPath],
     // QEMU 7.2 emulates cmpxchg16b wrongly, so the kernel is told to do without it.
-    [
-      "-append",
-      "console=ttyS0 quiet panic=-1 reboot=t mitigations=off init_on_alloc=0 apparmor=0 audit=0 clearcpuid=cx16",
-    ],
+    ["-append", `${KERNEL_ARGUMENTS} clearcpuid=cx16`],
     ["-serial", `file:${join(dir, "console")}`],
     ["-chardev", "stdio,id=job", "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=job"],
     ["-drive", `file=${join(dir, "scratch")},format=raw,if=virtio,cache=unsafe,discard=unmap`],

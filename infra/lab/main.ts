@@ -13,16 +13,9 @@ interface Flags {
   timeout?: number;
 }
 
-function inLab(command: string[], flags: Flags): Promise<number> {
-  return runInLab({
-    command,
-    cacheDir: cacheDirFromEnv(),
-    rootDir: flags.root,
-    systemd: flags.systemd,
-    shares: flags.share,
-    memoryMiB: flags.memory,
-    timeoutMinutes: flags.timeout,
-  });
+function inLab(command: string[], { root, systemd, share, memory, timeout }: Flags): Promise<number> {
+  const machine = { rootDir: root, systemd, shares: share, memoryMiB: memory };
+  return runInLab({ command, cacheDir: cacheDirFromEnv(), timeoutMinutes: timeout, ...machine });
 }
 
 /** A host that has all that the lab would add needs no lab. */
@@ -30,14 +23,9 @@ async function runLabTests(vitestArguments: string[], flags: Flags): Promise<num
   const vitest = [Deno.execPath(), "run", "--allow-all", packageFile("node_modules/vitest/vitest.mjs"), "run"];
   const config = ["--config", packageFile("test/lab/vitest.config.ts"), "--configLoader", "native", "--no-cache"];
   const [isolate, ...args] = [packageFile("test/isolate"), ...vitest, ...config, ...vitestArguments];
-  if (await whyNoHardwareKvm() === undefined && await hasUblk()) {
-    return (await new Deno.Command(isolate, { args }).spawn().status).code;
-  }
-  return await inLab([isolate, ...args], flags);
-}
-
-async function hasUblk(): Promise<boolean> {
-  return (await new Deno.Command("modprobe", { args: ["ublk_drv"] }).output()).success;
+  const hasUblk = async () => (await new Deno.Command("modprobe", { args: ["ublk_drv"] }).output()).success;
+  if (await whyNoHardwareKvm() !== undefined || !await hasUblk()) return await inLab([isolate, ...args], flags);
+  return (await new Deno.Command(isolate, { args }).spawn().status).code;
 }
 
 function withLabFlags(command: Command): Command {

@@ -39,9 +39,8 @@ if (purpose !== "nothing" && process.getuid() !== 0) {
 function npmPackagesAreCurrent() {
   const record = join(root, "node_modules/.package-lock.json");
   if (!existsSync(record)) return false;
-  const [wanted, installed] = [join(root, "package-lock.json"), record].map((path) =>
-    JSON.parse(readFileSync(path, "utf8")).packages
-  );
+  const packagesIn = (path) => JSON.parse(readFileSync(path, "utf8")).packages;
+  const [wanted, installed] = [join(root, "package-lock.json"), record].map(packagesIn);
   return Object.entries(wanted).every(([path, { version, optional }]) =>
     path === "" || (path in installed ? installed[path].version === version : optional)
   );

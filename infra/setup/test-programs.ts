@@ -43,10 +43,8 @@ export type CondaProgram = keyof typeof CONDA_PROGRAMS;
 
 /** Installs what only the tests need from PyPI, npm and conda-forge. */
 export async function ensureTestPrograms(cache: Cache, progress: Progress): Promise<void> {
-  for (const name of Object.keys(PYTHON_ENVIRONMENTS) as PythonEnvironment[]) {
-    await cache.ensure(pythonEnvironment(name));
-  }
-  await cache.ensure(npmCache());
+  const environments = Object.keys(PYTHON_ENVIRONMENTS) as PythonEnvironment[];
+  for (const artifact of [...environments.map(pythonEnvironment), npmCache()]) await cache.ensure(artifact);
   const programs = Object.keys(CONDA_PROGRAMS) as CondaProgram[];
   if (isPresent("micromamba")) {
     for (const name of programs) await cache.ensure(condaEnvironment(name));

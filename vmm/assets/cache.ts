@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { mkdtempDisposable } from "node:fs/promises";
 import { sha256 } from "../sys/bytes.ts";
 import { messageOf } from "../sys/errors.ts";
 import { namesIn } from "../sys/files.ts";
@@ -65,24 +66,17 @@ export class Cache {
   }
 
   private async build(artifact: Artifact, path: string): Promise<void> {
-    const workDir = await Deno.makeTempDir({ dir: this.dir, prefix: `.${artifact.name}.work-` });
-    const outDir = `${workDir}/out`;
-    const scratchDir = `${workDir}/scratch`;
+    await using workDir = await mkdtempDisposable(`${this.dir}/.${artifact.name}.work-`);
+    const [outDir, scratchDir] = [`${workDir.path}/out`, `${workDir.path}/scratch`];
     try {
       await Deno.mkdir(outDir);
       await Deno.mkdir(scratchDir);
-      await artifact.build({
-        outDir,
-        finalDir: path,
-        scratchDir,
-        progress: (message) => this.progress(`  ${message}`),
-      });
+      const progress: Progress = (message) => this.progress(`  ${message}`);
+      await artifact.build({ outDir, finalDir: path, scratchDir, progress });
       await makeReadableAndSync(outDir);
       await Deno.rename(outDir, path);
     } catch (cause) {
       throw new Error(`Cannot make ${artifact.description}: ${messageOf(cause)}`, { cause });
-    } finally {
-      await Deno.remove(workDir, { recursive: true });
     }
   }
 

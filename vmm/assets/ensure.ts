@@ -1,7 +1,7 @@
 import { settleAll } from "../sys/settle.ts";
 import { Cache, type Progress } from "./cache.ts";
 import { layerIn } from "./disk.ts";
-import type { BuiltInTemplate, DiskAsset, GuestAssets } from "./guest-assets.ts";
+import type { BuiltInTemplate, GuestAssets } from "./guest-assets.ts";
 import { guestInitramfs } from "./initramfs.ts";
 import { debianKernel } from "./kernel.ts";
 import { TEMPLATE_DISK_BYTES, templateDisk, type TemplateRecipe, TEMPLATES } from "./templates.ts";
@@ -21,20 +21,15 @@ export async function ensureGuestAssets({ cacheDir, progress }: GuestAssetOption
   const cache = new Cache(cacheDir, progress);
   const kernelDir = await cache.ensure(debianKernel("cloud-amd64"));
   const initramfsDir = await cache.ensure(guestInitramfs(kernelDir));
-  const tools = await ensureTools(cache, kernelDir);
+  const runtimeDir = await cache.ensure(toolsRuntime(kernelDir));
+  const codeDir = await cache.ensure(await toolsCode(runtimeDir, await guestCode()));
   return {
     kernelPath: `${kernelDir}/vmlinux`,
     kernelVersion: await Deno.readTextFile(`${kernelDir}/version`),
     initramfsPath: `${initramfsDir}/initramfs`,
-    tools,
+    tools: { layerPaths: [await layerIn(runtimeDir), await layerIn(codeDir)], sizeBytes: TOOLS_DISK_BYTES },
     templates: await settleAll(TEMPLATES.map((recipe) => ensureTemplate(cache, recipe))),
   };
-}
-
-async function ensureTools(cache: Cache, kernelDir: string): Promise<DiskAsset> {
-  const runtimeDir = await cache.ensure(toolsRuntime(kernelDir));
-  const codeDir = await cache.ensure(await toolsCode(runtimeDir, await guestCode()));
-  return { layerPaths: [await layerIn(runtimeDir), await layerIn(codeDir)], sizeBytes: TOOLS_DISK_BYTES };
 }
 
 async function ensureTemplate(cache: Cache, recipe: TemplateRecipe): Promise<BuiltInTemplate> {

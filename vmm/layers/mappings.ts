@@ -97,10 +97,7 @@ export class Mappings {
 
   #grow(): void {
     const larger = new Mappings(Math.max(64, 2 * this.count));
-    larger.offsets.set(this.offsets);
-    larger.ends.set(this.ends);
-    larger.positions.set(this.positions);
-    larger.layers.set(this.layers);
+    for (const column of ["offsets", "ends", "positions", "layers"] as const) larger[column].set(this[column]);
     Object.assign(this, larger, { count: this.count });
   }
 }

@@ -79,13 +79,9 @@ export class HostFirewall {
     const { range, prefix } = this.plan;
     for (const { name, address } of Deno.networkInterfaces()) {
       if (name.startsWith(prefix) || !anyContains([range], parseAddress(address) ?? -1)) continue;
-      throw new VmmError(
-        "invalid",
-        `The sandbox network ${
-          formatRange(range)
-        } overlaps ${address} on ${name}, which may be another Brood server's. `
-          + "Choose a free range with BROOD_SANDBOX_CIDR",
-      );
+      const overlap = `The sandbox network ${formatRange(range)} overlaps ${address} on ${name}`;
+      const remedy = "Choose a free range with BROOD_SANDBOX_CIDR";
+      throw new VmmError("invalid", `${overlap}, which may be another Brood server's. ${remedy}`);
     }
   }
 }

@@ -1,15 +1,14 @@
+import { isIPv4 } from "node:net";
+
 /** A block of IPv4 addresses, as unsigned 32-bit numbers. */
 export interface AddressRange {
   first: number;
   prefixLength: number;
 }
 
-const OCTET = "(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)";
-const ADDRESS = new RegExp(`^${OCTET}\\.${OCTET}\\.${OCTET}\\.${OCTET}$`);
-
 /** Takes dotted decimal only: forms such as `010.1` mean different things to different parsers. */
 export function parseAddress(text: string): number | undefined {
-  return ADDRESS.exec(text)?.slice(1).reduce((address, octet) => address * 256 + Number(octet), 0);
+  return isIPv4(text) ? text.split(".").reduce((address, octet) => address * 256 + Number(octet), 0) : undefined;
 }
 
 export function formatAddress(address: number): string {

@@ -70,10 +70,8 @@ export class Compactor {
   }
 
   async #merge(upper: Stack, merged: LayerId): Promise<void> {
-    const sizes = await Promise.all(
-      upper.map(async (id) => (await ifExists(Deno.stat(this.layers.path(id))))?.size ?? 0),
-    );
-    const run = upper.slice(startOfRun(sizes));
+    const files = await Promise.all(upper.map((id) => ifExists(Deno.stat(this.layers.path(id)))));
+    const run = upper.slice(startOfRun(files.map((file) => file?.size ?? 0)));
     await this.storage.merge(run, merged);
     await this.storage.substitute(run, merged);
     this.#merges.push({ run, merged });

@@ -1,3 +1,4 @@
+import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
 import { type LayerId, layerPath, newLayerId } from "../../layers/layer-id.ts";
 import { hasLsmtMagic } from "../../layers/lsmt.ts";
@@ -39,27 +40,26 @@ export async function pushDisk(
     await uploadBlob(session, blob, () => readRange(path, 0, blob.size), signal);
     await Deno.remove(path);
     const facts = { "blob-digest": blob.digest, "blob-size": `${blob.size}`, "blob-fs-type": "ext4", version: "0.1.0" };
-    const annotations = Object.fromEntries(
-      Object.entries(facts).map(([key, fact]) => [OVERLAYBD_ANNOTATION + key, fact]),
-    );
+    const prefixed = Object.entries(facts).map(([key, fact]) => [OVERLAYBD_ANNOTATION + key, fact]);
+    const annotations = Object.fromEntries(prefixed);
     layers.push({ mediaType: "application/vnd.oci.image.layer.v1.tar", ...blob, annotations });
   }
 
-  const config = encodeJson({
+  const config = Buffer.from(JSON.stringify({
     architecture: "amd64",
     os: "linux",
     config: { Env: Object.entries(env).map((pair) => pair.join("=")), WorkingDir: workdir, User: user },
     rootfs: { type: "layers", diff_ids: layers.map(({ digest }) => digest) },
-  });
+  }));
   const configBlob = { digest: digestOf(config), size: config.length };
   await uploadBlob(session, configBlob, () => [config], signal);
 
-  const manifest = encodeJson({
+  const manifest = Buffer.from(JSON.stringify({
     schemaVersion: 2,
     mediaType: MANIFEST_TYPE,
     config: { mediaType: "application/vnd.oci.image.config.v1+json", ...configBlob },
     layers,
-  });
+  }));
   const headers = { "content-type": MANIFEST_TYPE, "content-length": `${manifest.length}` };
   const request = { method: "PUT", headers, body: () => [manifest], signal };
   const put = () => session.request(`manifests/${target.tag}`, "the upload", request);
@@ -97,11 +97,8 @@ function uploadBlob(session: RegistrySession, blob: Blob, body: HttpRequest["bod
     } catch (error) {
       if (!(error instanceof VmmError && error.code === "not_found")) throw error;
     }
-    const opened = await session.request("blobs/uploads/", what, {
-      method: "POST",
-      headers: { "content-length": "0" },
-      signal,
-    });
+    const empty = { "content-length": "0" };
+    const opened = await session.request("blobs/uploads/", what, { method: "POST", headers: empty, signal });
     opened.discard();
     const url = URL.parse(opened.header("location") ?? "", opened.url);
     if (!url) throw new VmmError("invalid", `${opened.url.host} did not say where to upload to`);
@@ -109,8 +106,4 @@ function uploadBlob(session: RegistrySession, blob: Blob, body: HttpRequest["bod
     const headers = { "content-type": "application/octet-stream", "content-length": `${blob.size}` };
     (await session.request(url, what, { method: "PUT", headers, body, signal })).discard();
   });
-}
-
-function encodeJson(value: unknown): Uint8Array {
-  return new TextEncoder().encode(JSON.stringify(value));
 }

@@ -82,11 +82,8 @@ export class FileTree {
   save(): void {
     for (const { inode, parent, entries, isChanged } of this.#directories.values()) {
       if (!isChanged) continue;
-      const content = encodeDirectory([
-        [".", { inode, kind: "directory" }],
-        ["..", { inode: parent?.inode ?? inode, kind: "directory" }],
-        ...entries,
-      ]);
+      const [self, above] = [inode, parent?.inode ?? inode].map((inode): Link => ({ inode, kind: "directory" }));
+      const content = encodeDirectory([[".", self], ["..", above], ...entries]);
       this.inodes.write(inode, content, 0);
       this.inodes.dropBlocksFrom(inode, content.length / BLOCK_BYTES);
       const links = 2 + [...entries.values()].filter(({ kind }) => kind === "directory").length;

@@ -38,9 +38,8 @@ const INODE_ALLOC_FAIL = 2133571401;
 
 export function checkExt2(lib: Libext2fs, code: number): void {
   if (code === 0) return;
-  if (code === BLOCK_ALLOC_FAIL || code === INODE_ALLOC_FAIL) {
-    throw new VmmError("invalid", "The image does not fit on its disk");
-  }
+  const isFull = code === BLOCK_ALLOC_FAIL || code === INODE_ALLOC_FAIL;
+  if (isFull) throw new VmmError("invalid", "The image does not fit on its disk");
   throw new VmmError("invalid", Deno.UnsafePointerView.getCString(lib.error_message(BigInt(code))!));
 }
 

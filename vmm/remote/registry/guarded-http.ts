@@ -56,9 +56,6 @@ export class GuardedHttp {
 }
 
 function deniedError(host: string): VmmError {
-  return new VmmError(
-    "forbidden",
-    `${host} is at an address that this server does not pull from. Its operator can list the registry in `
-      + "BROOD_PRIVATE_REGISTRIES",
-  );
+  const remedy = "Its operator can list the registry in BROOD_PRIVATE_REGISTRIES";
+  return new VmmError("forbidden", `${host} is at an address that this server does not pull from. ${remedy}`);
 }
