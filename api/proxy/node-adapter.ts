@@ -1,4 +1,6 @@
 import { getRequestListener, RequestError } from "@hono/node-server";
+import type { IncomingMessage } from "node:http";
+import { hasBody } from "./headers.ts";
 
 export type FetchHandler = (request: Request) => Response | Promise<Response>;
 export type NodeHandler = ReturnType<typeof getRequestListener>;
@@ -8,12 +10,10 @@ export function toNodeHandler(fetch: FetchHandler): NodeHandler {
   return getRequestListener((request, { incoming, outgoing }) => {
     if (request.method === "TRACE") throw new RequestError("A Request cannot have this method");
     outgoing.once("finish", () => incoming.removeAllListeners("data").resume());
-    // A short body is always read whole, and a stream is dear to make.
-    if (Number(incoming.headers["content-length"] ?? 0) < 65_536 && !incoming.headers["transfer-encoding"]) {
-      return fetch(request);
-    }
+    // The adapter's own requests only pass for real ones if it may replace the global class.
     const { url, method, headers, signal } = request;
-    const body = request.body?.pipeThrough(new TransformStream(), { preventCancel: true });
+    const stream = hasBody(incoming as IncomingMessage) ? request.body : null;
+    const body = stream?.pipeThrough(new TransformStream(), { preventCancel: true });
     return fetch(new Request(url, { method, headers, signal, body }));
   }, { overrideGlobalObjects: false, autoCleanupIncoming: false, errorHandler: refuse });
 }

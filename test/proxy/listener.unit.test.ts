@@ -32,6 +32,11 @@ test("the API gets a Web-standard request, and both bodies stream", async () => 
   expect(String((await once(response, "data"))[0])).toBe("ping");
 });
 
+test("a request without a body has none, and can be copied", async () => {
+  const { send } = await startRig({ fetch: (request) => Response.json(new Request(request).body) });
+  expect((await send({ method: "DELETE" })).text).toBe("null");
+});
+
 test("an API body is produced at the client's pace, and cancelled when it leaves", async () => {
   let produced = 0;
   let signal;
