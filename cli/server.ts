@@ -140,7 +140,7 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
   tasks.use(runPeriodically("collect unused layers", 20_000, log, () => collector.collect()));
   tasks.use(runPeriodically("fill the ready pool", 2000, log, () => templates.fillReadyPool(settings.readyPool)));
   const buildTasks = parts.use(await builds.startTasks());
-  listener.serve({ fetch: createApp(api).fetch, locator: cluster.locator, domain });
+  await listener.serve({ fetch: createApp(api).fetch, locator: cluster.locator, domain });
   await cluster.serve();
 
   const running = parts.move();

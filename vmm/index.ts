@@ -34,10 +34,8 @@ export { type GuestCommand, runInGuest, writeInGuest } from "./machines/guest-co
 export type { Capture, Machine } from "./machines/machine.ts";
 export type { UsageSample } from "./machines/usage-history.ts";
 export { checkEgressPolicy } from "./network/egress-policy.ts";
-export { connectTcp, connectToGuest } from "./network/guest-connect.ts";
 export { type EgressPolicy, NO_EGRESS, OPEN_EGRESS } from "./network/network.ts";
 export { openNetwork } from "./network/open-network.ts";
-export { splice } from "./network/splice.ts";
 export type { ObjectStore, StoreOptions } from "./remote/object-store.ts";
 export { openObjectStore } from "./remote/open-store.ts";
 export type { Credentials } from "./remote/registry/session.ts";

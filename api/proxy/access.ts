@@ -1,5 +1,6 @@
 import type { IncomingMessage } from "node:http";
-import { CONTROL_PORT, ENVD_PORT, isSameSecret, isSignedWith, TUNNEL_PORT } from "../../vmm/index.ts";
+import { isSameSecret, isSignedWith } from "../../envd/signature.ts";
+import { CONTROL_PORT, ENVD_PORT, TUNNEL_PORT } from "../../envd/wire.ts";
 import type { SandboxTokens } from "../sandboxes/routing.ts";
 import { Refusal, sandboxNotFound } from "./refusal.ts";
 import { type Destination, signedQueryOf } from "./route.ts";

@@ -22,3 +22,7 @@ export const PROXY_LIMITS: ProxyLimits = {
   pooledMs: 30_000,
   interimResponses: 8,
 };
+
+/** How much of one sandbox's output the proxy takes on for slow clients at a pause, and how long it offers it them. */
+export const PAUSE_READ_AHEAD_BYTES = 32 * 2 ** 20;
+export const LAST_BYTES_MS = 30_000;

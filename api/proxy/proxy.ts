@@ -1,84 +1,92 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { TLSSocket } from "node:tls";
-import type { Logger } from "pino";
-import { ENVD_PORT } from "../../vmm/index.ts";
+import { ENVD_PORT } from "../../envd/wire.ts";
 import { messageOf, VmmError } from "../../vmm/sys/errors.ts";
-import type { LocalTarget, PeerTarget, SandboxLocator } from "../sandboxes/routing.ts";
 import { checkMayWake, checkPortIsPublic, checkTrafficToken, TRAFFIC_TOKEN_HEADER } from "./access.ts";
-import { linkHeadersOf } from "./headers.ts";
+import { endToEndHeaders, linkHeadersOf } from "./headers.ts";
+import { LifeCounts } from "./life-counts.ts";
 import type { ProxyLimits } from "./limits.ts";
+import type { ApiThreadCalls, Found, GuestTarget, NodeTarget } from "./messages.ts";
 import { portNotOpen, Refusal, sandboxNotFound } from "./refusal.ts";
-import { type Exchange, relay } from "./relay.ts";
+import { type Exchange, type Hop, relay } from "./relay.ts";
 import { type Destination, destinationOf, type Route, SANDBOX_ID_HEADER, SANDBOX_PORT_HEADER } from "./route.ts";
+import { confinedHeaders } from "./signed-answers.ts";
 import { Upstreams } from "./upstream.ts";
 
 /** Carries requests to the ports of sandboxes, on this node or on a peer. */
 export class SandboxProxy {
-  readonly #upstreams: Upstreams;
+  readonly upstreams: Upstreams;
 
   constructor(
-    private readonly locator: SandboxLocator,
+    private readonly locator: Pick<ApiThreadCalls, "locate" | "findSigner">,
     private readonly limits: ProxyLimits,
-    private readonly log: Logger,
   ) {
-    this.#upstreams = new Upstreams(limits);
+    this.upstreams = new Upstreams(limits);
   }
 
-  /** Never rejects: every failure becomes an answer. */
+  /** Rejects with a `Refusal`, which may be after the response has begun. */
   async handle(exchange: Exchange, route: Route): Promise<void> {
     const { request, response } = exchange;
-    try {
-      if (isEnvdPreflight(request, route)) return allowAnyOrigin(request, response);
-      const to = await destinationOf(route, request.method!, this.locator);
-      checkPortIsPublic(to);
-      const target = await this.#locateAwake(request, to);
-      if (request.socket.destroyed) return;
-      await (target.kind === "local" ? this.#toGuest(exchange, to, target) : this.#toPeer(exchange, to, target));
-    } catch (error) {
-      if (error instanceof Refusal) return error.send(response);
-      this.log.warn({ err: error }, "Cannot locate a sandbox");
-      const cause = error instanceof VmmError ? `: ${error.message}` : "";
-      new Refusal(503, `The sandbox cannot be reached just now${cause}`).send(response);
-    }
+    if (isEnvdPreflight(request, route)) return allowAnyOrigin(request, response);
+    const isSigned = "signedQuery" in route;
+    const to = isSigned ? await this.#signerOf(request, route.signedQuery) : destinationOf(route);
+    checkPortIsPublic(to);
+    const target = await this.#locateAwake(request, to);
+    if (request.socket.destroyed) return;
+    const answerHeaders = isSigned ? confinedHeaders : endToEndHeaders;
+    if (target.kind === "local") await this.#toGuest(exchange, to, target, answerHeaders);
+    else await this.#toPeer(exchange, to, target, answerHeaders);
   }
 
-  close(): void {
-    this.#upstreams.close();
+  async #signerOf({ method }: IncomingMessage, query: URLSearchParams): Promise<Destination> {
+    const sandboxId = foundIn(await this.locator.findSigner(method!, String(query)));
+    if (!sandboxId) throw new Refusal(401, "invalid signature: it matches no running sandbox");
+    return { sandboxId, port: ENVD_PORT };
   }
 
-  async #locateAwake(request: IncomingMessage, to: Destination): Promise<LocalTarget | PeerTarget> {
+  async #locateAwake(request: IncomingMessage, to: Destination): Promise<GuestTarget | NodeTarget> {
     const linkHeaders = linkHeadersOf(request);
-    let target = await this.locator.locate(to.sandboxId, { wake: false, linkHeaders });
+    let target = foundIn(await this.locator.locate(to.sandboxId, { wake: false, linkHeaders }));
     if (target?.kind === "sleeping") {
       checkMayWake(request, to, target);
-      target = await this.locator.locate(to.sandboxId, { wake: true, linkHeaders });
+      target = foundIn(await this.locator.locate(to.sandboxId, { wake: true, linkHeaders }));
     }
     if (!target || target.kind === "sleeping") throw sandboxNotFound(to.sandboxId);
     return target;
   }
 
-  async #toGuest(exchange: Exchange, to: Destination, target: LocalTarget): Promise<void> {
+  async #toGuest(
+    exchange: Exchange,
+    to: Destination,
+    target: GuestTarget,
+    answerHeaders: Hop["answerHeaders"],
+  ): Promise<void> {
     const { request } = exchange;
     const { sandboxId, port } = to;
     checkTrafficToken(request, to, target);
-    if (target.gone.aborted) throw sandboxNotFound(sandboxId);
     const mask = port === ENVD_PORT ? undefined : target.maskRequestHost;
     const replacedHeaders = {
       ...forwardedProtocol(request),
       [TRAFFIC_TOKEN_HEADER]: undefined,
       ...mask && { "host": mask.replaceAll("${PORT}", String(port)), "x-forwarded-host": request.headers.host },
     };
+    const upstream = this.upstreams.ofGuest(target, port);
     try {
-      await relay(exchange, { upstream: this.#upstreams.ofGuest(target, port), port, replacedHeaders }, this.limits);
+      await relay(exchange, { upstream, port, replacedHeaders, answerHeaders }, this.limits);
     } catch (error) {
       if (error instanceof Refusal) throw error;
-      if (target.gone.aborted) throw sandboxNotFound(sandboxId);
+      if (new LifeCounts(target.counts).get("isGone")) throw sandboxNotFound(sandboxId);
       if (error instanceof VmmError && error.code === "not_found") throw portNotOpen(sandboxId, port);
       throw new Refusal(502, `The sandbox's port ${port} gave no valid answer: ${causeOf(error)}`, { ...to });
     }
   }
 
-  async #toPeer(exchange: Exchange, to: Destination, target: PeerTarget): Promise<void> {
+  async #toPeer(
+    exchange: Exchange,
+    to: Destination,
+    target: NodeTarget,
+    answerHeaders: Hop["answerHeaders"],
+  ): Promise<void> {
     const url = new URL(target.url);
     const replacedHeaders = {
       ...forwardedProtocol(exchange.request),
@@ -87,12 +95,19 @@ export class SandboxProxy {
       [SANDBOX_PORT_HEADER]: String(to.port),
     };
     const port = Number(url.port || (url.protocol === "https:" ? 443 : 80));
+    const upstream = this.upstreams.ofPeer(target);
     try {
-      await relay(exchange, { upstream: this.#upstreams.ofPeer(target), port, replacedHeaders }, this.limits);
+      await relay(exchange, { upstream, port, replacedHeaders, answerHeaders }, this.limits);
     } catch (error) {
       throw new Refusal(502, `The node that runs the sandbox does not answer: ${causeOf(error)}`, { ...to });
     }
   }
+}
+
+function foundIn<T>(search: Found<T>): T | undefined {
+  if ("found" in search) return search.found;
+  const { reason } = search.failure;
+  throw new Refusal(503, `The sandbox cannot be reached just now${reason ? `: ${reason}` : ""}`);
 }
 
 /** A system error's message would show the host's inner addresses. */

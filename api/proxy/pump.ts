@@ -2,11 +2,13 @@ import type { IncomingMessage, OutgoingMessage } from "node:http";
 
 /**
  * Like `pipe`, but frees each chunk once it is written. Chunks lie outside V8's heap, which would let some 200 MB of
- * them pile up between collections. Returns a function that stops it.
+ * them pile up between collections. It reads on while the sink holds less than `aheadBytes()`. Returns a function that
+ * stops it.
  */
-export function pump(source: IncomingMessage, sink: OutgoingMessage): () => void {
+export function pump(source: IncomingMessage, sink: OutgoingMessage, aheadBytes: () => number = () => 0): () => void {
   const { socket } = source;
-  const pass = (chunk: Buffer) => sink.write(chunk, (error) => error || free(chunk)) || source.pause();
+  const pass = (chunk: Buffer) =>
+    sink.write(chunk, (error) => error || free(chunk)) || sink.writableLength < aheadBytes() || source.pause();
   const end = () => {
     stop();
     sink.end();

@@ -1,4 +1,5 @@
 import type { ServerResponse } from "node:http";
+import { LAST_BYTES_MS } from "./limits.ts";
 
 /** An answer that the listener gives itself, in the API's error shape. */
 export class Refusal extends Error {
@@ -9,7 +10,7 @@ export class Refusal extends Error {
 
   /** If the response has begun, breaks the connection instead, so that the client cannot take it for complete. */
   send(response: ServerResponse): void {
-    if (response.headersSent) return void response.destroy();
+    if (response.headersSent) return breakOff(response);
     const body = JSON.stringify({ code: this.status, message: this.message, ...this.details });
     response.writeHead(this.status, "", {
       "Content-Type": "application/json",
@@ -18,6 +19,14 @@ export class Refusal extends Error {
       ...(this.status === 429 || this.status === 503) && { "Retry-After": "1" },
     }).end(body);
   }
+}
+
+/** The client still gets what was written, since the guest counts that as delivered. */
+function breakOff(response: ServerResponse): void {
+  const { socket } = response;
+  if (!socket?.writableLength) return void response.destroy();
+  const timer = setTimeout(() => socket.destroy(), LAST_BYTES_MS);
+  socket.once("close", () => clearTimeout(timer)).destroySoon();
 }
 
 // The SDKs choose their error by the words "was not found" and "port is not open".

@@ -1,7 +1,8 @@
 import { type IncomingMessage, request as httpRequest, type ServerResponse } from "node:http";
 import type { Socket } from "node:net";
-import { splice } from "../../vmm/index.ts";
-import { endToEndHeaders, hasBody } from "./headers.ts";
+import { ENVD_PORT } from "../../envd/wire.ts";
+import { splice } from "../../vmm/sys/sockets.ts";
+import { endToEndHeaders, hasBody, type HeaderList } from "./headers.ts";
 import type { ProxyLimits } from "./limits.ts";
 import { pump } from "./pump.ts";
 import type { Upstream } from "./upstream.ts";
@@ -19,7 +20,12 @@ export interface Hop {
   port: number;
   /** As `endToEndHeaders` takes them. */
   replacedHeaders: Record<string, string | undefined>;
+  /** The headers that the client gets. */
+  answerHeaders(answer: IncomingMessage): HeaderList;
 }
+
+/** The calls that stream a command's output. */
+const OUTPUT_PATH = /^\/process\.Process\/(Start|Connect)$/;
 
 /**
  * Passes a request on and its response back, streaming both, each at its reader's pace. Resolves when the exchange
@@ -35,7 +41,16 @@ export function relay(exchange: Exchange, hop: Hop, limits: ProxyLimits): Promis
 
   const { promise, resolve, reject } = Promise.withResolvers<void>();
   using undo = new DisposableStack();
-  undo.defer(hop.upstream.admit(() => reject(new Error("the connection was closed"))));
+  let aheadBytes = 0;
+  let incoming: IncomingMessage | undefined;
+  undo.defer(hop.upstream.admit({
+    carriesOutput: hop.port === ENVD_PORT && OUTPUT_PATH.test(request.url!),
+    abort: () => reject(new Error("the connection was closed")),
+    readAhead(bytes) {
+      aheadBytes = bytes;
+      incoming?.resume();
+    },
+  }));
   const outgoing = httpRequest({
     agent: hop.upstream,
     port: hop.port,
@@ -64,9 +79,10 @@ export function relay(exchange: Exchange, hop: Hop, limits: ProxyLimits): Promis
     if (++interimResponses > limits.interimResponses) reject(new Error("too many interim responses"));
   });
   outgoing.on("response", (answer) => {
-    answer.on("error", reject);
+    incoming = answer.on("error", reject);
     try {
-      passResponse(answer, response);
+      passHead(answer, hop.answerHeaders(answer), response);
+      pump(answer, response, () => aheadBytes);
     } catch (error) {
       reject(error);
     }
@@ -99,12 +115,11 @@ export function relay(exchange: Exchange, hop: Hop, limits: ProxyLimits): Promis
   return promise.finally(() => cleanUp.dispose());
 }
 
-function passResponse(answer: IncomingMessage, response: ServerResponse): void {
+function passHead(answer: IncomingMessage, headers: HeaderList, response: ServerResponse): void {
   const status = answer.statusCode!;
   if (status < 200) throw new Error(`it answered with status ${status}`);
-  response.writeHead(status, answer.statusMessage, endToEndHeaders(answer));
+  response.writeHead(status, answer.statusMessage, headers);
   if (answer.headers["content-length"] === undefined) response.flushHeaders();
-  pump(answer, response);
 }
 
 function switchProtocols(answer: IncomingMessage, response: ServerResponse): void {

@@ -1,6 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import { ENVD_PORT, isSignedWith } from "../../vmm/index.ts";
-import type { SandboxLocator } from "../sandboxes/routing.ts";
+import { ENVD_PORT } from "../../envd/wire.ts";
 import { Refusal } from "./refusal.ts";
 
 export const SANDBOX_ID_HEADER = "e2b-sandbox-id";
@@ -36,13 +35,7 @@ export function signedQueryOf({ url = "" }: IncomingMessage): URLSearchParams | 
   return query.has("signature") ? query : undefined;
 }
 
-export async function destinationOf(route: Route, method: string, locator: SandboxLocator): Promise<Destination> {
-  if ("signedQuery" in route) {
-    for (const { sandboxId, accessToken } of await locator.accessTokens()) {
-      if (isSignedWith(accessToken, method, route.signedQuery)) return { sandboxId, port: ENVD_PORT };
-    }
-    throw new Refusal(401, "invalid signature: it matches no running sandbox");
-  }
+export function destinationOf(route: { sandboxId: string; port: string }): Destination {
   if (!/^[\w-]{1,64}$/.test(route.sandboxId)) throw new Refusal(400, "The sandbox id is malformed");
   const port = /^\d{1,5}$/.test(route.port) ? Number(route.port) : 0;
   if (port < 1 || port > 65535) throw new Refusal(400, "The sandbox port must be a number from 1 to 65535");

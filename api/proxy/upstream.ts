@@ -2,10 +2,13 @@ import { Agent, type ClientRequest, type ClientRequestArgs } from "node:http";
 import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import { connect as startTls } from "node:tls";
-import { connectTcp, connectToGuest, ENVD_PORT } from "../../vmm/index.ts";
+import { ENVD_PORT } from "../../envd/wire.ts";
+import { connectTcp } from "../../vmm/sys/sockets.ts";
 import { patchTlsSocket } from "../../vmm/sys/tls-workarounds.ts";
-import type { LocalTarget, PeerTarget } from "../sandboxes/routing.ts";
+import { connectToGuest } from "./guest-connect.ts";
+import { LifeCounts } from "./life-counts.ts";
 import type { ProxyLimits } from "./limits.ts";
+import type { GuestTarget, NodeTarget, SentLife } from "./messages.ts";
 import { Refusal } from "./refusal.ts";
 
 const MAX_POOLED_CONNECTIONS = 8;
@@ -17,36 +20,66 @@ interface UpstreamOptions {
   connect: Connect;
   keepAlive: boolean;
   maxExchanges: number;
+  /** Which of its life's counts it is held to. */
+  countName: "envd" | "others";
+}
+
+/** An exchange, as its upstream sees it. */
+export interface Admitted {
+  carriesOutput: boolean;
+  /** The upstream is closing. */
+  abort(): void;
+  /** The guest is about to be paused: take this much more from it than the client has room for. */
+  readAhead(bytes: number): void;
 }
 
 /** The connections to one guest or peer, and the exchanges under way on them. */
 export class Upstream extends Agent {
-  readonly #connect: Connect;
-  readonly #maxExchanges: number;
+  readonly #options: UpstreamOptions;
+  readonly #counts: LifeCounts;
   readonly #limits: ProxyLimits;
   readonly #attempts = new Set<AbortController>();
-  readonly #exchanges = new Set<() => void>();
+  readonly #exchanges = new Set<Admitted>();
   readonly #pooled = new WeakMap<Duplex, () => void>();
 
-  constructor({ connect, keepAlive, maxExchanges }: UpstreamOptions, limits: ProxyLimits) {
-    super({ keepAlive, maxFreeSockets: MAX_POOLED_CONNECTIONS });
-    this.#connect = connect;
-    this.#maxExchanges = maxExchanges;
+  constructor(options: UpstreamOptions, counts: LifeCounts, limits: ProxyLimits) {
+    super({ keepAlive: options.keepAlive, maxFreeSockets: MAX_POOLED_CONNECTIONS });
+    this.#options = options;
+    this.#counts = counts;
     this.#limits = limits;
   }
 
-  /** Counts an exchange until the returned function is called. `abort` is called if the upstream closes first. */
-  admit(abort: () => void): () => void {
-    if (this.#exchanges.size >= this.#maxExchanges) {
-      throw new Refusal(429, `The sandbox already has ${this.#maxExchanges} requests under way`);
+  /** Counts an exchange, among those of all threads, until the returned function is called. */
+  admit(exchange: Admitted): () => void {
+    const { countName, maxExchanges } = this.#options;
+    this.#assertAlive();
+    if (this.#counts.add(countName, 1) > maxExchanges) {
+      this.#counts.add(countName, -1);
+      throw new Refusal(429, `The sandbox already has ${maxExchanges} requests under way`);
     }
-    this.#exchanges.add(abort);
-    return () => this.#exchanges.delete(abort);
+    if (exchange.carriesOutput) this.#counts.add("outputStreams", 1);
+    this.#exchanges.add(exchange);
+    return () => {
+      this.#exchanges.delete(exchange);
+      this.#counts.add(countName, -1);
+      if (exchange.carriesOutput) this.#counts.add("outputStreams", -1);
+    };
+  }
+
+  readAhead(bytesEach: number): void {
+    for (const exchange of this.#exchanges) if (exchange.carriesOutput) exchange.readAhead(bytesEach);
+  }
+
+  /** This thread may hear late that a VM is gone, and by then its address may be another sandbox's. */
+  #assertAlive(connected?: Duplex): void {
+    if (!this.#counts.get("isGone")) return;
+    connected?.destroy();
+    throw new Error("it is gone");
   }
 
   override destroy(): void {
     for (const attempt of this.#attempts) attempt.abort();
-    for (const abort of this.#exchanges) abort();
+    for (const exchange of this.#exchanges) exchange.abort();
     super.destroy();
   }
 
@@ -54,7 +87,11 @@ export class Upstream extends Agent {
     const attempt = new AbortController();
     const timer = setTimeout(() => attempt.abort(), this.#limits.connectMs);
     this.#attempts.add(attempt);
-    this.#connect(Number(options.port), attempt.signal)
+    this.#options.connect(Number(options.port), attempt.signal)
+      .then((socket) => {
+        this.#assertAlive(socket);
+        return socket;
+      })
       .finally(() => {
         clearTimeout(timer);
         this.#attempts.delete(attempt);
@@ -86,65 +123,60 @@ export class Upstream extends Agent {
 
 /** Finds the upstream for a target. Each is tied to the life of its VM or peer, so no connection outlives that. */
 export class Upstreams {
-  readonly #guests = new WeakMap<AbortSignal, { envd: Upstream; others: Upstream }>();
-  readonly #peers = new Map<string, Upstream>();
-  readonly #open = new Set<Upstream>();
+  readonly #byLife = new Map<number, Map<string, Upstream>>();
 
   constructor(private readonly limits: ProxyLimits) {}
 
-  ofGuest(target: LocalTarget, port: number): Upstream {
-    const guest = this.#guests.get(target.gone) ?? this.#addGuest(target);
-    return port === ENVD_PORT ? guest.envd : guest.others;
-  }
-
-  ofPeer(target: PeerTarget): Upstream {
-    target.gone?.throwIfAborted();
-    const known = this.#peers.get(target.url);
-    return known && this.#open.has(known) ? known : this.#addPeer(target);
-  }
-
-  close(): void {
-    for (const upstream of this.#open) upstream.destroy();
-  }
-
-  #addGuest({ guestAddress, gone, httpsPorts }: LocalTarget): { envd: Upstream; others: Upstream } {
+  ofGuest(target: GuestTarget, port: number): Upstream {
+    const { guestAddress, httpsPorts } = target;
     const connect: Connect = async (port, signal) => {
       const socket = await connectToGuest(guestAddress, port, signal);
       if (port === ENVD_PORT || !httpsPorts?.includes(port)) return socket;
       return patchTlsSocket(startTls({ socket, rejectUnauthorized: false }));
     };
-    const maxExchanges = this.limits.exchangesPerSandbox;
+    const countName = port === ENVD_PORT ? "envd" : "others";
     // Only envd's connections are reused. Other servers close idle ones when they like, and a request that
     // crossed such a close could not safely be sent again.
-    const guest = {
-      envd: this.#add({ connect, keepAlive: true, maxExchanges }, gone),
-      others: this.#add({ connect, keepAlive: false, maxExchanges }, gone),
-    };
-    this.#guests.set(gone, guest);
-    return guest;
+    const keepAlive = port === ENVD_PORT;
+    return this.#find(target, countName, {
+      connect,
+      keepAlive,
+      countName,
+      maxExchanges: this.limits.exchangesPerSandbox,
+    });
   }
 
-  #addPeer({ url, gone }: PeerTarget): Upstream {
-    const { hostname, protocol } = new URL(url);
-    const host = hostname.replace(/^\[|\]$/g, "");
+  ofPeer(target: NodeTarget): Upstream {
     const connect: Connect = async (port, signal) => {
+      const { hostname, protocol } = new URL(target.url);
+      const host = hostname.replace(/^\[|\]$/g, "");
       const socket = await connectTcp(host, port, signal);
       // A peer that loses power sends no reset.
       socket.setKeepAlive(true, PEER_PROBE_AFTER_MS);
       return protocol === "https:" ? patchTlsSocket(startTls({ socket, host })) : socket;
     };
-    const peer = this.#add({ connect, keepAlive: true, maxExchanges: Infinity }, gone);
-    this.#peers.set(url, peer);
-    return peer;
+    return this.#find(target, target.url, { connect, keepAlive: true, countName: "others", maxExchanges: Infinity });
   }
 
-  #add(options: UpstreamOptions, gone?: AbortSignal): Upstream {
-    const upstream = new Upstream(options, this.limits);
-    this.#open.add(upstream);
-    gone?.addEventListener("abort", () => {
-      this.#open.delete(upstream);
-      upstream.destroy();
-    }, { once: true });
-    return upstream;
+  readAhead(lifeId: number, bytesEach: number): void {
+    this.#byLife.get(lifeId)?.get("envd")?.readAhead(bytesEach);
+  }
+
+  endLife(lifeId: number): void {
+    for (const upstream of this.#byLife.get(lifeId)?.values() ?? []) upstream.destroy();
+    this.#byLife.delete(lifeId);
+  }
+
+  close(): void {
+    for (const lifeId of this.#byLife.keys()) this.endLife(lifeId);
+  }
+
+  #find({ lifeId, counts: shared }: SentLife, name: string, options: UpstreamOptions): Upstream {
+    const counts = new LifeCounts(shared);
+    const upstreams = this.#byLife.get(lifeId) ?? new Map<string, Upstream>();
+    // Its `endLife` may have come already.
+    if (!counts.get("isGone")) this.#byLife.set(lifeId, upstreams);
+    if (!upstreams.has(name)) upstreams.set(name, new Upstream(options, counts, this.limits));
+    return upstreams.get(name)!;
   }
 }

@@ -20,6 +20,8 @@ export interface LocalTarget extends SandboxTokens {
   httpsPorts?: readonly number[];
   /** One signal for the VM's whole life. Aborts when it is paused, is killed or dies. */
   gone: AbortSignal;
+  /** Sets what is called just before a pause, and says whether commands' output is on its way to any client. */
+  onPause?(hasReaders: () => boolean): void;
 }
 
 /** A paused sandbox with auto-resume. The proxy checks the caller against its tokens before it asks to wake it. */
@@ -81,9 +83,11 @@ export class RoutingTable {
   targetOf(sandboxId: string): LocalTarget | undefined {
     const entry = this.#entries.get(sandboxId);
     if (!entry || entry.machine.gone.aborted) return undefined;
-    const { row, machine: { address, gone } } = entry;
+    const { row, machine } = entry;
+    const { address, gone } = machine;
     const { maskRequestHost, httpsPorts } = row.network;
-    return { kind: "local", guestAddress: address, gone, maskRequestHost, httpsPorts, ...tokensOf(row) };
+    const onPause = (hasReaders: () => boolean): void => void (machine.hasOutputReaders = hasReaders);
+    return { kind: "local", guestAddress: address, gone, onPause, maskRequestHost, httpsPorts, ...tokensOf(row) };
   }
 
   /** Only once the database names that VM. */

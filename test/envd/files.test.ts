@@ -136,6 +136,7 @@ test("a signed link permits one operation on one path, until it expires", async 
     method: "POST",
     body,
   });
+  expect((await fetch(await sandbox.downloadUrl("signed"))).headers.get("Content-Security-Policy")).toBe("sandbox");
   expect(await uploaded.json()).toEqual([{ name: "signed", path: "/home/user/signed", type: "file" }]);
   const expired = await fetch(await sandbox.downloadUrl("signed", { useSignatureExpiration: -600 }));
   expect(await expired.json()).toEqual({ code: 401, message: "signature is already expired" });

@@ -13,20 +13,25 @@ function numbersIn(text) {
   return text.split("\n").filter(Boolean).map(Number);
 }
 
-test("a reader that a pause cuts off misses nothing", async () => {
+test("a reader that pauses cut off gets every line once", async () => {
   const sandbox = await Sandbox.create(LONG);
-  const count = "i=0; until read -t 0.01; do echo $((i++)); done; echo $i";
-  const before = await sandbox.commands.run(count, { ...BACKGROUND, stdin: true });
-  await eventually(() => expect(before.stdout).toContain("\n5\n"));
-  await sandbox.pause();
-  await expect(before.wait()).rejects.toThrow();
-  await sandbox.connect(LONG);
-  const after = await sandbox.commands.connect(before.pid, LONG);
-  await sandbox.commands.sendStdin(before.pid, "\n\n\n\n\n\n\n\n");
-  const [early, late] = [numbersIn(before.stdout), numbersIn((await after.wait()).stdout)];
-  // What was on the wire at the instant of the capture may come twice.
+  // Fast enough that some output is always on the wire.
+  const count = "i=0; until [ -e stop ]; do echo $((i++)); done";
+  let reader = await sandbox.commands.run(count, BACKGROUND);
+  let received = "";
+  for (let round = 0; round < 3; round++) {
+    await eventually(() => expect(reader.stdout.length).toBeGreaterThan(100));
+    await sandbox.pause();
+    await expect(reader.wait()).rejects.toThrow();
+    received += reader.stdout;
+    await sandbox.connect(LONG);
+    reader = await sandbox.commands.connect(reader.pid, LONG);
+  }
+  await eventually(() => expect(reader.stdout).toContain("\n"));
+  await sandbox.files.write("stop", "");
+  const [early, late] = [numbersIn(received), numbersIn((await reader.wait()).stdout)];
   expect(late[0]).toBeGreaterThan(0);
-  expect([...new Set([...early, ...late])]).toEqual([...Array(late.at(-1) + 1).keys()]);
+  expect([...early, ...late]).toEqual([...Array(late.at(-1) + 1).keys()]);
 });
 
 test("unread output reaches a fork and its source once each, even from a command that has ended", async () => {

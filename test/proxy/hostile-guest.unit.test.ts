@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { buffer } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { ENVD_PORT, TUNNEL_PORT } from "../../envd/wire.ts";
-import { echoRequest, flood, responseTo, startRig } from "./rig.ts";
+import { echoRequest, flood, responseTo, settled, startRig } from "./rig.ts";
 
 const WAIT = { timeout: 30_000 };
 const envd = { id: "one", port: ENVD_PORT };
@@ -102,6 +102,8 @@ test("a guest that talks on a pooled connection is cut off", async () => {
     socket.write("HTTP/1.1 204 No Content\r\n\r\n");
   }, { pooledMs: 600_000 });
   expect((await send(envd)).status).toBe(204);
+  // The proxy's thread pools the connection just after it has answered, and discards what comes before that.
+  await settled(() => pooled.bytesRead);
   pooled.write("HTTP/1.1 200 For the next client\r\n\r\n");
   await expect.poll(isDisconnected, WAIT).toBe(true);
 });

@@ -23,7 +23,7 @@ export function newGuestAddress() {
 export async function startRig({ fetch = () => new Response("api"), ...options } = {}) {
   const targets = new Map();
   const located = [];
-  const listener = await listen({ hostname: "127.0.0.1", port: 0, log, ...options });
+  const listener = await listen({ hostname: "127.0.0.1", port: 0, log, threads: 1, ...options });
   onTestFinished(() => listener.close());
   const locator = {
     locate(sandboxId, options) {
@@ -34,7 +34,7 @@ export async function startRig({ fetch = () => new Response("api"), ...options }
     accessTokens: () =>
       Promise.resolve([...targets].map(([sandboxId, { accessToken = "none" }]) => ({ sandboxId, accessToken }))),
   };
-  listener.serve({ fetch, locator, domain: `${DOMAIN}:${listener.port}` });
+  await listener.serve({ fetch, locator, domain: `${DOMAIN}:${listener.port}` });
 
   function addGuest(id, settings = {}) {
     const life = new AbortController();

@@ -161,6 +161,32 @@ test("only a caller who could use a sleeping sandbox wakes it", async () => {
   expect(await statusOf({ path: signedPath("token") })).toBe(200);
 });
 
+test("what a signed URL serves on the API's origin cannot run there or act on it, whatever envd says", async () => {
+  const [entry, owner] = [await startRig(), await startRig()];
+  let type;
+  await owner.addGuest("one", { accessToken: "token" }).http(ENVD_PORT, (_, response) => {
+    const own = { "Set-Cookie": "a=b", "Content-Security-Policy": "script-src *", "Clear-Site-Data": "\"*\"" };
+    response.writeHead(200, { ...own, "Content-Type": type, "Access-Control-Allow-Origin": "*" }).end("<script/>");
+  });
+  const url = `http://127.0.0.1:${owner.listener.port}`;
+  entry.targets.set("one", { kind: "peer", url, headers: {}, accessToken: "token" });
+  for (type of ["text/html", "image/svg+xml", "application/pdf, text/html"]) {
+    for (const rig of [owner, entry]) {
+      const { text, headers: { date: _date, ...headers } } = await rig.send({ path: signedPath("token") });
+      expect([text, headers]).toEqual(["<script/>", {
+        "content-type": type,
+        "access-control-allow-origin": "*",
+        "content-security-policy": "sandbox",
+        "x-content-type-options": "nosniff",
+        "connection": "close",
+        "transfer-encoding": "chunked",
+      }]);
+    }
+  }
+  const onItsOwnHost = await owner.send({ path: signedPath("token"), headers: { host: `${ENVD_PORT}-one.${DOMAIN}` } });
+  expect(onItsOwnHost.headers["content-security-policy"]).toBe("script-src *");
+});
+
 test("maskRequestHost replaces the host that the guest's servers see", async () => {
   const rig = await startRig();
   await rig.addGuest("one", { maskRequestHost: "localhost:${PORT}" }).http(3000, echoRequest);

@@ -110,6 +110,44 @@ test("a sandbox's death breaks its streams, and answers its waiting requests", a
   await expect.poll(() => server.sockets.size, WAIT).toBe(0);
 });
 
+test("at a pause, a client that lags still gets all the output that the guest has sent", async () => {
+  const rig = await startRig();
+  let hasReaders;
+  const guest = rig.addGuest("one", { onPause: (listener) => hasReaders = listener });
+  let output;
+  await guest.http(ENVD_PORT, ({ url }, response) => url === "/health" ? response.end() : output = response);
+  const envd = { id: "one", port: ENVD_PORT };
+  await rig.send({ ...envd, path: "/health" });
+  expect(hasReaders()).toBe(false);
+
+  const answered = responseTo(rig.open({ ...envd, method: "POST", path: "/process.Process/Start" }).end());
+  await expect.poll(() => output, WAIT).toBeDefined();
+  output.write(Buffer.alloc(30 * MIB));
+  const response = await answered;
+  expect(hasReaders()).toBe(true);
+  await expect.poll(() => output.writableLength, WAIT).toBe(0);
+  await settled(() => 0);
+  guest.kill();
+  let bytes = 0;
+  await expect(once(response.on("data", ({ length }) => bytes += length), "end")).rejects.toThrow("aborted");
+  expect(bytes).toBe(30 * MIB);
+});
+
+test("the API's thread is asked once for a request, however many threads carry however many bytes", async () => {
+  const rig = await startRig({ threads: 3, limits: { exchangesPerSandbox: 12 } });
+  const guest = rig.addGuest("one");
+  const server = await guest.http(3000, (_, response) => response.write(Buffer.alloc(MIB)));
+  const to = { id: "one", port: 3000 };
+  const streams = await Promise.all(Array.from({ length: 12 }, () => responseTo(rig.open(to).end())));
+  expect(rig.located).toHaveLength(12);
+  // The limit is the sandbox's and not each thread's, and each thread hears of the sandbox's end.
+  for (let i = 0; i < 6; i++) expect((await rig.send(to)).status).toBe(429);
+  for (let i = 0; i < 6; i++) expect((await rig.send()).text).toBe("api");
+  guest.kill();
+  await Promise.all(streams.map((stream) => expect(buffer(stream)).rejects.toThrow("aborted")));
+  await expect.poll(() => server.sockets.size, WAIT).toBe(0);
+});
+
 test("connections to envd are reused, but never by the sandbox's next VM", async () => {
   const { guest, send, targets, envd } = await rigWithGuest();
   const server = await guest.http(ENVD_PORT, echoRequest);

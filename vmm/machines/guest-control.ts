@@ -10,6 +10,7 @@ const MAX_ANSWER_BYTES = 16 * 1024;
 const CLOCK_TOLERANCE_MS = 500;
 /** For what the host can do without. */
 const BRIEF_TIMEOUT_MS = 5000;
+const HOLD_TIMEOUT_MS = 2000;
 const PROBE_MS = 100;
 
 interface Call {
@@ -48,6 +49,12 @@ export class GuestControl {
   async setClock(timeoutMs = BRIEF_TIMEOUT_MS): Promise<void> {
     const body: ClockSetting = { unixTimeMs: Date.now() };
     await this.#call({ port: CONTROL_PORT, path: CONTROL_PATHS.clock, body, timeoutMs });
+  }
+
+  /** Best effort: a pause needs nothing from the guest, and an old envd lacks this. */
+  async holdOutput(): Promise<void> {
+    const call = { port: CONTROL_PORT, path: CONTROL_PATHS.holdOutput, body: {}, timeoutMs: HOLD_TIMEOUT_MS };
+    await this.#call(call).catch(() => {});
   }
 
   async ask(action: "freezeDisk" | "thawDisk"): Promise<void> {

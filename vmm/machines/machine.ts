@@ -49,6 +49,8 @@ export class Machine {
   readonly usage: UsageHistory;
   /** Aborts when the VM is destroyed or dies. */
   readonly gone: AbortSignal;
+  /** Asked just before a pause: whether commands' output is on its way to any client. */
+  hasOutputReaders?: () => boolean;
   readonly #destroyed = new AbortController();
   #destroying?: Promise<void>;
   #frozenAtMs?: number;
@@ -190,6 +192,7 @@ export class Machine {
     const sizeBytes = this.shape.memoryMiB * 2 ** 20;
     const options = { reserveBytes: layers.reserveBytes, writesThrough: stayFrozen };
     await using writer = await LayerWriter.create(layers.path(layer), sizeBytes, options);
+    if (stayFrozen && this.hasOutputReaders?.()) await this.guest.holdOutput();
     endPhase("prepare");
 
     await this.freeze();

@@ -3,8 +3,8 @@ import { once } from "node:events";
 import { isIP, isIPv6 } from "node:net";
 import { addAbortSignal } from "node:stream";
 import { VmmError } from "../sys/errors.ts";
+import { connectTcp } from "../sys/sockets.ts";
 import { framed, unframe } from "./dns-message.ts";
-import { connectTcp } from "./guest-connect.ts";
 import { DNS_PORT } from "./network.ts";
 
 const TIMEOUT_PER_SERVER_MS = 3_000;

@@ -1,14 +1,13 @@
 import { once } from "node:events";
 import type { Socket } from "node:net";
+import { connectTcp, splice } from "../sys/sockets.ts";
 import type { DnsUpstream } from "./dns-upstream.ts";
 import { allowsAddress, allowsName, type EgressRules } from "./egress-policy.ts";
-import { connectTcp } from "./guest-connect.ts";
 import type { NetworkNamespace } from "./namespace.ts";
 import { NAME_GATE_PORT } from "./network.ts";
 import { originalPortOf } from "./original-port.ts";
 import { serverNameIn } from "./server-name.ts";
 import { reset, serveInSlot } from "./slot-server.ts";
-import { splice } from "./splice.ts";
 
 export const MAX_GATE_CONNECTIONS = 512;
 const OPENING_TIMEOUT_MS = 10_000;

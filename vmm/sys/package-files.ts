@@ -11,6 +11,7 @@ export function packageFile(path: string): string {
 /** Modules that run in a process or worker of their own. */
 export const ENTRY_POINTS = {
   "main": "cli/main.ts",
+  "proxy-thread": "api/proxy/thread.ts",
   "storage-daemon": "vmm/storage/daemon/main.ts",
   "unpack-layer": "vmm/images/unpack/main.ts",
 } as const;

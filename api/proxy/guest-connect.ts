@@ -1,19 +1,10 @@
 import { once } from "node:events";
-import { connect, type Socket } from "node:net";
+import type { Socket } from "node:net";
 import { TUNNEL_OPEN, TUNNEL_PORT } from "../../envd/wire.ts";
-import { VmmError } from "../sys/errors.ts";
+import { VmmError } from "../../vmm/sys/errors.ts";
+import { connectTcp, destroyingOnFailure } from "../../vmm/sys/sockets.ts";
 
-/** Opens a TCP connection without Nagle's delay. `signal` bounds the attempt, not the connection. */
-export async function connectTcp(host: string, port: number, signal: AbortSignal): Promise<Socket> {
-  signal.throwIfAborted();
-  const socket = connect({ host, port, noDelay: true });
-  // An error that comes before the caller listens must not end the process. The socket closes either way.
-  socket.on("error", () => {});
-  await destroyingOnFailure(socket, once(socket, "connect", { signal }));
-  return socket;
-}
-
-/** Connects to a guest's port, through envd's tunnel if the server there is bound to the guest's loopback. */
+/** Connects to a guest's port, through envd's tunnel if the server there is bound to another of its addresses. */
 export async function connectToGuest(guestAddress: string, port: number, signal: AbortSignal): Promise<Socket> {
   try {
     return await connectTcp(guestAddress, port, signal).catch((error) => {
@@ -32,15 +23,6 @@ async function openTunnel(guestAddress: string, port: number, signal: AbortSigna
   if (socket.read(1)?.[0] === TUNNEL_OPEN) return socket;
   socket.destroy();
   throw portClosed(port);
-}
-
-async function destroyingOnFailure(socket: Socket, step: Promise<unknown>): Promise<void> {
-  try {
-    await step;
-  } catch (error) {
-    socket.destroy();
-    throw error;
-  }
 }
 
 function isRefusal(error: unknown): boolean {

@@ -1,0 +1,17 @@
+import type { IncomingMessage } from "node:http";
+import type { HeaderList } from "./headers.ts";
+
+/** What describes a file, or lets another site's page read it. Nothing here acts on the origin, as a cookie would. */
+const PASSED =
+  /^(content-(type|length|range|encoding|disposition)|accept-ranges|last-modified|cache-control|vary|retry-after|access-control-(allow-origin|expose-headers))$/;
+
+/**
+ * The headers of an answer to a signed URL that names no sandbox. It comes from the API's own origin, and the guest
+ * chose all of it. So a page or a picture may be shown, but has no scripts, no forms and no origin.
+ */
+export function confinedHeaders({ headers }: IncomingMessage): HeaderList {
+  const passed = Object.entries(headers).flatMap(([name, value]) => PASSED.test(name) ? [name, String(value)] : []);
+  // Browsers run a PDF in a viewer of its own, which some refuse to start in a sandbox.
+  const policy = headers["content-type"] === "application/pdf" ? [] : ["Content-Security-Policy", "sandbox"];
+  return [...passed, ...policy, "X-Content-Type-Options", "nosniff"];
+}
