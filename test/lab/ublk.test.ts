@@ -41,7 +41,7 @@ test("a busy guest rides out kills of the daemon", async () => {
 });
 
 test("at the reserve new writes fail, cached ones are kept, and writing resumes when there is room", async () => {
-  const { storage, dataDir } = await startStorage({
+  const { storage, dataDir, killDaemon } = await startStorage({
     diskTransport: "ublk",
     dataBytes: 16 * MiB,
     reserveBytes: 8 * MiB,
@@ -57,12 +57,15 @@ test("at the reserve new writes fail, cached ones are kept, and writing resumes 
   const image = await storage.openImage("vm", await storage.sealDisk("vm", newLayerId()), 32 * MiB);
   expect(digestOf(await readAt(image, 0, 2 * MiB))).toBe(digestOf(noise(2 * MiB)));
 
-  // Someone else takes the reserve too, and the hypervisor's own sync swallows the error.
-  await writeAt(disk, 0, noise(2 * MiB));
+  // Someone else takes the reserve too.
+  await writeAt(disk, 0, noise(2 * MiB, "cached"));
   await expect(Deno.writeFile(`${dataDir}/filler`, noise(16 * MiB))).rejects.toThrow(/No space left/);
-  await expect(hypervisor.sync()).rejects.toThrow();
+  await hypervisor.sync();
+  await expect(storage.sealDisk("vm", newLayerId())).rejects.toMatchObject({ code: "disk_full" });
+  await killDaemon();
   await Deno.remove(`${dataDir}/filler`);
-  await expect(storage.sealDisk("vm", newLayerId())).rejects.toThrow(/writes were lost/);
+  const later = await storage.openImage("vm", await storage.sealDisk("vm", newLayerId()), 32 * MiB);
+  expect(digestOf(await readAt(later, 0, 2 * MiB))).toBe(digestOf(noise(2 * MiB, "cached")));
 });
 
 test("a server sweeps the devices that it left, and no other server's", async () => {

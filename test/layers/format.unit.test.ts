@@ -107,18 +107,44 @@ describe("a damaged layer", () => {
   test("is refused wherever it is cut", async () => {
     const layer = await layerOf(32 * KiB, parts);
     for (let length = 0; length < layer.length; length += 64) {
-      await expect(contentOf([layer.subarray(0, length)], 32 * KiB)).rejects.toMatchObject({ code: "invalid" });
+      await expect(contentOf([layer.subarray(0, length)], 32 * KiB)).rejects.toMatchObject({ code: "damaged" });
     }
   });
 
-  test("gives an error or the right bytes, whichever bit of its header, index or trailer is flipped", async () => {
+  test("gives an error or the right bytes, whichever bit of its header, index, checksums or trailer is flipped", async () => {
     const layer = await layerOf(32 * KiB, parts);
     const right = digestOf(await contentOf([layer], 32 * KiB));
-    for (const [start, length] of [[0, 170], [INDEX_AT, 64], [layer.length - 4096, 170]]) {
+    for (const [start, length] of [[0, 180], [INDEX_AT, 64], [INDEX_AT + 4096, 16], [layer.length - 4096, 180]]) {
       for (let bit = 8 * start; bit < 8 * (start + length); bit++) {
         const damaged = layer.with(bit >> 3, layer[bit >> 3] ^ 1 << bit % 8);
-        expect([right, "invalid"]).toContain(await contentOf([damaged], 32 * KiB).then(digestOf, ({ code }) => code));
+        expect([right, "damaged"]).toContain(await contentOf([damaged], 32 * KiB).then(digestOf, ({ code }) => code));
       }
+    }
+  });
+
+  test("fails the reads that meet a flipped bit of its data, and no read gives a wrong byte", async () => {
+    const anyRange = fc.tuple(fc.nat(100 * KiB), fc.nat(16 * KiB));
+    await fc.assert(
+      fc.asyncProperty(anyParts, fc.nat(), anyRange, async (parts, bit, [offset, length]) => {
+        const dataBytes = parts.reduce((sum, [, bytes]) => sum + (bytes.some(Boolean) ? bytes.length : 0), 0);
+        fc.pre(dataBytes > 0);
+        const layer = await layerOf(200 * KiB, parts);
+        const at = 4096 + (bit >> 3) % dataBytes;
+        const damaged = layer.with(at, layer[at] ^ 1 << bit % 8);
+        const message = new RegExp(`number 1 is damaged: the block at byte ${at - at % 4096} `);
+        await expect(contentOf([damaged], 200 * KiB)).rejects.toThrow(message);
+        const outcome = await contentOf([damaged], length, offset).then(digestOf, ({ code }) => code);
+        expect([digestOf(await contentOf([layer], length, offset)), "damaged"]).toContain(outcome);
+      }),
+      { seed: 1, numRuns: 200 },
+    );
+  });
+
+  test("is still checked when one copy of its tag is gone", async () => {
+    const layer = await layerOf(32 * KiB, parts);
+    layer[5000] ^= 1;
+    for (const at of [134, layer.length - 4096 + 134]) {
+      await expect(contentOf([layer.slice().fill(0, at, at + 256)], 32 * KiB)).rejects.toThrow(/fails its checksum/);
     }
   });
 
@@ -130,7 +156,7 @@ describe("a damaged layer", () => {
   ])("is refused, even with a good checksum, if its entries %s", async (_, rows, message) => {
     const mappings = new Mappings();
     for (const row of rows) mappings.push(...row);
-    const { header, tail } = encodeSeal({ sizeBytes: MiB, mappings }, 8192);
+    const { header, tail } = encodeSeal({ sizeBytes: MiB, mappings }, 8192, Uint32Array.of(0));
     await expect(contentOf([await new Blob([header, noise(4096), tail]).bytes()], 512)).rejects.toThrow(message);
   });
 

@@ -16,6 +16,17 @@ test("a layer of version 1 opens", async () => {
   expect(new TextDecoder().decode(content)).toBe(`${"\0".repeat(512)}kept for good`.padEnd(8192, "\0"));
 });
 
+test("a layer of version 1 with checksums of its data opens, and is checked", async () => {
+  const bytes = await Deno.readFile(packageFile("test/released/layer-v1-checksums.lsmt"));
+  const read = (target, offset) => target.set(bytes.subarray(offset, offset + target.length));
+  const stack = await StackReader.open([{ sizeBytes: bytes.length, read, close() {} }]);
+  const content = new Uint8Array(13);
+  await stack.read(content, 512);
+  expect(new TextDecoder().decode(content)).toBe("kept for good");
+  bytes[4096] ^= 1;
+  await expect(Promise.try(() => stack.read(content, 512))).rejects.toMatchObject({ code: "damaged" });
+});
+
 test("a manifest of version 1 opens whole", () => {
   expect(parseManifest(manifest)).toEqual(manifest);
 });

@@ -157,14 +157,14 @@ test("bad calls are refused with the reason, and leave nothing open", async () =
   const cut = await addLayer(MiB, [0, noise(MiB)]);
   await Deno.truncate(`${layersDir}/${cut}`, MiB);
   const refusals = [
-    [() => storage.openDisk("vm", [newLayerId()], MiB), "not_found", /does not exist/],
+    [() => storage.openDisk("vm", [newLayerId()], MiB), "damaged", /is missing/],
     [() => storage.openDisk("vm", ["../x"], MiB), "invalid", /Not a layer id/],
     [() => storage.openDisk("vm", [id], MiB), "invalid", /do not fit/],
     [() => storage.openDisk("vm", [], 1000), "invalid", /whole sectors/],
     [() => storage.openDisk("vm", [], 2 ** 41), "invalid", /1 TiB/],
     [() => storage.openDisk("x".repeat(200), [], MiB), "invalid", /160 bytes/],
     [() => storage.openImage("vm", Array(256).fill(id), 2 * MiB), "invalid", /255 layers/],
-    [() => storage.openImage("vm", [id, cut], 2 * MiB), "invalid", /damaged/],
+    [() => storage.openImage("vm", [id, cut], 2 * MiB), "damaged", /cut short/],
     [() => storage.sealDisk("vm", newLayerId()), "not_found", /no disk/],
   ];
   for (const [call, code, message] of refusals) {

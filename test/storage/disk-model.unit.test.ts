@@ -4,6 +4,7 @@ import { BlockTable } from "../../vmm/layers/block-table.ts";
 import { SpaceReserve } from "../../vmm/layers/disk-space.ts";
 import { openFileSource } from "../../vmm/layers/file-source.ts";
 import { newLayerId } from "../../vmm/layers/layer-id.ts";
+import { openSealedLayer } from "../../vmm/layers/sealed-layer.ts";
 import { SharedStacks } from "../../vmm/layers/shared-stacks.ts";
 import { WriteBehind } from "../../vmm/layers/write-behind.ts";
 import { LayerFiles } from "../../vmm/storage/daemon/layer-files.ts";
@@ -13,17 +14,22 @@ import { digestOf, KiB, MiB, noise, until } from "./fixture.ts";
 /** The daemon's parts without the daemon. With `isRemote`, every read of a sealed layer has to wait. */
 function openRig(sizeBytes, isRemote) {
   const dir = Deno.makeTempDirSync({ dir: "/dev/shm" });
-  const dirs = { layersDir: `${dir}/layers`, writableDir: `${dir}/writable`, tablesDir: `${dir}/tables` };
+  const dirs = {
+    layersDir: `${dir}/layers`,
+    writableDir: `${dir}/writable`,
+    tablesDir: `${dir}/tables`,
+    spillsDir: `${dir}/spills`,
+  };
   for (const path of Object.values(dirs)) Deno.mkdirSync(path);
   let openSources = 0;
   const stacks = new SharedStacks((id) => {
     const source = openFileSource(`${dirs.layersDir}/${id}`);
     openSources++;
-    return {
+    return openSealedLayer({
       ...source,
       read: isRemote ? (target, offset) => Promise.resolve().then(() => source.read(target, offset)) : source.read,
       close: () => (openSources--, source.close()),
-    };
+    }, id);
   });
   const files = new LayerFiles(dirs, new SpaceReserve(dir, 0));
   let saved = { name: "disk", stack: [], openedWith: [], sizeBytes, writable: newLayerId() };
@@ -67,7 +73,7 @@ const anyStep = fc.oneof(
   { weight: 5, arbitrary: fc.record({ write: anyRange, seed: fc.nat() }) },
   { weight: 2, arbitrary: fc.record({ discard: anyRange }) },
   { weight: 2, arbitrary: fc.record({ read: anyRange }) },
-  { weight: 2, arbitrary: fc.constant({ seal: true }) },
+  { weight: 2, arbitrary: fc.record({ seal: fc.constantFrom("prepared", "at once") }) },
   { weight: 1, arbitrary: fc.record({ compact: fc.tuple(fc.nat(3), fc.nat(4)) }) },
   { weight: 1, arbitrary: fc.constant({ reopen: true }) },
 );
@@ -92,6 +98,7 @@ test("a disk behaves as a flat file through writes, discards, seals, compactions
           await rig.disk.device.discard(discard.offset, discard.length);
         }
         if (read) await check(read);
+        if (seal === "prepared") await rig.disk.prepareSeal();
         if (seal) rig.disk.seal(newLayerId());
         if (compact) await rig.compact(rig.disk.record.stack.slice(compact[0], compact[0] + compact[1]));
         if (reopen) await rig.reopen();

@@ -35,6 +35,10 @@ export async function writeAt(path, offset, bytes) {
   for (let at = 0; at < bytes.length;) at += await file.write(bytes.subarray(at));
 }
 
+export async function flipBit(path, offset) {
+  await writeAt(path, offset, (await readAt(path, offset, 1)).map((byte) => byte ^ 1));
+}
+
 export const punchHole = (path, offset, length) =>
   run(["fallocate", "--punch-hole", "--offset", `${offset}`, "--length", `${length}`, path]);
 

@@ -44,6 +44,30 @@ test("a sync reaches each layer and their directory, and a layer's failure is no
   await expect(store.sync([bad])).rejects.toThrow("lost");
 });
 
+test("device state that is damaged or missing is named, or mended from the object store", async () => {
+  const dir = await Deno.makeTempDir();
+  onTestFinished(() => Deno.remove(dir, { recursive: true }));
+  const state = Uint8Array.of(1, 2, 3);
+  const [alone, inCluster] = [new LayerStore(dir, 0), new LayerStore(dir, 0, () => Promise.resolve(state))];
+  const saved = await alone.writeDeviceState(newLayerId(), state);
+  const path = alone.path(saved.deviceState);
+  expect(await alone.checkDeviceState(saved)).toEqual({ state: "sound" });
+  expect(await alone.checkDeviceState({ deviceState: saved.deviceState })).toEqual({ state: "no_checksums" });
+
+  for (
+    const harm of [() => Deno.writeFile(path, state.with(1, 0)), () => Deno.truncate(path, 2), () => Deno.remove(path)]
+  ) {
+    await harm();
+    const message = expect.stringContaining(saved.deviceState);
+    await expect(alone.readDeviceState(saved)).rejects.toMatchObject({ code: "damaged", message });
+    expect(await alone.checkDeviceState(saved)).toEqual({ state: "damaged", detail: message });
+    expect(await inCluster.readDeviceState(saved)).toEqual(state);
+    expect(await alone.readDeviceState(saved)).toEqual(state);
+  }
+  await Deno.remove(path);
+  await expect(alone.sync([saved.deviceState])).rejects.toMatchObject({ code: "damaged" });
+});
+
 test("merging keeps a stack shallow without rewriting a large layer again and again", async () => {
   await fc.assert(
     fc.property(fc.array(fc.integer({ min: 1, max: 1000 }), { minLength: 200, maxLength: 200 }), (additions) => {

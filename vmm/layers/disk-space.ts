@@ -28,6 +28,11 @@ export class SpaceReserve {
   }
 }
 
+export function isFullDisk(error: unknown): boolean {
+  const explained = explainFullDisk(error);
+  return explained instanceof VmmError && explained.code === "disk_full";
+}
+
 /** Turns the system's error for a full disk into ours, and leaves any other as it is. */
 export function explainFullDisk(error: unknown): unknown {
   const code = (error as { code?: string } | undefined)?.code;

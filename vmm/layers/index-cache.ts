@@ -1,8 +1,8 @@
 import { setImmediate } from "node:timers/promises";
-import type { ByteSource } from "./byte-source.ts";
 import type { Stack } from "./layer-id.ts";
-import { type LayerIndex, readLayerIndex } from "./lsmt.ts";
+import type { LayerIndex } from "./lsmt.ts";
 import { Mappings } from "./mappings.ts";
+import type { SealedLayer } from "./sealed-layer.ts";
 import { stackIndexes } from "./stack-reader.ts";
 
 /** About 12 MiB. */
@@ -18,15 +18,15 @@ export class IndexCache {
   readonly #indexes = new Map<string, LayerIndex>();
   #rows = 0;
 
-  /** `sources` are the layers of `stack`. They are read only if their index is not known. */
-  async indexOf(stack: Stack, sources: readonly ByteSource[]): Promise<LayerIndex> {
+  /** `layers` are those of `stack`. They are read only if their index is not known. */
+  async indexOf(stack: Stack, layers: readonly SealedLayer[]): Promise<LayerIndex> {
     let known = stack.length;
     while (known > 0 && !this.#indexes.has(stack.slice(0, known).join())) known--;
     const lower = this.#recall(stack.slice(0, known).join()) ?? { sizeBytes: 0, mappings: new Mappings() };
     if (known === stack.length) return lower;
     const uppers = await Promise.all(
       stack.slice(known).map(async (id, at) =>
-        this.#recall(id) ?? this.#remember(id, await readLayerIndex(sources[known + at], id))
+        this.#recall(id) ?? this.#remember(id, await layers[known + at].readIndex())
       ),
     );
     let index = lower;

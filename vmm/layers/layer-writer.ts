@@ -1,3 +1,4 @@
+import { BlockChecksums } from "./block-checksums.ts";
 import { explainFullDisk, SpaceReserve } from "./disk-space.ts";
 import type { Extent, LayerSink } from "./layer-sink.ts";
 import { encodeSeal, HEADER_BYTES, MAX_IMAGE_BYTES, SECTOR_BYTES } from "./lsmt.ts";
@@ -23,6 +24,7 @@ export interface LayerWriterOptions {
 /** Writes one sealed layer, front to back. Calls must not overlap. A full disk throws `disk_full`. */
 export class LayerWriter implements LayerSink, AsyncDisposable {
   readonly #mappings = new Mappings();
+  readonly #checksums = new BlockChecksums();
   readonly #reserve: SpaceReserve;
   readonly #writeThrough?: PositionalFile;
   #writingThrough: Promise<void> = Promise.resolve();
@@ -59,7 +61,9 @@ export class LayerWriter implements LayerSink, AsyncDisposable {
     return this.#step(async () => {
       const stored = this.#pack(data, this.#map(extents, data));
       this.#reserve.assertRoomFor(stored.length);
-      await this.#write(stored);
+      const writing = this.#write(stored);
+      this.#checksums.add(stored, this.#dataEnd - stored.length);
+      await writing;
       this.#writingThrough = this.#writingThrough.then(() => this.#writeThrough?.startWriteBack());
     });
   }
@@ -67,7 +71,8 @@ export class LayerWriter implements LayerSink, AsyncDisposable {
   /** Completes and closes the file. The caller syncs it. */
   async finish(): Promise<void> {
     await this.#step(async () => {
-      const { header, tail } = encodeSeal({ sizeBytes: this.sizeBytes, mappings: this.#mappings }, this.#dataEnd);
+      const index = { sizeBytes: this.sizeBytes, mappings: this.#mappings };
+      const { header, tail } = encodeSeal(index, this.#dataEnd, this.#checksums.upTo(this.#dataEnd));
       this.#reserve.assertRoomFor(header.length + tail.length);
       await this.#write(tail);
       this.file.seekSync(0, Deno.SeekMode.Start);

@@ -21,8 +21,14 @@ const MAX_ENTRY_BYTES = 16_376 * SECTOR_BYTES; // The most whole pages that fit 
 const ZEROED_BIT = 1 << 23;
 /** Upstream pads an index with entries at this sector. */
 const PADDING_SECTOR = 2 ** 50 - 1;
-/** The format has no checksum, so our layers carry one of the index in the free-text tag. */
+/**
+ * The format has no checksums. Ours carry one of the index in the free-text tag, and between index and trailer, where
+ * no other reader looks, a table with the CRC-32 of each block of the data. The earliest have no table.
+ */
 const CHECKSUM_TAG = /^brood index crc32 ([0-9a-f]{8})/;
+const TABLE_TAG = ", data crc32 v1";
+/** What one checksum of the table covers. The first block starts with the data, and the last may be short. */
+export const CHECKED_BYTES = 4096;
 
 /** What a sealed layer holds. */
 export interface LayerIndex {
@@ -31,17 +37,35 @@ export interface LayerIndex {
   mappings: Mappings;
 }
 
+/** Where the parts of a sealed layer are. */
+export interface LayerTrailer {
+  /** Also the end of the data. */
+  indexAt: number;
+  /** Absent if the data has no checksums. */
+  checksumsAt?: number;
+  readIndex(): Promise<LayerIndex>;
+}
+
 export function hasLsmtMagic(bytes: Uint8Array): boolean {
   return MAGIC.every((byte, at) => bytes[at] === byte);
 }
 
-/** What turns a file with data up to `dataEnd` into a sealed layer: `header` goes at 0 and `tail` at `dataEnd`. */
-export function encodeSeal(index: LayerIndex, dataEnd: number): { header: Uint8Array; tail: Uint8Array } {
+/**
+ * What turns a file with data up to `dataEnd` into a sealed layer: `header` goes at 0 and `tail` at `dataEnd`.
+ * `checksums` has one for each block of the data.
+ */
+export function encodeSeal(
+  index: LayerIndex,
+  dataEnd: number,
+  checksums: Uint32Array,
+): { header: Uint8Array; tail: Uint8Array } {
   const entries = countEntries(index.mappings);
   if (entries > MAX_INDEX_ENTRIES) {
     throw new VmmError("invalid", `A layer may have ${MAX_INDEX_ENTRIES} index entries, and this one needs ${entries}`);
   }
-  const tail = new Uint8Array(Math.ceil(entries * ENTRY_BYTES / HEADER_BYTES) * HEADER_BYTES + HEADER_BYTES);
+  const tableAt = padded(entries * ENTRY_BYTES);
+  const tail = new Uint8Array(tableAt + padded(checksums.byteLength) + HEADER_BYTES);
+  new Uint32Array(tail.buffer, tableAt).set(checksums);
   encodeEntries(index.mappings, new DataView(tail.buffer));
 
   const header = new Uint8Array(HEADER_BYTES);
@@ -56,7 +80,7 @@ export function encodeSeal(index: LayerIndex, dataEnd: number): { header: Uint8A
   const encoder = new TextEncoder();
   header.set(encoder.encode(crypto.randomUUID()), FIELD.uuid);
   const checksum = checksumOf(header, tail.subarray(0, entries * ENTRY_BYTES));
-  header.set(encoder.encode(`brood index crc32 ${checksum}`), FIELD.tag);
+  header.set(encoder.encode(`brood index crc32 ${checksum}${TABLE_TAG}`), FIELD.tag);
   tail.set(header, tail.length - HEADER_BYTES);
   header[FIELD.flags] |= FLAG.header;
   return { header, tail };
@@ -64,6 +88,11 @@ export function encodeSeal(index: LayerIndex, dataEnd: number): { header: Uint8A
 
 /** Reads and checks a sealed layer's index. `name` is for error messages. */
 export async function readLayerIndex(source: ByteSource, name: string): Promise<LayerIndex> {
+  return (await readTrailer(source, name)).readIndex();
+}
+
+/** Refuses a layer that is cut short, or whose two ends are not a layer's. */
+export async function readTrailer(source: ByteSource, name: string): Promise<LayerTrailer> {
   const damaged = (why: string) =>
     new VmmError("invalid", `Layer ${name} is damaged or not an overlaybd layer: ${why}`);
   const trailerAt = source.sizeBytes - HEADER_BYTES;
@@ -75,7 +104,9 @@ export async function readLayerIndex(source: ByteSource, name: string): Promise<
   }));
   if (!hasLsmtMagic(header) || !(header[FIELD.flags] & FLAG.header)) throw damaged("it has no header");
   const kind = trailer[FIELD.flags] & (FLAG.header | FLAG.dataFile | FLAG.sealed);
-  if (!hasLsmtMagic(trailer) || kind !== (FLAG.dataFile | FLAG.sealed)) throw damaged("it has no sealed trailer");
+  if (!hasLsmtMagic(trailer) || kind !== (FLAG.dataFile | FLAG.sealed)) {
+    throw damaged("it is cut short, or has no sealed trailer");
+  }
   if (trailer[FIELD.version] > VERSION) throw damaged(`its version is ${trailer[FIELD.version]}`);
 
   const field = (at: number) => Number(new DataView(trailer.buffer).getBigUint64(at, true));
@@ -83,14 +114,30 @@ export async function readLayerIndex(source: ByteSource, name: string): Promise<
   if (entries > MAX_INDEX_ENTRIES) throw damaged(`its index has ${entries} entries, over ${MAX_INDEX_ENTRIES}`);
   if (sizeBytes > MAX_IMAGE_BYTES) throw damaged(`its image has ${sizeBytes} bytes, over ${MAX_IMAGE_BYTES}`);
   if (indexAt < HEADER_BYTES || indexAt + entries * ENTRY_BYTES > trailerAt) throw damaged("its index is out of place");
-  const index = new Uint8Array(entries * ENTRY_BYTES);
-  if (entries > 0) await source.read(index, indexAt);
 
-  const tagged = (part: Uint8Array) =>
-    CHECKSUM_TAG.exec(String.fromCharCode(...part.subarray(FIELD.tag, FIELDS_BYTES)));
-  const checksum = (tagged(trailer) ?? tagged(header))?.[1];
-  if (checksum && checksum !== checksumOf(trailer, index)) throw damaged("its index fails its checksum");
-  return { sizeBytes, mappings: decodeEntries(new DataView(index.buffer), indexAt, damaged) };
+  // Either copy of the tag will do, so that damage to one cannot switch the checks off.
+  const tags = [trailer, header].map((part) => String.fromCharCode(...part.subarray(FIELD.tag, FIELDS_BYTES)));
+  const checksum = tags.map((tag) => CHECKSUM_TAG.exec(tag)?.[1]).find(Boolean);
+  const checksumsAt = tags.some((tag) => tag.includes(TABLE_TAG)) ? indexAt + padded(entries * ENTRY_BYTES) : undefined;
+  if (checksumsAt && checksumsAt + padded(4 * blocksBefore(indexAt)) !== trailerAt) {
+    throw damaged("its checksums are out of place");
+  }
+  async function readIndex(): Promise<LayerIndex> {
+    const index = new Uint8Array(entries * ENTRY_BYTES);
+    if (entries > 0) await source.read(index, indexAt);
+    if (checksum && checksum !== checksumOf(trailer, index)) throw damaged("its index fails its checksum");
+    return { sizeBytes, mappings: decodeEntries(new DataView(index.buffer), indexAt, damaged) };
+  }
+  return { indexAt, checksumsAt, readIndex };
+}
+
+/** How many blocks of data start before a position of the file. */
+export function blocksBefore(position: number): number {
+  return Math.ceil((position - HEADER_BYTES) / CHECKED_BYTES);
+}
+
+function padded(bytes: number): number {
+  return Math.ceil(bytes / HEADER_BYTES) * HEADER_BYTES;
 }
 
 function checksumOf(trailer: Uint8Array, index: Uint8Array): string {

@@ -12,16 +12,25 @@ const libc = libcFunctions({
   pwrite: { parameters: ["i32", "buffer", "usize", "i64"], result: "i32" },
   ftruncate: { parameters: ["i32", "i64"], result: "i32" },
   fallocate: { parameters: ["i32", "i32", "i64", "i64"], result: "i32", nonblocking: true },
+  posix_fadvise: { parameters: ["i32", "i64", "i64", "i32"], result: "i32", nonblocking: true },
   sync_file_range: { parameters: ["i32", "i64", "i64", "u32"], result: "i32", nonblocking: true },
 });
 
 const O_CLOEXEC = 0o2000000;
 const OPEN_FLAGS = { "read": 0, "write": 0o2, "create": 0o102 };
 const [SEEK_END, SEEK_DATA, SEEK_HOLE] = [2, 3, 4];
-const [ENXIO, EOPNOTSUPP] = [6, 95];
+const [EIO, ENXIO, EOPNOTSUPP] = [5, 6, 95];
 const RWF_NOWAIT = 8;
+const FADV_DONTNEED = 4;
 const PUNCH_HOLE_KEEP_SIZE = 3;
 const [WRITE, WAIT_BEFORE_AND_WRITE] = [2, 3];
+
+/** The file ends too soon, or its disk fails. */
+export class UnreadableError extends Error {
+  constructor(path: string, readonly position: number, length: number) {
+    super(`Cannot read ${length} bytes at ${position} of ${path}: it is too short or damaged`);
+  }
+}
 
 /** A file read and written at given positions, which Deno's own files cannot do. Reads never wait for the disk. */
 export class PositionalFile implements Disposable {
@@ -56,15 +65,15 @@ export class PositionalFile implements Disposable {
   readSync(target: Uint8Array, position: number): void {
     this.#assertOpen();
     const count = libc().pread(this.fd, target as Uint8Array<ArrayBuffer>, BigInt(target.length), BigInt(position));
-    if (count < 0) throw new SystemError(`read ${this.path}`, errno());
-    if (count < target.length) throw this.#unreadable(target, position);
+    if (count < 0 && errno() !== EIO) throw new SystemError(`read ${this.path}`, errno());
+    if (count < target.length) throw new UnreadableError(this.path, position, target.length);
   }
 
   async readInPool(target: Uint8Array, position: number): Promise<void> {
     const count = await this.#inPool(() =>
       libc().preadInPool(this.fd, target as Uint8Array<ArrayBuffer>, BigInt(target.length), BigInt(position))
     );
-    if (count < target.length) throw this.#unreadable(target, position);
+    if (count < target.length) throw new UnreadableError(this.path, position, target.length);
   }
 
   write(data: Uint8Array, position: number): void {
@@ -93,6 +102,11 @@ export class PositionalFile implements Disposable {
   /** Sets the disk to work on the dirty pages. A failure is left for the next sync to report. */
   async startWriteBack(): Promise<void> {
     if (!this.#isClosed) await this.#inPool(() => libc().sync_file_range(this.fd, 0n, 0n, WRITE));
+  }
+
+  /** So that the next reads come from the disk. */
+  async dropCache(): Promise<void> {
+    await this.#inPool(() => libc().posix_fadvise(this.fd, 0n, 0n, FADV_DONTNEED));
   }
 
   /** The ranges that are not holes. */
@@ -136,9 +150,5 @@ export class PositionalFile implements Disposable {
   /** The descriptor's number may by now stand for another guest's file. */
   #assertOpen(): void {
     if (this.#isClosed) throw new Error(`${this.path} is closed`);
-  }
-
-  #unreadable(target: Uint8Array, position: number): Error {
-    return new Error(`Cannot read ${target.length} bytes at ${position} of ${this.path}: it is too short or damaged`);
   }
 }

@@ -1,18 +1,18 @@
 import { VmmError } from "../sys/errors.ts";
-import type { ByteSource } from "./byte-source.ts";
 import { IndexCache } from "./index-cache.ts";
 import { assertLayerId, type LayerId, type Stack } from "./layer-id.ts";
 import { MAX_STACK_LAYERS } from "./lsmt.ts";
 import type { Pending } from "./pending.ts";
+import type { SealedLayer } from "./sealed-layer.ts";
 import { StackReader } from "./stack-reader.ts";
 
 /** Opens each layer, and indexes each stack, once for all their users. */
 export class SharedStacks {
   readonly #stacks = new Map<string, SharedStack>();
-  readonly #sources = new Map<LayerId, { source: Promise<ByteSource>; users: number }>();
+  readonly #layers = new Map<LayerId, { layer: Promise<SealedLayer>; users: number }>();
   readonly #indexes = new IndexCache();
 
-  constructor(private readonly openSource: (id: LayerId) => Promise<ByteSource>) {}
+  constructor(private readonly openLayer: (id: LayerId) => Promise<SealedLayer>) {}
 
   /** Dispose of the result once. */
   acquire(layers: Stack): SharedStack {
@@ -25,7 +25,7 @@ export class SharedStacks {
     if (known) return known.retain();
     const stack = new SharedStack(layers, () => this.#load(layers), (wasLoaded) => {
       this.#stacks.delete(key);
-      if (wasLoaded) this.#releaseSources(layers);
+      if (wasLoaded) this.#releaseLayers(layers);
     });
     this.#stacks.set(key, stack);
     return stack;
@@ -33,27 +33,27 @@ export class SharedStacks {
 
   async #load(layers: Stack): Promise<StackReader> {
     try {
-      const sources = await Promise.all(layers.map((id) => this.#acquireSource(id)));
-      return new StackReader(await this.#indexes.indexOf(layers, sources), sources);
+      const opened = await Promise.all(layers.map((id) => this.#acquireLayer(id)));
+      return new StackReader(await this.#indexes.indexOf(layers, opened), opened);
     } catch (error) {
-      this.#releaseSources(layers);
+      this.#releaseLayers(layers);
       throw error;
     }
   }
 
-  #acquireSource(id: LayerId): Promise<ByteSource> {
-    const shared = this.#sources.get(id) ?? { source: Promise.try(this.openSource, id), users: 0 };
-    this.#sources.set(id, shared);
+  #acquireLayer(id: LayerId): Promise<SealedLayer> {
+    const shared = this.#layers.get(id) ?? { layer: Promise.try(this.openLayer, id), users: 0 };
+    this.#layers.set(id, shared);
     shared.users++;
-    return shared.source;
+    return shared.layer;
   }
 
-  #releaseSources(layers: Stack): void {
+  #releaseLayers(layers: Stack): void {
     for (const id of layers) {
-      const shared = this.#sources.get(id)!;
+      const shared = this.#layers.get(id)!;
       if (--shared.users > 0) continue;
-      this.#sources.delete(id);
-      shared.source.then((source) => source.close(), () => {});
+      this.#layers.delete(id);
+      shared.layer.then((layer) => layer.close(), () => {});
     }
   }
 }

@@ -1,16 +1,23 @@
 import type { ByteSource } from "./byte-source.ts";
-import { type LayerIndex, readLayerIndex } from "./lsmt.ts";
+import type { LayerIndex } from "./lsmt.ts";
 import { Mappings, ZEROED } from "./mappings.ts";
-import { allFinished, type Pending } from "./pending.ts";
+import { allFinished, type Pending, together } from "./pending.ts";
+import { openSealedLayer, type SealedLayer } from "./sealed-layer.ts";
 
 /** Reads sealed layers as one image. What no layer holds reads as zeros, whatever the layers' own sizes. */
 export class StackReader {
-  /** `index` is that of the whole stack, and `sources` are its layers, lowest first. The caller closes them. */
-  constructor(readonly index: LayerIndex, private readonly sources: readonly ByteSource[]) {}
+  /** `index` is that of the whole stack, and `layers` come lowest first. The caller closes them. */
+  constructor(readonly index: LayerIndex, private readonly layers: readonly SealedLayer[]) {}
 
   static async open(sources: readonly ByteSource[]): Promise<StackReader> {
-    const indexes = await Promise.all(sources.map((source, layer) => readLayerIndex(source, `number ${layer + 1}`)));
-    return new StackReader(indexes.reduce(stackIndexes, { sizeBytes: 0, mappings: new Mappings() }), sources);
+    const layers = await Promise.all(sources.map((source, at) => openSealedLayer(source, `number ${at + 1}`)));
+    const indexes = await Promise.all(layers.map((layer) => layer.readIndex()));
+    return new StackReader(indexes.reduce(stackIndexes, { sizeBytes: 0, mappings: new Mappings() }), layers);
+  }
+
+  /** Fails if a layer has been cut short since it was opened. */
+  checkLengths(): Pending {
+    return together(...this.layers.map((layer) => () => layer.checkLength()));
   }
 
   /** Fills `target` as a `ByteSource` does. */
@@ -26,7 +33,7 @@ export class StackReader {
         if (filled < from) target.fill(0, filled, from);
         filled = Math.min(mappings.ends[row], end) - offset;
         const part = filled - from === target.length ? target : target.subarray(from, filled);
-        const reading = this.sources[mappings.layers[row]].read(part, mappings.positionAt(row, offset + from));
+        const reading = this.layers[mappings.layers[row]].read(part, mappings.positionAt(row, offset + from));
         if (reading) (pending ??= []).push(reading);
       }
     } catch (error) {

@@ -1,6 +1,8 @@
+import { BlockChecksums } from "./block-checksums.ts";
 import { ABSENT, BLOCK_BYTES, BlockTable, CHUNK_BLOCKS, continues, isSlot, MASKED } from "./block-table.ts";
 import type { ByteSource } from "./byte-source.ts";
 import type { SpaceReserve } from "./disk-space.ts";
+import type { Extent } from "./layer-sink.ts";
 import { encodeSeal, HEADER_BYTES } from "./lsmt.ts";
 import { Mappings, ZEROED } from "./mappings.ts";
 import { allFinished, type Pending } from "./pending.ts";
@@ -8,6 +10,7 @@ import { PositionalFile } from "./positional-file.ts";
 import { WriteBehind } from "./write-behind.ts";
 
 const FIRST_SLOT = HEADER_BYTES / BLOCK_BYTES;
+const CHECKSUM_BATCH_BYTES = 512 * 1024;
 
 /**
  * The top layer of a running disk. Its data file is an LSMT layer that lacks only header and index: a row of 4 KiB
@@ -17,6 +20,8 @@ const FIRST_SLOT = HEADER_BYTES / BLOCK_BYTES;
 export class WritableLayer {
   readonly #data: PositionalFile;
   readonly #table: BlockTable;
+  /** In memory only. Those that a restart or a write to part of a block has lost are made from the file. */
+  readonly #checksums = new BlockChecksums();
   readonly #writeBehind: WriteBehind;
   /** Taken from the end. */
   readonly #freeSlots: number[] = [];
@@ -63,6 +68,7 @@ export class WritableLayer {
 
   /** Changes part of a block that has a slot. */
   patch(data: Uint8Array, offset: number): Pending {
+    this.#checksums.forget(this.entryAt(offset) * BLOCK_BYTES, BLOCK_BYTES);
     this.#data.write(data, this.entryAt(offset) * BLOCK_BYTES + offset % BLOCK_BYTES);
     return this.#writeBehind.wrote(BLOCK_BYTES);
   }
@@ -79,7 +85,11 @@ export class WritableLayer {
     try {
       if (taken.length > 0) this.reserve?.assertRoomFor(taken.length * BLOCK_BYTES);
       for (const [from, to] of runsOf(slots)) {
-        this.#data.write(data.subarray(from * BLOCK_BYTES, to * BLOCK_BYTES), slots[from] * BLOCK_BYTES);
+        const [blocks, position] = [data.subarray(from * BLOCK_BYTES, to * BLOCK_BYTES), slots[from] * BLOCK_BYTES];
+        // A write that fails may still have changed some of them.
+        this.#checksums.forget(position, blocks.length);
+        this.#data.write(blocks, position);
+        this.#checksums.add(blocks, position);
       }
       if (taken.length > 0) this.#table.set(first, slots);
     } catch (error) {
@@ -106,6 +116,15 @@ export class WritableLayer {
     return allFinished([this.#freeSpace(freed.sort((a, b) => a - b)), ...failure ? [failure] : []]);
   }
 
+  /** Does the reading that `writeSeal` would have to, but lets other guests be served meanwhile. */
+  async prepareSeal(): Promise<void> {
+    for (const { offset, length } of this.#runsWithoutChecksums()) {
+      await this.#data.readInPool(new Uint8Array(length), offset);
+      // Again, from the page cache, since a write may have overtaken that read.
+      this.#makeChecksums({ offset, length });
+    }
+  }
+
   /** Completes the data file as a sealed layer. Until that file is published, this layer can still be written. */
   writeSeal(sizeBytes: number): void {
     if (this.#writeBehind.hasLostData) throw new Error("The host's disk failed to store a part of this disk");
@@ -118,7 +137,8 @@ export class WritableLayer {
       if (entry !== MASKED) endSlot = Math.max(endSlot, entry + blocks);
     });
     const dataEnd = endSlot * BLOCK_BYTES;
-    const { header, tail } = encodeSeal({ sizeBytes, mappings }, dataEnd);
+    for (const run of this.#runsWithoutChecksums()) this.#makeChecksums(run);
+    const { header, tail } = encodeSeal({ sizeBytes, mappings }, dataEnd, this.#checksums.upTo(dataEnd));
     this.#data.write(tail, dataEnd);
     if (this.#data.measureBytes() > dataEnd + tail.length) this.#data.truncate(dataEnd + tail.length);
     this.#data.write(header, 0);
@@ -127,6 +147,27 @@ export class WritableLayer {
   close(): Promise<void> {
     this.#table.close();
     return this.#data.closeInPool();
+  }
+
+  /** Ranges of the data file. */
+  #runsWithoutChecksums(): Extent[] {
+    const runs: Extent[] = [];
+    this.#table.forEachRun((_, blocks, entry) => {
+      for (let slot = entry; entry !== MASKED && slot < entry + blocks; slot++) {
+        const [offset, last] = [slot * BLOCK_BYTES, runs.at(-1)];
+        if (this.#checksums.has(offset)) continue;
+        if (last && last.offset + last.length === offset && last.length < CHECKSUM_BATCH_BYTES) {
+          last.length += BLOCK_BYTES;
+        } else runs.push({ offset, length: BLOCK_BYTES });
+      }
+    });
+    return runs;
+  }
+
+  #makeChecksums({ offset, length }: Extent): void {
+    const blocks = new Uint8Array(length);
+    this.#data.readSync(blocks, offset);
+    this.#checksums.add(blocks, offset);
   }
 
   #endOfRun(offset: number, limit: number): number {

@@ -163,8 +163,10 @@ export class Machine {
   }
 
   /** For a VM that died by itself. */
-  diagnose(): Promise<Ending> {
-    return diagnose(this.jail.cgroup, consoleTail(this.jail.home));
+  async diagnose(): Promise<Ending> {
+    const ending = await diagnose(this.jail.cgroup, consoleTail(this.jail.home));
+    const damage = ending.reason === "host_fault" && await this.parts.storage.damageIn(this.layers).catch(() => "");
+    return damage ? { ...ending, detail: damage } : ending;
   }
 
   /** Ends the VM and releases all that it used. Idempotent. */
@@ -199,7 +201,7 @@ export class Machine {
     const [pending, disk] = await settleAll([this.vm.capture(writer), this.#sealDisk(hold)]);
     endPhase("stall");
 
-    await settleAll([
+    const [, , savedState] = await settleAll([
       !stayFrozen && this.thaw(),
       pending.drain().then(() => writer.finish()),
       layers.writeDeviceState(deviceState, pending.deviceState),
@@ -207,7 +209,7 @@ export class Machine {
     const memoryLayers = await this.#stackMemory(layer, pending, hold);
     endPhase("write");
     const { tools, guestKernel, origin } = this.record;
-    return { disk, memory: { layers: memoryLayers, deviceState, tools, guestKernel, origin } };
+    return { disk, memory: { layers: memoryLayers, ...savedState, tools, guestKernel, origin } };
   }
 
   async #sealDisk(hold: LayerHold): Promise<Stack> {

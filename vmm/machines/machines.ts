@@ -5,6 +5,7 @@ import type { GuestAssets } from "../assets/guest-assets.ts";
 import type { Ending } from "../jails/ending.ts";
 import type { Jails } from "../jails/jails.ts";
 import { type EgressPolicy, OPEN_EGRESS } from "../network/network.ts";
+import { explainDamage } from "../snapshots/check.ts";
 import { type DiskImage, layersOf, type Manifest, type Origin } from "../snapshots/manifest.ts";
 import { whyCannotRestore } from "../snapshots/origin.ts";
 import { VmmError } from "../sys/errors.ts";
@@ -83,13 +84,17 @@ export class Machines implements Iterable<Machine> {
 
     await using undo = new AsyncDisposableStack();
     undo.use(ticket);
-    const machine = undo.use(await this.#run(request, ticket));
-    if (!manifest.memory) await machine.waitUntilBooted();
-    await machine.handshake(request.identity);
-    endPhase("handshake");
-    ticket.started();
-    undo.move();
-    return machine;
+    try {
+      const machine = undo.use(await this.#run(request, ticket));
+      if (!manifest.memory) await machine.waitUntilBooted();
+      await machine.handshake(request.identity);
+      endPhase("handshake");
+      ticket.started();
+      undo.move();
+      return machine;
+    } catch (error) {
+      throw await explainDamage(error, this.parts.storage, manifest);
+    }
   }
 
   /** Takes over the VMs that an earlier server left running, as they are, and sweeps all else that it left. */
@@ -134,7 +139,7 @@ export class Machines implements Iterable<Machine> {
       storage.openDisk(jail.id, diskStack, disk.sizeBytes),
       storage.openImage(jail.id, tools.layers, tools.sizeBytes),
       memory && storage.openImage(jail.id, memory.layers, shape.memoryMiB * 2 ** 20),
-      memory && layers.readDeviceState(memory.deviceState),
+      memory && layers.readDeviceState(memory),
       !isDeepStrictEqual(egress, OPEN_EGRESS) && jail.slot.setPolicy(egress),
     ]);
     endPhase("storage");

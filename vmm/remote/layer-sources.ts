@@ -30,6 +30,8 @@ export interface SourceOptions {
 export interface LayerSources {
   /** The plain LSMT bytes. The caller closes the source. */
   open(id: LayerId): Promise<ByteSource>;
+  /** The object store's copy of a file of the layers directory, exactly as it was uploaded. */
+  openStored(id: LayerId): Promise<ByteSource>;
   close(): void;
 }
 
@@ -73,7 +75,7 @@ export function openLayerSources(layersDir: string, options: SourceOptions): Lay
 
   async function openStored(id: LayerId, name: string): Promise<StoredBytes> {
     const storeOptions = options.store;
-    if (!storeOptions) throw new VmmError("not_found", `${name} does not exist`);
+    if (!storeOptions) throw new VmmError("not_found", `${name} is missing from the layers directory`);
     store ??= import("./object-store.ts").then(({ ObjectStore }) => new ObjectStore(storeOptions));
     const object = await findStoredLayer(await store, id);
     return await openRemote(object, id, STORE_RETRY_MS, (source) => openZFile(source, name));
@@ -99,7 +101,11 @@ export function openLayerSources(layersDir: string, options: SourceOptions): Lay
     }
   }
 
-  return { open, close: () => void store?.then((it) => it.close(), () => {}) };
+  return {
+    open,
+    openStored: (id) => openStored(id, `Layer ${id}`),
+    close: () => void store?.then((it) => it.close(), () => {}),
+  };
 }
 
 async function registryObject(blob: BlobLocator): Promise<RemoteObject> {

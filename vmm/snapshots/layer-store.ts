@@ -1,12 +1,17 @@
 import { statfsSync } from "node:fs";
 import { basename } from "node:path";
+import { crc32 } from "node:zlib";
 import type { DiskAsset } from "../assets/guest-assets.ts";
 import { explainFullDisk } from "../layers/disk-space.ts";
 import { isLayerId, type LayerId, layerPath, newLayerId } from "../layers/layer-id.ts";
-import { VmmError } from "../sys/errors.ts";
+import { asDamage, isDamage } from "../layers/sealed-layer.ts";
+import type { LayerCheck } from "../storage/protocol.ts";
+import { messageOf, VmmError } from "../sys/errors.ts";
 import { ifExists, namesIn, syncPath, writeDurably } from "../sys/files.ts";
 import { settleAll } from "../sys/settle.ts";
-import type { DiskImage } from "./manifest.ts";
+import type { DiskImage, SavedMemory } from "./manifest.ts";
+
+export type DeviceStateRef = Pick<SavedMemory, "deviceState" | "deviceStateCrc32">;
 
 /** Keeps layers from collection until it is disposed. Dispose it after the commit that refers to them. */
 export interface LayerHold extends Disposable {
@@ -68,29 +73,44 @@ export class LayerStore {
     for (const source of asset.layerPaths) {
       const target = this.path(basename(source));
       if (await ifExists(Deno.stat(target))) continue;
-      await Deno.link(source, target).catch(async () => {
-        await Deno.copyFile(source, `${target}.new`);
-        await syncPath(`${target}.new`);
-        await Deno.rename(`${target}.new`, target);
-      });
+      await Deno.link(source, target).catch(async () => writeDurably(target, (await Deno.open(source)).readable));
     }
     return { layers, sizeBytes: asset.sizeBytes };
   }
 
-  async writeDeviceState(id: LayerId, state: Uint8Array): Promise<void> {
+  async writeDeviceState(id: LayerId, state: Uint8Array): Promise<DeviceStateRef> {
     await Deno.writeFile(this.path(id), state, { mode: 0o600 }).catch((cause) => {
       throw explainFullDisk(cause);
     });
+    return { deviceState: id, deviceStateCrc32: crc32(state) };
   }
 
-  async readDeviceState(id: LayerId): Promise<Uint8Array> {
-    const state = await ifExists(Deno.readFile(this.path(id)));
-    if (state) return state;
-    if (!this.download) throw new VmmError("not_found", `The snapshot's device state ${id} does not exist`);
-    const downloaded = await this.download(id);
+  /** A file that is absent or damaged is fetched from the object store. */
+  async readDeviceState(saved: DeviceStateRef): Promise<Uint8Array> {
+    const id = saved.deviceState;
+    const local = await ifExists(Deno.readFile(this.path(id)));
+    const fault = faultOf(local, saved);
+    if (!fault) return local!;
+    const stored = await this.download?.(id).catch((error) => {
+      if (!isDamage(asDamage(error, id))) throw error;
+      return undefined;
+    });
+    if (faultOf(stored, saved)) throw new VmmError("damaged", fault);
     // The copy only saves the next start a download.
-    await writeDurably(this.path(id), downloaded).catch(() => {});
-    return downloaded;
+    await writeDurably(this.path(id), stored!).catch(() => {});
+    return stored!;
+  }
+
+  async checkDeviceState(saved: DeviceStateRef): Promise<LayerCheck> {
+    try {
+      const local = await ifExists(Deno.readFile(this.path(saved.deviceState)));
+      await this.readDeviceState(saved);
+      const detail = local && faultOf(local, saved);
+      if (detail) return { state: "mended", detail };
+      return { state: saved.deviceStateCrc32 === undefined ? "no_checksums" : "sound" };
+    } catch (error) {
+      return { state: isDamage(error) ? "damaged" : "unreadable", detail: messageOf(error) };
+    }
   }
 
   /** Puts the layers on stable storage, as must be done before the database refers to them. */
@@ -134,6 +154,7 @@ export class LayerStore {
   async #syncOnce(id: LayerId): Promise<void> {
     // A layer that is absent was evicted, which only happens once the object store has it.
     using file = await ifExists(Deno.open(this.path(id)));
+    if (!file && !this.download) throw new VmmError("damaged", `Layer ${id} is missing from the layers directory`);
     if (file && !this.#syncs.has(id)) this.#syncs.set(id, file.sync());
     await this.#syncs.get(id);
   }
@@ -152,4 +173,10 @@ export class LayerStore {
     await ifExists(Deno.remove(trash));
     return blocks * 512;
   }
+}
+
+function faultOf(state: Uint8Array | undefined, { deviceState, deviceStateCrc32 }: DeviceStateRef): string | undefined {
+  if (!state?.length) return `The device state ${deviceState} is missing from the layers directory`;
+  if (deviceStateCrc32 === undefined || crc32(state) === deviceStateCrc32) return;
+  return `The device state ${deviceState} is damaged: it fails its checksum`;
 }

@@ -29,6 +29,8 @@ export interface RootDisk extends DiskImage {
 export interface SavedMemory {
   layers: Stack;
   deviceState: LayerId;
+  /** The earliest snapshots have none. */
+  deviceStateCrc32?: number;
   /** The guest has this drive mounted, so it stays whatever newer one the host has. */
   tools: DiskImage;
   guestKernel: string;
@@ -54,6 +56,7 @@ const schema: z.ZodType<Manifest> = z.object({
   memory: z.object({
     layers: z.array(layerId),
     deviceState: layerId,
+    deviceStateCrc32: count.optional(),
     tools: diskImage,
     guestKernel: z.string(),
     origin: z.object({

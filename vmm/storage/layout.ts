@@ -18,6 +18,7 @@ export function runFilesOf(runDir: string) {
     stateDir: `${privateDir}/state`,
     recordsDir: `${privateDir}/state/owners`,
     tablesDir: `${privateDir}/state/tables`,
+    spillsDir: `${privateDir}/state/spills`,
     requestsDir: `${privateDir}/state/requests`,
   };
 }

@@ -32,6 +32,12 @@ export interface Holding {
   layers: LayerId[];
 }
 
+export interface LayerCheck {
+  /** `unreadable` says nothing of the layer: its registry or object store did not answer. */
+  state: "sound" | "no_checksums" | "mended" | "damaged" | "unreadable";
+  detail?: string;
+}
+
 /** The calls that the client offers as they are. */
 export interface LayerCalls {
   /** The owner's one writable disk: a block device under ublk, else a regular file. `stack` may be empty. */
@@ -49,6 +55,10 @@ export interface LayerCalls {
   /** The ranges of a stack that hold data, in ascending order. The rest reads as zeros. */
   dataExtents(stack: Stack): Promise<Extent[]>;
   holdings(): Promise<Holding[]>;
+  /** Reads all of a layer, and mends it from the object store if it is damaged. */
+  checkLayer(id: LayerId): Promise<LayerCheck>;
+  /** The damage that reads have met in these layers, which explains why a VM that uses them has failed. */
+  damageIn(layers: Stack): Promise<string | undefined>;
 }
 
 export interface Calls extends LayerCalls {

@@ -1,3 +1,4 @@
+import { shellQuote } from "../sys/run.ts";
 import type { RunFiles } from "./layout.ts";
 
 /** The supervisor's /dev/fuse, which each daemon inherits. */
@@ -46,5 +47,5 @@ export function startSupervisor(files: RunFiles, kind: "new" | "successor"): voi
 
 /** The content of the file that the supervisor runs. It reads it anew each time, which is how an upgrade takes effect. */
 export function launchScriptOf(command: readonly string[]): string {
-  return `exec ${command.map((word) => `'${word.replaceAll("'", `'\\''`)}'`).join(" ")}\n`;
+  return `exec ${command.map(shellQuote).join(" ")}\n`;
 }

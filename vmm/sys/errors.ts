@@ -1,12 +1,14 @@
 export type VmmErrorCode =
   /** The caller's input is at fault. */
   | "invalid"
-  /** An image, a layer or a guest's port is not there. */
+  /** An image or a guest's port is not there. */
   | "not_found"
   /** The operator's policy or a registry says no. */
   | "forbidden"
   /** A snapshot cannot be restored on this host. */
   | "incompatible"
+  /** Stored data is missing, cut short or fails its checksum. */
+  | "damaged"
   /** The host's disk is full, or down to its reserve. */
   | "disk_full"
   /** The admission queue is full. */

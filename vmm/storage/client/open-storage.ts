@@ -52,6 +52,8 @@ export async function openStorage({ log, ...options }: StorageOptions): Promise<
       // The kernel keeps a file's pages until a look-up finds it gone. Freeing them takes a while, so nobody waits.
       for (const path of await daemon.call("release", owner)) Deno.lstat(path).catch(() => {});
     },
+    checkLayer: (id) => daemon.call("checkLayer", id),
+    damageIn: (layers) => daemon.call("damageIn", layers),
     holdings: () => daemon.call("holdings"),
     detach: () => daemon.close(),
     stop() {

@@ -12,6 +12,7 @@ export interface LayerDirs {
   /** On the same filesystem as `layersDir`, since a layer is published by renaming it. */
   writableDir: string;
   tablesDir: string;
+  spillsDir: string;
 }
 
 /** The files of the layers that are still being written, and their way into the layers directory. */
@@ -28,6 +29,11 @@ export class LayerFiles {
   openWritable(name: string, { keepsReserve }: { keepsReserve: boolean }): WritableLayer {
     const reserve = keepsReserve ? this.reserve : undefined;
     return new WritableLayer(this.#dataPath(name), `${this.dirs.tablesDir}/${name}`, reserve);
+  }
+
+  /** Where the writes wait that a disk has no room for. */
+  spillDirOf(diskName: string): string {
+    return `${this.dirs.spillsDir}/${diskName}`;
   }
 
   /** Quick while the layer is open: its blocks are freed by the last close. */
@@ -54,9 +60,9 @@ export class LayerFiles {
   }
 
   /** Deletes what a killed daemon left half made or half deleted. */
-  sweep(writablesInUse: ReadonlySet<string>): void {
-    for (const dir of [this.dirs.writableDir, this.dirs.tablesDir]) {
-      for (const { name } of [...Deno.readDirSync(dir)]) if (!writablesInUse.has(name)) remove(`${dir}/${name}`);
+  sweep(namesInUse: ReadonlySet<string>): void {
+    for (const dir of [this.dirs.writableDir, this.dirs.tablesDir, this.dirs.spillsDir]) {
+      for (const { name } of [...Deno.readDirSync(dir)]) if (!namesInUse.has(name)) remove(`${dir}/${name}`);
     }
   }
 

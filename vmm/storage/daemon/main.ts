@@ -14,6 +14,7 @@ import { mountFuse, unmountFuse } from "./fuse/mount.ts";
 import { FuseServer } from "./fuse/server.ts";
 import { serveRequests } from "./io/request-loop.ts";
 import { LayerFiles } from "./layer-files.ts";
+import { LayerHealth } from "./layer-health.ts";
 import { Owners } from "./owners.ts";
 import { Records } from "./records.ts";
 import { callOn, RpcServer } from "./rpc-server.ts";
@@ -27,6 +28,8 @@ async function runDaemon(runDir: string, build: string): Promise<void> {
   const settings: DaemonSettings = JSON.parse(Deno.readTextFileSync(files.settings));
   const isFirst = !exists(files.mountedMarker);
   if (isFirst) makeDirectories(files, settings);
+  // A daemon that we take over from may not have had it.
+  Deno.mkdirSync(files.spillsDir, { recursive: true, mode: 0o700 });
   avoidOomKiller();
 
   const control = new RpcServer();
@@ -42,10 +45,12 @@ async function runDaemon(runDir: string, build: string): Promise<void> {
   const hasUblkDisks = recorded.some(({ disk }) => disk?.ublkId !== undefined);
   const { ublk, ...transport } = await chooseTransport(settings, hasUblkDisks, reserve, warn);
   const sources = openLayerSources(settings.layersDir, settings.sources);
-  const layerFiles = new LayerFiles({ ...settings, tablesDir: files.tablesDir }, reserve);
+  const layerFiles = new LayerFiles({ ...settings, tablesDir: files.tablesDir, spillsDir: files.spillsDir }, reserve);
   const fuse = new FuseFiles(files.mountPoint);
-  const stacks = new SharedStacks((id) => sources.open(id));
-  const owners = new Owners({ records, stacks, layerFiles, fuse, ublk, diskTransport: transport.diskTransport });
+  const health = new LayerHealth({ ...settings, sources, hasStore: Boolean(settings.sources.store), reserve, warn });
+  const stacks = new SharedStacks((id) => health.open(id));
+  const { diskTransport } = transport;
+  const owners = new Owners({ records, stacks, health, layerFiles, fuse, ublk, diskTransport });
   owners.recover(recorded);
 
   const disconnected = () => Deno.exit(EXIT.stop);

@@ -4,10 +4,11 @@ import { MAX_IMAGE_BYTES, SECTOR_BYTES } from "../../layers/lsmt.ts";
 import type { SharedStack, SharedStacks } from "../../layers/shared-stacks.ts";
 import { VmmError } from "../../sys/errors.ts";
 import { KeyedLock } from "../../sys/keyed-lock.ts";
-import type { Calls, DiskTransport, Holding, OpenedImage } from "../protocol.ts";
+import type { Calls, DiskTransport, Holding, LayerCheck, OpenedImage } from "../protocol.ts";
 import type { FuseFiles } from "./fuse/files.ts";
 import { Images } from "./images.ts";
 import type { LayerFiles } from "./layer-files.ts";
+import type { LayerHealth } from "./layer-health.ts";
 import { RecordedDisk } from "./recorded-disk.ts";
 import type { DiskRecord, ImageRecord, OwnerRecord, Records } from "./records.ts";
 import type { UblkDevices } from "./ublk/devices.ts";
@@ -15,6 +16,7 @@ import type { UblkDevices } from "./ublk/devices.ts";
 export interface OwnersParts {
   records: Records;
   stacks: SharedStacks;
+  health: LayerHealth;
   layerFiles: LayerFiles;
   fuse: FuseFiles;
   /** Present if new disks use it, or recovered ones do. */
@@ -44,8 +46,8 @@ export class Owners implements Omit<Calls, "restart" | "stop"> {
       for (const image of images) this.#images.share(image, "recovered");
       if (disk) this.#serveDisk(owner, disk);
     }
-    const writables = [...this.#held.values()].flatMap(({ disk }) => disk?.record.writable ?? []);
-    this.parts.layerFiles.sweep(new Set(writables));
+    const names = [...this.#held.values()].flatMap(({ disk }) => disk ? [disk.record.name, disk.record.writable] : []);
+    this.parts.layerFiles.sweep(new Set(names));
   }
 
   openDisk(owner: string, stack: Stack, sizeBytes: number): Promise<string> {
@@ -93,10 +95,11 @@ export class Owners implements Omit<Calls, "restart" | "stop"> {
   }
 
   sealDisk(owner: string, id: LayerId): Promise<Stack> {
-    return this.#turns.run(owner, () => {
+    return this.#turns.run(owner, async () => {
       const disk = this.#held.get(owner)?.disk;
       if (!disk) throw new VmmError("not_found", `${owner} has no disk open`);
-      return Promise.resolve(disk.seal(id));
+      await disk.prepareSeal();
+      return disk.seal(id);
     });
   }
 
@@ -142,12 +145,23 @@ export class Owners implements Omit<Calls, "restart" | "stop"> {
     })));
   }
 
+  checkLayer(id: LayerId): Promise<LayerCheck> {
+    return this.parts.health.check(id);
+  }
+
+  damageIn(layers: Stack): Promise<string | undefined> {
+    return Promise.resolve(this.parts.health.damageIn(layers));
+  }
+
   async #load(layers: Stack, sizeBytes: number): Promise<SharedStack> {
     if (!(sizeBytes > 0 && sizeBytes <= MAX_IMAGE_BYTES && sizeBytes % SECTOR_BYTES === 0)) {
       throw new VmmError("invalid", `A disk or image is whole sectors, at most 1 TiB, and not ${sizeBytes} bytes`);
     }
     using stack = this.parts.stacks.acquire(layers);
-    const { end } = (await stack.load()).index.mappings;
+    const reader = await stack.load();
+    // Another owner may have had it open since long before.
+    await reader.checkLengths();
+    const { end } = reader.index.mappings;
     if (end > sizeBytes) throw new VmmError("invalid", `The layers hold ${end} bytes, which do not fit ${sizeBytes}`);
     return stack.retain();
   }
@@ -157,7 +171,7 @@ export class Owners implements Omit<Calls, "restart" | "stop"> {
     const disk = new RecordedDisk(record, stacks, layerFiles, (disk) => this.#save(owner, { disk }));
     this.#heldBy(owner).disk = disk;
     if (record.ublkId === undefined) fuse.addDisk(record.name, disk.device);
-    else ublk!.attach(record.ublkId, disk.device, () => disk.noteLostWrite());
+    else ublk!.attach(record.ublkId, disk.spilling!, () => disk.noteLostWrite());
   }
 
   #pathOf({ name, ublkId }: DiskRecord): string {

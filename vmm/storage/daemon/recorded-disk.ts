@@ -4,10 +4,13 @@ import { VmmError } from "../../sys/errors.ts";
 import { Disk } from "./disk.ts";
 import type { LayerFiles } from "./layer-files.ts";
 import type { DiskRecord } from "./records.ts";
+import { SpillingDisk } from "./spilling-disk.ts";
 
 /** A disk and its record, changed together so that a daemon killed at any point leaves one that can be recovered. */
 export class RecordedDisk {
   readonly device: Disk;
+  /** On ublk, the way to `device`. */
+  readonly spilling?: SpillingDisk;
 
   /** Opens a new disk, or recovers one. */
   constructor(
@@ -24,6 +27,13 @@ export class RecordedDisk {
     const openWritable = () => files.openWritable(this.record.writable, { keepsReserve: record.ublkId === undefined });
     const writable = files.hasWritable(this.record.writable) ? openWritable() : undefined;
     this.device = new Disk(record.sizeBytes, stacks.acquire(this.record.stack), writable, openWritable);
+    if (record.ublkId !== undefined) this.spilling = new SpillingDisk(this.device, files.spillDirOf(record.name));
+  }
+
+  /** The part of a seal that may have to wait. */
+  async prepareSeal(): Promise<void> {
+    await this.spilling?.store();
+    await this.device.writable?.prepareSeal();
   }
 
   /** Runs without a pause, so no write can fall between its steps. */
@@ -31,8 +41,9 @@ export class RecordedDisk {
     const { device, record: before } = this;
     const top = device.writable;
     if (before.hasLostWrites) {
-      throw new VmmError("disk_full", "The disk cannot be saved: writes were lost when the host's was full or failed");
+      throw new VmmError("damaged", "The disk cannot be saved: the host failed to store some of its writes");
     }
+    if (this.spilling?.hasSpilled) throw new VmmError("disk_full", "The host's disk is full");
     if (!top || top.isEmpty || before.stack.includes(id)) return before.stack;
     this.files.assertUnused(id);
     const after = { ...before, stack: [...before.stack, id], writable: newLayerId() };
@@ -71,6 +82,7 @@ export class RecordedDisk {
 
   /** Deletes the writable layer, so the record must be gone already. */
   close(): Promise<void> {
+    this.spilling?.close();
     this.files.deleteWritable(this.record.writable);
     return this.device.close();
   }

@@ -2,7 +2,7 @@ import type { Stack } from "../../layers/layer-id.ts";
 import { VmmError } from "../../sys/errors.ts";
 import { finishedFilesIn, remove, replaceFile } from "../../sys/files-sync.ts";
 
-/** Covers the records, the block tables and the request journal, which an upgraded daemon takes over. */
+/** Covers the records, the block tables, the spills and the request journal, which an upgraded daemon takes over. */
 const STATE_VERSION = 1;
 const MAX_OWNER_BYTES = 160;
 

@@ -1,6 +1,6 @@
-import { explainFullDisk } from "../../../layers/disk-space.ts";
+import { isFullDisk } from "../../../layers/disk-space.ts";
 import type { Pending } from "../../../layers/pending.ts";
-import { messageOf, VmmError } from "../../../sys/errors.ts";
+import { messageOf } from "../../../sys/errors.ts";
 
 export const ERRNO = {
   EPERM: 1,
@@ -39,6 +39,5 @@ export interface BlockDevice extends ReadOnlyDevice {
 /** Warns of a failed request, and returns the errno that the guest is told. */
 export function reportFailure(error: unknown, warn: (message: string) => void): number {
   warn(`A guest's request failed: ${messageOf(error)}`);
-  const explained = explainFullDisk(error);
-  return explained instanceof VmmError && explained.code === "disk_full" ? ERRNO.ENOSPC : ERRNO.EIO;
+  return isFullDisk(error) ? ERRNO.ENOSPC : ERRNO.EIO;
 }

@@ -6,6 +6,11 @@ import type { BlockDevice } from "../io/block-device.ts";
 
 const SPACE_CHECK_MS = 500;
 
+/** A disk that takes writes for which the host has no room yet. */
+export interface BufferedDevice extends BlockDevice {
+  readonly hasSpilled: boolean;
+}
+
 /**
  * A disk behind the page cache of a block device. By the time a write reaches us the guest has been told that it
  * succeeded, so refusing it would lose data in silence. At the reserve we therefore make the device read-only, which
@@ -18,7 +23,7 @@ export class CachedDisk implements BlockDevice {
 
   constructor(
     private readonly id: number,
-    private readonly disk: BlockDevice,
+    private readonly disk: BufferedDevice,
     private readonly reserve: SpaceReserve,
     private readonly onLostWrite: () => void,
   ) {
@@ -30,7 +35,7 @@ export class CachedDisk implements BlockDevice {
   }
 
   write(data: Uint8Array, offset: number): Pending {
-    if (!this.#isReadOnly && !this.reserve.hasRoomFor(data.length)) void this.#refuseWritesUntilThereIsRoom();
+    if (!this.#isReadOnly && !this.#hasRoomFor(data.length)) void this.#refuseWritesUntilThereIsRoom();
     const lose = (error: unknown): never => {
       if (!this.#isClosed) this.onLostWrite();
       throw error;
@@ -58,12 +63,16 @@ export class CachedDisk implements BlockDevice {
     this.#isClosed = true;
   }
 
+  #hasRoomFor(bytes: number): boolean {
+    return !this.disk.hasSpilled && this.reserve.hasRoomFor(bytes);
+  }
+
   // In a process of its own, since opening the device can wait for requests that this one serves.
   async #refuseWritesUntilThereIsRoom(): Promise<void> {
     this.#isReadOnly = true;
     try {
       await run(["blockdev", "--setro", `/dev/ublkb${this.id}`]);
-      do await delay(SPACE_CHECK_MS); while (!this.#isClosed && !this.reserve.hasRoomFor(0));
+      do await delay(SPACE_CHECK_MS); while (!this.#isClosed && !this.#hasRoomFor(0));
       if (!this.#isClosed) await run(["blockdev", "--setrw", `/dev/ublkb${this.id}`]);
     } finally {
       this.#isReadOnly = false;

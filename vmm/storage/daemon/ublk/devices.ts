@@ -4,7 +4,7 @@ import { messageOf } from "../../../sys/errors.ts";
 import { exists } from "../../../sys/files-sync.ts";
 import { SystemError } from "../../../sys/libc.ts";
 import type { BlockDevice } from "../io/block-device.ts";
-import { CachedDisk } from "./cached-disk.ts";
+import { type BufferedDevice, CachedDisk } from "./cached-disk.ts";
 import { UblkControl } from "./control.ts";
 import { UblkQueues } from "./queues.ts";
 
@@ -70,7 +70,7 @@ export class UblkDevices {
     return taken;
   }
 
-  attach(id: number, disk: BlockDevice, onLostWrite: () => void): void {
+  attach(id: number, disk: BufferedDevice, onLostWrite: () => void): void {
     this.#spareIds.delete(id);
     this.#disks.set(id, new CachedDisk(id, disk, this.reserve, onLostWrite));
   }
