@@ -6,9 +6,11 @@ import { hasHalted } from "./jails/ending.ts";
 import { Jails } from "./jails/jails.ts";
 import type { LayerId } from "./layers/layer-id.ts";
 import { Admission } from "./machines/admission.ts";
+import { captureLimitsOfThisHost, CaptureQueue } from "./machines/capture-queue.ts";
 import { admissionLimits, type AdmissionSettings, isLowOnMemory } from "./machines/host-capacity.ts";
 import type { Machine } from "./machines/machine.ts";
 import { Machines, type MachinesParts, type StartRequest } from "./machines/machines.ts";
+import { MemoryWriters } from "./machines/memory-writers.ts";
 import { ReadyPool } from "./machines/ready-pool.ts";
 import { SAMPLE_INTERVAL_MS } from "./machines/usage-history.ts";
 import { VmProcesses } from "./machines/vm-processes.ts";
@@ -73,6 +75,8 @@ export class Host {
       processes: new VmProcesses(jails, hypervisor, options.spareVms, log),
       admission: new Admission(admissionLimits(options.admission), isLowOnMemory),
       compactor: new Compactor(layers, storage, log),
+      captures: new CaptureQueue(captureLimitsOfThisHost()),
+      memoryWriters: new MemoryWriters(),
       tools: await layers.import(options.assets.tools, layers.hold()),
       origin: await originOfThisHost(hypervisor),
     }, options.snapshotCacheBytes);
@@ -134,6 +138,7 @@ export class Host {
 
   async stop(): Promise<void> {
     await this.destroyAll();
+    await this.parts.memoryWriters.close();
     await this.parts.jails.close();
   }
 

@@ -57,9 +57,9 @@ describe("a diff", () => {
     async function capture(dirty, vm = mock.vm) {
       guest.dirty = dirty;
       const sink = pageSink();
-      const pending = await vm.capture(sink);
-      await pending.drain();
-      return { ...pending, pages: sink.pages };
+      const pending = await vm.capture();
+      await copyDiff(pending.pages.diffPath, sink);
+      return { acknowledge: () => vm.acknowledge(pending.number), pages: sink.pages };
     }
     return { ...mock, guest, capture };
   }

@@ -19,7 +19,7 @@ async function recordRequests(version) {
   await (await driver.spawn(restored.jail, SHAPE, version, "restore")).restore(files.drives, files.snapshot);
   const vm = await driver.adopt(restored.jail, SHAPE, version);
   await vm.freeze();
-  await vm.capture({});
+  await vm.capture();
   await vm.thaw();
   return [...booted.requests, ...restored.requests];
 }

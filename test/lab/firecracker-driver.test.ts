@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { pino } from "pino";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { copyDiff } from "../../vmm/hypervisor/firecracker/diff.ts";
 import { openFirecracker } from "../../vmm/hypervisor/firecracker/firecracker.ts";
 import { Jails } from "../../vmm/jails/jails.ts";
 import { PositionalFile } from "../../vmm/layers/positional-file.ts";
@@ -43,7 +44,9 @@ describe.skipIf(!release)("the Firecracker driver, on a real guest", () => {
     await Deno.chmod(memoryPath, 0o644);
     let bytes = 0;
     await vm.freeze();
-    const pending = await vm.capture({
+    const { deviceState, pages, number } = await vm.capture();
+    await vm.thaw();
+    await copyDiff(pages.diffPath, {
       append(extents, data) {
         bytes += data.length;
         for (const { offset, length } of extents) {
@@ -52,9 +55,7 @@ describe.skipIf(!release)("the Firecracker driver, on a real guest", () => {
         }
       },
     });
-    await vm.thaw();
-    await pending.drain();
-    return { memoryPath, bytes, ...pending };
+    return { memoryPath, bytes, deviceState, acknowledge: () => vm.acknowledge(number) };
   }
 
   beforeAll(async () => {

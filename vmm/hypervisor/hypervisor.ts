@@ -1,5 +1,3 @@
-import type { LayerSink } from "../layers/layer-sink.ts";
-
 export interface Shape {
   vcpus: number;
   memoryMiB: number;
@@ -55,13 +53,21 @@ export interface RateLimits {
   networkBytesPerSecond: number;
 }
 
-/** The part of a capture that may run after the guest is thawed. */
+/** Where guest memory lies in a process. User addresses have 47 bits, so they fit a number. */
+export interface GuestMemory {
+  pid: number;
+  address: number;
+  sizeBytes: number;
+}
+
+/** A sparse file of the changed pages can be copied while the guest runs. Its own memory only while it is frozen. */
+export type DirtyPages = { diffPath: string } | GuestMemory;
+
 export interface PendingCapture {
   deviceState: Uint8Array;
-  /** Gives the sink whatever `capture` has not yet given it. */
-  drain(): Promise<void>;
-  /** Says that the layer is kept. Until then the next capture, by any server, includes these pages again. */
-  acknowledge(): Promise<void>;
+  pages: DirtyPages;
+  /** For `acknowledge`. */
+  number: number;
 }
 
 /** One hypervisor process. It is given a guest once, by `boot` or `restore`, which leave that guest running. */
@@ -72,7 +78,9 @@ export interface Vm {
   freeze(): Promise<void>;
   thaw(): Promise<void>;
   /** Needs a frozen guest, and leaves it frozen. */
-  capture(memory: LayerSink): Promise<PendingCapture>;
+  capture(): Promise<PendingCapture>;
+  /** Says that a capture's pages are kept. Until then the next capture, by any server, includes them again. */
+  acknowledge(captureNumber: number): Promise<void>;
   /** Drops our connection and whatever else we hold. The process is the jail's to end. */
   close(): void;
 }

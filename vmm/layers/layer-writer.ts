@@ -1,11 +1,14 @@
+import { SystemError } from "../sys/libc.ts";
 import { BlockChecksums } from "./block-checksums.ts";
 import { explainFullDisk, SpaceReserve } from "./disk-space.ts";
 import type { Extent, LayerSink } from "./layer-sink.ts";
 import { encodeSeal, HEADER_BYTES, MAX_IMAGE_BYTES, SECTOR_BYTES } from "./lsmt.ts";
 import { Mappings, ZEROED } from "./mappings.ts";
-import { PositionalFile } from "./positional-file.ts";
+import { pageAlignedBytes, PositionalFile } from "./positional-file.ts";
 
 const PAGE_BYTES = 4096;
+/** How much of a layer that is written through stays in the page cache: all of most pauses, for a quick resume. */
+const CACHED_BYTES = 64 * 2 ** 20;
 
 export interface LayerExtent extends Extent {
   /** Known to be zeros, and so left out of the data. */
@@ -27,6 +30,8 @@ export class LayerWriter implements LayerSink, AsyncDisposable {
   readonly #checksums = new BlockChecksums();
   readonly #reserve: SpaceReserve;
   readonly #writeThrough?: PositionalFile;
+  /** Absent where the filesystem has no direct writes. */
+  readonly #direct?: PositionalFile;
   #writingThrough: Promise<void> = Promise.resolve();
   #appendedEnd = 0;
   #dataEnd = HEADER_BYTES;
@@ -40,7 +45,9 @@ export class LayerWriter implements LayerSink, AsyncDisposable {
     private readonly options: LayerWriterOptions,
   ) {
     this.#reserve = new SpaceReserve(path, options.reserveBytes ?? 0);
-    if (options.writesThrough) this.#writeThrough = new PositionalFile(path);
+    if (!options.writesThrough) return;
+    this.#writeThrough = new PositionalFile(path);
+    this.#direct = openForDirectWrites(path);
   }
 
   /** `path` must not exist. `sizeBytes` is that of the whole disk or memory image. */
@@ -50,7 +57,6 @@ export class LayerWriter implements LayerSink, AsyncDisposable {
     }
     try {
       const file = await Deno.open(path, { write: true, createNew: true, mode: 0o600 });
-      file.seekSync(HEADER_BYTES, Deno.SeekMode.Start);
       return new LayerWriter(file, path, sizeBytes, options);
     } catch (error) {
       throw explainFullDisk(error);
@@ -61,10 +67,10 @@ export class LayerWriter implements LayerSink, AsyncDisposable {
     return this.#step(async () => {
       const stored = this.#pack(data, this.#map(extents, data));
       this.#reserve.assertRoomFor(stored.length);
-      const writing = this.#write(stored);
-      this.#checksums.add(stored, this.#dataEnd - stored.length);
+      const position = this.#dataEnd - stored.length;
+      const writing = this.#writeData(stored, position);
+      this.#checksums.add(stored, position);
       await writing;
-      this.#writingThrough = this.#writingThrough.then(() => this.#writeThrough?.startWriteBack());
     });
   }
 
@@ -74,9 +80,8 @@ export class LayerWriter implements LayerSink, AsyncDisposable {
       const index = { sizeBytes: this.sizeBytes, mappings: this.#mappings };
       const { header, tail } = encodeSeal(index, this.#dataEnd, this.#checksums.upTo(this.#dataEnd));
       this.#reserve.assertRoomFor(header.length + tail.length);
-      await this.#write(tail);
-      this.file.seekSync(0, Deno.SeekMode.Start);
-      await this.#write(header);
+      await this.#write(tail, this.#dataEnd);
+      await this.#write(header, 0);
     });
     this.#close();
   }
@@ -92,6 +97,7 @@ export class LayerWriter implements LayerSink, AsyncDisposable {
     this.#state = "closed";
     this.file.close();
     this.#writeThrough?.close();
+    this.#direct?.close();
   }
 
   /** After a failure the index may name data that was never written, so nothing more is allowed. */
@@ -152,7 +158,7 @@ export class LayerWriter implements LayerSink, AsyncDisposable {
     const parts = ranges.map(({ offset, length }) => data.subarray(offset, offset + length));
     if (parts.length === 1) return parts[0];
     const total = parts.reduce((sum, part) => sum + part.length, 0);
-    if (this.#packed.length < total) this.#packed = new Uint8Array(data.length);
+    if (this.#packed.length < total) this.#packed = pageAlignedBytes(data.length);
     let at = 0;
     for (const part of parts) {
       this.#packed.set(part, at);
@@ -161,8 +167,24 @@ export class LayerWriter implements LayerSink, AsyncDisposable {
     return this.#packed.subarray(0, total);
   }
 
-  async #write(bytes: Uint8Array): Promise<void> {
+  /** A direct write copies nothing. If it fails, for its alignment or for want of room, the usual way says why. */
+  async #writeData(bytes: Uint8Array, position: number): Promise<void> {
+    if (this.#direct && position >= CACHED_BYTES && await this.#direct.tryWriteInPool(bytes, position)) return;
+    await this.#write(bytes, position);
+    this.#writingThrough = this.#writingThrough.then(() => this.#writeThrough?.startWriteBack());
+  }
+
+  async #write(bytes: Uint8Array, position: number): Promise<void> {
+    this.file.seekSync(position, Deno.SeekMode.Start);
     for (let at = 0; at < bytes.length;) at += await this.file.write(bytes.subarray(at));
+  }
+}
+
+function openForDirectWrites(path: string): PositionalFile | undefined {
+  try {
+    return new PositionalFile(path, "write directly");
+  } catch (error) {
+    if (!(error instanceof SystemError && error.code === "EINVAL")) throw error;
   }
 }
 

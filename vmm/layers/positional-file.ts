@@ -10,6 +10,7 @@ const libc = libcFunctions({
   preadInPool: { name: "pread", parameters: ["i32", "buffer", "usize", "i64"], result: "i32", nonblocking: true },
   preadv2: { parameters: ["i32", "buffer", "i32", "i64", "i32"], result: "i32" },
   pwrite: { parameters: ["i32", "buffer", "usize", "i64"], result: "i32" },
+  pwriteInPool: { name: "pwrite", parameters: ["i32", "buffer", "usize", "i64"], result: "i32", nonblocking: true },
   ftruncate: { parameters: ["i32", "i64"], result: "i32" },
   fallocate: { parameters: ["i32", "i32", "i64", "i64"], result: "i32", nonblocking: true },
   posix_fadvise: { parameters: ["i32", "i64", "i64", "i32"], result: "i32", nonblocking: true },
@@ -17,7 +18,7 @@ const libc = libcFunctions({
 });
 
 const O_CLOEXEC = 0o2000000;
-const OPEN_FLAGS = { "read": 0, "write": 0o2, "create": 0o102 };
+const OPEN_FLAGS = { "read": 0, "write": 0o2, "create": 0o102, "write directly": 0o40001 };
 const [SEEK_END, SEEK_DATA, SEEK_HOLE] = [2, 3, 4];
 const [EIO, ENXIO, EOPNOTSUPP] = [5, 6, 95];
 const RWF_NOWAIT = 8;
@@ -81,6 +82,14 @@ export class PositionalFile implements Disposable {
     const count = libc().pwrite(this.fd, data as Uint8Array<ArrayBuffer>, BigInt(data.length), BigInt(position));
     if (count < 0) throw new SystemError(`write ${this.path}`, errno());
     if (count < data.length) this.write(data.subarray(count), position + count);
+  }
+
+  /** False if it failed. The reason stays on the pool's thread. */
+  async tryWriteInPool(data: Uint8Array, position: number): Promise<boolean> {
+    const count = await this.#inPool(() =>
+      libc().pwriteInPool(this.fd, data as Uint8Array<ArrayBuffer>, BigInt(data.length), BigInt(position))
+    );
+    return count === data.length;
   }
 
   truncate(sizeBytes: number): void {
@@ -151,4 +160,11 @@ export class PositionalFile implements Disposable {
   #assertOpen(): void {
     if (this.#isClosed) throw new Error(`${this.path} is closed`);
   }
+}
+
+/** As a direct write needs them. */
+export function pageAlignedBytes(length: number): Uint8Array<ArrayBuffer> {
+  const buffer = new ArrayBuffer(length + 4096);
+  const address = Deno.UnsafePointer.value(Deno.UnsafePointer.of(buffer));
+  return new Uint8Array(buffer, Number(-address & 4095n), length);
 }

@@ -5,27 +5,33 @@ import { consoleTail } from "../jails/console.ts";
 import { diagnose, type Ending } from "../jails/ending.ts";
 import type { HostJail } from "../jails/host-jail.ts";
 import type { LayerId, Stack } from "../layers/layer-id.ts";
-import { LayerWriter } from "../layers/layer-writer.ts";
 import type { EgressPolicy } from "../network/network.ts";
 import type { Compactor } from "../snapshots/compactor.ts";
 import type { LayerHold, LayerStore } from "../snapshots/layer-store.ts";
 import { layersOf, type Manifest, MANIFEST_VERSION, type SavedMemory } from "../snapshots/manifest.ts";
 import type { Storage } from "../storage/client/storage.ts";
 import { VmmError } from "../sys/errors.ts";
+import { anonymousBytesOfProcess } from "../sys/process-usage.ts";
 import { settleAll } from "../sys/settle.ts";
 import { endPhase } from "../sys/trace.ts";
+import type { CaptureQueue } from "./capture-queue.ts";
 import { GuestControl } from "./guest-control.ts";
+import type { MemoryWriters } from "./memory-writers.ts";
 import { type MachineRecord, writeRecord } from "./record.ts";
 import { UsageHistory } from "./usage-history.ts";
 
 /** A guest that stood still for longer than this gets the time before anyone goes on. */
 const LONG_STALL_MS = 250;
+/** A freeze waits for the disk, which may wait for a registry. After this long it no longer holds up other captures. */
+const SLOW_FREEZE_MS = 10_000;
 
 export interface MachineParts {
   hypervisor: Hypervisor;
   storage: Storage;
   layers: LayerStore;
   compactor: Compactor;
+  captures: CaptureQueue;
+  memoryWriters: MemoryWriters;
   guestTimeoutMs: number;
 }
 
@@ -34,6 +40,8 @@ export interface CaptureOptions {
   memory: boolean;
   /** For a pause: the guest stays frozen, to be destroyed once the capture is safe, or else thawed. */
   stayFrozen?: boolean;
+  /** Whose turn in the queue of captures this takes. */
+  tenant?: string;
 }
 
 /** A new snapshot. Its layers are safe from collection until it is disposed. */
@@ -138,7 +146,7 @@ export class Machine {
   }
 
   /** Saves what changed, memory and disk at one instant. After a failure the guest runs on and nothing is lost. */
-  async capture({ memory, stayFrozen = false }: CaptureOptions): Promise<Capture> {
+  async capture({ memory, stayFrozen = false, tenant = "" }: CaptureOptions): Promise<Capture> {
     const { layers, compactor } = this.parts;
     // Freezing flushes writes that the guest believes done, and they must not be refused.
     layers.assertRoom();
@@ -147,7 +155,9 @@ export class Machine {
     const { user, workdir, env } = this.record.identity;
     let manifest: Manifest;
     try {
-      const saved = memory ? await this.#captureAll(hold, stayFrozen) : await this.#captureDisk(hold, stayFrozen);
+      const saved = memory
+        ? await this.#captureAll(hold, stayFrozen, tenant)
+        : await this.#captureDisk(hold, stayFrozen);
       const disk = { ...this.record.disk, layers: compactor.shorten(saved.disk) };
       manifest = { version: MANIFEST_VERSION, shape: this.shape, disk, defaults: { user, workdir, env } };
       if (saved.memory) manifest.memory = saved.memory;
@@ -188,23 +198,34 @@ export class Machine {
     return { disk };
   }
 
-  async #captureAll(hold: LayerHold, stayFrozen: boolean): Promise<{ disk: Stack; memory: SavedMemory }> {
-    const { layers } = this.parts;
+  async #captureAll(
+    hold: LayerHold,
+    stayFrozen: boolean,
+    tenant: string,
+  ): Promise<{ disk: Stack; memory: SavedMemory }> {
+    const { layers, captures, memoryWriters } = this.parts;
     const [layer, deviceState] = [hold.fresh(), hold.fresh()];
     const sizeBytes = this.shape.memoryMiB * 2 ** 20;
-    const options = { reserveBytes: layers.reserveBytes, writesThrough: stayFrozen };
-    await using writer = await LayerWriter.create(layers.path(layer), sizeBytes, options);
+    using turn = await captures.enter(tenant, await anonymousBytesOfProcess(this.jail.pid), this.gone);
+    using writer = await memoryWriters.take();
+    const job = { path: layers.path(layer), sizeBytes, reserveBytes: layers.reserveBytes, writesThrough: stayFrozen };
     if (stayFrozen && this.hasOutputReaders?.()) await this.guest.holdOutput();
     endPhase("prepare");
 
-    await this.freeze();
-    const [pending, disk] = await settleAll([this.vm.capture(writer), this.#sealDisk(hold)]);
+    const slowFreeze = setTimeout(() => turn[Symbol.dispose](), SLOW_FREEZE_MS);
+    await this.freeze().finally(() => clearTimeout(slowFreeze));
+    const saveGuest = async (): Promise<PendingCapture> => {
+      const pending = await this.vm.capture();
+      if ("pid" in pending.pages) await writer.write({ ...job, pages: pending.pages });
+      return pending;
+    };
+    const [pending, disk] = await settleAll([saveGuest(), this.#sealDisk(hold)]);
     endPhase("stall");
 
-    const [, , savedState] = await settleAll([
-      !stayFrozen && this.thaw(),
-      pending.drain().then(() => writer.finish()),
+    const [savedState] = await settleAll([
       layers.writeDeviceState(deviceState, pending.deviceState),
+      !stayFrozen && this.thaw(),
+      "diffPath" in pending.pages && writer.write({ ...job, pages: pending.pages }),
     ]);
     const memoryLayers = await this.#stackMemory(layer, pending, hold);
     endPhase("write");
@@ -224,7 +245,7 @@ export class Machine {
     hold.add(stack);
     // Recorded before the hypervisor may forget these pages: a crash in between only captures them twice.
     this.#update({ memoryBase: this.parts.hypervisor.memoryDiffBase === "restore" ? base : stack });
-    await pending.acknowledge();
+    await this.vm.acknowledge(pending.number);
     return stack;
   }
 

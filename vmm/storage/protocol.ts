@@ -3,7 +3,7 @@
 import type { LayerId, Stack } from "../layers/layer-id.ts";
 import type { Extent } from "../layers/layer-sink.ts";
 import type { SourceOptions } from "../remote/layer-sources.ts";
-import type { VmmErrorCode } from "../sys/errors.ts";
+import type { Failure } from "../sys/errors.ts";
 
 export type DiskTransport = "ublk" | "fuse";
 
@@ -85,11 +85,6 @@ export interface Hello {
   diskTransport: DiskTransport;
   /** Why `auto` did not pick ublk. */
   whyNotUblk?: string;
-}
-
-export interface Failure {
-  code?: VmmErrorCode;
-  message: string;
 }
 
 export type Message =

@@ -27,3 +27,17 @@ export class VmmError extends Error {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** An error as plain data, for another thread or process. */
+export interface Failure {
+  code?: VmmErrorCode;
+  message: string;
+}
+
+export function failureOf(error: unknown): Failure {
+  return { code: error instanceof VmmError ? error.code : undefined, message: messageOf(error) };
+}
+
+export function errorOf({ code, message }: Failure): Error {
+  return code ? new VmmError(code, message) : new Error(message);
+}

@@ -12,6 +12,7 @@ export function packageFile(path: string): string {
 export const ENTRY_POINTS = {
   "main": "cli/main.ts",
   "proxy-thread": "api/proxy/thread.ts",
+  "memory-writer": "vmm/machines/memory-writer.ts",
   "storage-daemon": "vmm/storage/daemon/main.ts",
   "unpack-layer": "vmm/images/unpack/main.ts",
 } as const;

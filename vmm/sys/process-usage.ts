@@ -19,3 +19,9 @@ export async function cpuMsOfProcess(pid: number): Promise<number> {
   const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
   return (Number(fields[11] ?? 0) + Number(fields[12] ?? 0)) * TICK_MS;
 }
+
+/** The pages that it has written, as far as they are in RAM. Unlike `memoryOfProcess` this walks no page table. */
+export async function anonymousBytesOfProcess(pid: number): Promise<number> {
+  const [, residentPages = 0, sharedPages = 0] = (await readProcFile(pid, "statm")).split(" ").map(Number);
+  return (residentPages - sharedPages) * 4096;
+}

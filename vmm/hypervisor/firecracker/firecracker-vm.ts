@@ -1,12 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { LayerSink } from "../../layers/layer-sink.ts";
 import { messageOf, VmmError } from "../../sys/errors.ts";
 import { ifExists } from "../../sys/files.ts";
 import type { BootSource, Drives, Jail, PendingCapture, RateLimits, RestoreSource, Shape, Vm } from "../hypervisor.ts";
 import { readDeviceState } from "../jailed.ts";
 import { ApiFault, type ApiRequest, send } from "./api.ts";
 import { Chroot } from "./chroot.ts";
-import { copyDiff } from "./diff.ts";
 import { bootRequests, CREATE_DIFF, JAILED, PAUSE, restoreRequests, RESUME } from "./requests.ts";
 
 /** How Firecracker says that the snapshot is at fault, or this CPU, and not the host's resources. */
@@ -59,18 +57,16 @@ export class FirecrackerVm implements Vm {
    * Firecracker forgets which pages are dirty as it writes them. They stay in the diff until acknowledged, and
    * since it writes into an existing diff in place, the next capture holds whatever this one failed to keep.
    */
-  async capture(memory: LayerSink): Promise<PendingCapture> {
-    const capture = ++this.#captures;
-    const diffPath = this.#chroot.outside(JAILED.diff);
+  async capture(): Promise<PendingCapture> {
+    const number = ++this.#captures;
     await this.#chroot.receive([JAILED.deviceState, JAILED.diff], () => this.request(CREATE_DIFF));
-    return {
-      deviceState: await readDeviceState(this.#chroot.outside(JAILED.deviceState)),
-      drain: () => copyDiff(diffPath, memory),
-      acknowledge: async () => {
-        // After a later capture the file has pages that this one's layer lacks.
-        if (capture === this.#captures) await ifExists(Deno.remove(diffPath));
-      },
-    };
+    const deviceState = await readDeviceState(this.#chroot.outside(JAILED.deviceState));
+    return { deviceState, pages: { diffPath: this.#chroot.outside(JAILED.diff) }, number };
+  }
+
+  async acknowledge(captureNumber: number): Promise<void> {
+    // After a later capture the file has pages that this one's layer lacks.
+    if (captureNumber === this.#captures) await ifExists(Deno.remove(this.#chroot.outside(JAILED.diff)));
   }
 
   close(): void {

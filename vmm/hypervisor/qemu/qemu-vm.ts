@@ -1,14 +1,11 @@
-import type { LayerSink } from "../../layers/layer-sink.ts";
 import { VmmError } from "../../sys/errors.ts";
 import { settleAll } from "../../sys/settle.ts";
 import type { BootSource, Drives, Jail, PendingCapture, RateLimits, RestoreSource, Shape, Vm } from "../hypervisor.ts";
 import { copyIfBlockDevice, readDeviceState } from "../jailed.ts";
 import type { Qmp } from "./qmp.ts";
-import type { PageCopier } from "./written-pages.ts";
 
 export interface QemuVmOptions {
   shape: Shape;
-  copier: PageCopier;
   rateLimits: RateLimits;
   kernelArguments: readonly string[];
 }
@@ -53,12 +50,13 @@ export class QemuVm implements Vm {
     await this.qmp.execute("cont");
   }
 
-  async capture(memory: LayerSink): Promise<PendingCapture> {
-    const guest = { pid: this.jail.pid, address: await this.#memoryAddress(), sizeBytes: this.#memoryBytes };
-    const [deviceState] = await settleAll([this.#saveDevices(), this.options.copier.copy(guest, memory)]);
-    // The pages are all copied by now, and QEMU never forgets that they were written.
-    return { deviceState, drain: () => Promise.resolve(), acknowledge: () => Promise.resolve() };
+  async capture(): Promise<PendingCapture> {
+    const pages = { pid: this.jail.pid, address: await this.#memoryAddress(), sizeBytes: this.#memoryBytes };
+    return { deviceState: await this.#saveDevices(), pages, number: 0 };
   }
+
+  /** QEMU never forgets that a page was written. */
+  async acknowledge(): Promise<void> {}
 
   close(): void {
     this.qmp.close();

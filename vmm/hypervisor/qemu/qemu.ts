@@ -4,7 +4,6 @@ import { isAtLeast } from "../version.ts";
 import { MONITOR_SOCKET, QEMU_PROGRAM, qemuCommandLine } from "./command-line.ts";
 import { QemuVm } from "./qemu-vm.ts";
 import { Qmp } from "./qmp.ts";
-import { PageCopier } from "./written-pages.ts";
 
 const OLDEST_VERSION = "7.2";
 
@@ -18,11 +17,9 @@ export async function openQemu({ accelerator, rateLimits }: QemuOptions): Promis
   const identity: HypervisorIdentity = { name: "qemu", version: await installedVersion(), accelerator };
   const kernelArguments = ["reboot=t", ...accelerator === "tcg" ? await emulatorArguments() : []];
 
-  const copier = new PageCopier();
-
   async function connect(jail: Jail, shape: Shape): Promise<Vm> {
     const qmp = await Qmp.connect(`${jail.dir}/${MONITOR_SOCKET}`, jail.exited);
-    return new QemuVm(jail, qmp, { shape, copier, rateLimits, kernelArguments });
+    return new QemuVm(jail, qmp, { shape, rateLimits, kernelArguments });
   }
 
   return {

@@ -2,11 +2,12 @@
  * Finds and copies the guest pages that a QEMU process has written. Guest memory is a private mapping, so those are
  * its anonymous pages: present or swapped, and not file-backed. The set is never cleared.
  */
+import { copyExtents } from "../../layers/copy-extents.ts";
 import type { Extent, LayerSink } from "../../layers/layer-sink.ts";
 import { checked, cString, libcFunctions } from "../../sys/libc.ts";
+import type { GuestMemory } from "../hypervisor.ts";
 
 const PAGE_BYTES = 4096;
-const BATCH_BYTES = 1 << 20;
 const O_CLOEXEC = 0o2000000;
 
 const libc = libcFunctions({
@@ -14,36 +15,12 @@ const libc = libcFunctions({
   close: { parameters: ["i32"], result: "i32" },
   ioctl: { parameters: ["i32", "u64", "buffer"], result: "i32", nonblocking: true },
   pread: { parameters: ["i32", "buffer", "usize", "i64"], result: "isize", nonblocking: true },
-  process_vm_readv: {
-    parameters: ["i32", "buffer", "u64", "buffer", "u64", "u64"],
-    result: "isize",
-    nonblocking: true,
-  },
+  process_vm_readv: { parameters: ["i32", "buffer", "u64", "buffer", "u64", "u64"], result: "isize" },
 });
 
-/** Where guest memory lies in a process. User addresses have 47 bits, so they fit a number. */
-export interface GuestMemory {
-  pid: number;
-  address: number;
-  sizeBytes: number;
-}
-
-export class PageCopier {
-  /** Kept from the last copy, since faulting in a new buffer costs more than filling it. */
-  #idleBuffers?: Uint8Array<ArrayBuffer>[];
-
-  async copy(memory: GuestMemory, sink: LayerSink): Promise<void> {
-    // One buffer fills while the other is written out.
-    const buffers = this.#idleBuffers ?? [new Uint8Array(BATCH_BYTES), new Uint8Array(BATCH_BYTES)];
-    this.#idleBuffers = undefined;
-    let appended: Promise<void> = Promise.resolve();
-    for (const batch of batches(await findWrittenPages(memory))) {
-      const [data] = await Promise.all([readExtents(memory, batch, buffers.reverse()[0]), appended]);
-      appended = sink.append(batch, data);
-    }
-    await appended;
-    this.#idleBuffers = buffers;
-  }
+/** It blocks the thread for a few milliseconds at a time. */
+export async function copyWrittenPages(memory: GuestMemory, sink: LayerSink): Promise<void> {
+  await copyExtents(await findWrittenPages(memory), (batch, target) => readExtents(memory, batch, target), sink);
 }
 
 export async function findWrittenPages(memory: GuestMemory, method = scanPagemap): Promise<Extent[]> {
@@ -102,41 +79,14 @@ export async function readPagemap(pagemap: number, memory: GuestMemory): Promise
   return extents;
 }
 
-/** Groups of at most `BATCH_BYTES`, which also keeps each under the kernel's limit of 1,024 iovecs. */
-function* batches(extents: readonly Extent[]): Generator<Extent[]> {
-  let batch: Extent[] = [];
-  let roomBytes = BATCH_BYTES;
-  for (let { offset, length } of extents) {
-    while (length > 0) {
-      const taken = Math.min(length, roomBytes);
-      batch.push({ offset, length: taken });
-      offset += taken;
-      length -= taken;
-      roomBytes -= taken;
-      if (roomBytes > 0) continue;
-      yield batch;
-      batch = [];
-      roomBytes = BATCH_BYTES;
-    }
-  }
-  if (batch.length > 0) yield batch;
-}
-
-async function readExtents(
-  memory: GuestMemory,
-  extents: readonly Extent[],
-  buffer: Uint8Array<ArrayBuffer>,
-): Promise<Uint8Array> {
-  const totalBytes = extents.reduce((sum, extent) => sum + extent.length, 0);
-  const local = BigUint64Array.of(addressOf(buffer), BigInt(totalBytes));
+function readExtents(memory: GuestMemory, extents: readonly Extent[], target: Uint8Array<ArrayBuffer>): void {
+  const local = BigUint64Array.of(addressOf(target), BigInt(target.length));
   const remote = BigUint64Array.from(
     extents.flatMap(({ offset, length }) => [memory.address + offset, length]),
     BigInt,
   );
-  const count = await libc().process_vm_readv(memory.pid, local, 1n, remote, BigInt(extents.length), 0n);
-  if (Number(count) !== totalBytes) throw new Error("Cannot read the guest's memory");
-  // Using `buffer` here is what keeps it alive while the kernel writes to it.
-  return buffer.subarray(0, totalBytes);
+  const count = libc().process_vm_readv(memory.pid, local, 1n, remote, BigInt(extents.length), 0n);
+  if (Number(count) !== target.length) throw new Error("Cannot read the guest's memory");
 }
 
 function addressOf(view: ArrayBufferView<ArrayBuffer>): bigint {

@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
-import { VmmError } from "../../sys/errors.ts";
-import type { Calls, Failure, Request } from "../protocol.ts";
+import { errorOf, type Failure, VmmError } from "../../sys/errors.ts";
+import type { Calls, Request } from "../protocol.ts";
 import type { Connection, Launcher } from "./launcher.ts";
 
 /** A call that has seen this many daemons die may be what kills them. */
@@ -76,7 +76,7 @@ export class RpcClient {
     const call = this.#open.get(id);
     this.#open.delete(id);
     if (!failure) call?.resolve(result);
-    else call?.reject(failure.code ? new VmmError(failure.code, failure.message) : new Error(failure.message));
+    else call?.reject(errorOf(failure));
   }
 
   #failAll(error: unknown): void {

@@ -1,7 +1,7 @@
 import { explainFullDisk } from "../../layers/disk-space.ts";
-import { messageOf, VmmError } from "../../sys/errors.ts";
+import { failureOf, messageOf } from "../../sys/errors.ts";
 import { remove } from "../../sys/files-sync.ts";
-import { type Calls, Channel, type Failure, type Hello, type Message, type Request } from "../protocol.ts";
+import { type Calls, Channel, type Hello, type Message, type Request } from "../protocol.ts";
 
 /** A guest can cause failures as fast as it likes. */
 const MAX_WARNINGS_PER_SECOND = 5;
@@ -48,8 +48,4 @@ export function callOn(calls: Partial<Calls>, { method, args }: Request): unknow
   const call = calls[method];
   if (!call) throw new Error(`The storage daemon knows no call ${JSON.stringify(method)}`);
   return Reflect.apply(call, calls, args);
-}
-
-function failureOf(error: unknown): Failure {
-  return { code: error instanceof VmmError ? error.code : undefined, message: messageOf(error) };
 }
