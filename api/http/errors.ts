@@ -16,6 +16,7 @@ const STATUS: Record<ErrorCode, ContentfulStatusCode> = {
   incompatible: 422,
   busy: 429,
   internal: 500,
+  damaged: 500,
   unsupported: 501,
   unavailable: 503,
   timed_out: 504,

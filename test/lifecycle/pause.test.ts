@@ -1,6 +1,8 @@
 import { Sandbox, SandboxNotFoundError } from "e2b";
+import { Buffer } from "node:buffer";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { flipBit } from "../storage/fixture.ts";
 import { footprintOf, query, storedBytesOf, vmsOf } from "../support/footprint.ts";
 import { addToCounter, PATIENT, sh, startCounter } from "../support/guest.ts";
 import { eventually, SLOWDOWN, useServer } from "../support/server.ts";
@@ -119,4 +121,35 @@ test("a snapshot that cannot be restored is refused with the reason, and its dis
 
   expect((await connect({ memory: false })).status).toBe(201);
   expect(await sh(sbx, "cat file")).toBe("saved");
+});
+
+test("damage to a paused sandbox is named, never served, and leaves the rest of it usable", async () => {
+  const sbx = await Sandbox.create(PATIENT);
+  await sh(sbx, "echo balance=$((999 + 1)) >account; echo other >note; sync");
+  await sbx.pause();
+  const [{ manifest }] = await query(server, "select manifest from snapshots order by created_at desc limit 1");
+  const [disk, memory] = [manifest.disk, manifest.memory].map(({ layers }) => layers.at(-1));
+  const pathOf = (id) => `${server.dataDir}/layers/${id}`;
+  const expectRefusal = async (id) => {
+    const { status, body } = await server.request("POST", `/sandboxes/${sbx.sandboxId}/resume`, {});
+    expect([status, body.message]).toEqual([500, expect.stringContaining(id)]);
+    expect(await stateOf(sbx)).toBe("paused");
+  };
+
+  const whole = await Deno.readFile(pathOf(memory));
+  const dataEnd = Number(new DataView(whole.buffer).getBigUint64(32, true));
+  await Deno.writeFile(
+    pathOf(memory),
+    whole.map((byte, at) => at >= 4096 && at < dataEnd && at % 4096 === 0 ? ~byte : byte),
+  );
+  await expectRefusal(memory);
+  await Deno.truncate(pathOf(memory), 8192);
+  await expectRefusal(memory);
+  await Deno.remove(pathOf(memory));
+  await expectRefusal(memory);
+
+  await flipBit(pathOf(disk), Buffer.from(await Deno.readFile(pathOf(disk))).indexOf("balance=1000") + 8);
+  const booted = await server.request("POST", `/sandboxes/${sbx.sandboxId}/connect`, { timeout: 600, memory: false });
+  expect(booted.status).toBe(201);
+  expect(await sh(sbx, "cat note; cat account 2>&1 || true")).toBe("other\ncat: account: Input/output error");
 });
