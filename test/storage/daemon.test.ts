@@ -1,11 +1,21 @@
 import { expect, test } from "vitest";
 import { newLayerId } from "../../vmm/layers/layer-id.ts";
 import { run } from "../../vmm/sys/run.ts";
-import { digestOf, diskUsageOf, KiB, MiB, noise, punchHole, readAt, startStorage, until, writeAt } from "./fixture.ts";
+import {
+  cachedBytesOf,
+  digestOf,
+  diskUsageOf,
+  KiB,
+  MiB,
+  noise,
+  punchHole,
+  readAt,
+  startStorage,
+  until,
+  writeAt,
+} from "./fixture.ts";
 
 const asNobody = (...command) => run(["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", ...command]);
-const cachedBytesOf = async (path) => parseInt(await run(["fincore", "--bytes", "--noheadings", "-o", "RES", path]));
-
 test("disks over one stack each see their own writes alone", async () => {
   const { storage, addLayer } = await startStorage();
   const base = await addLayer(8 * MiB, [0, noise(4 * MiB)]);

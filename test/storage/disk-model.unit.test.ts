@@ -31,7 +31,7 @@ function openRig(sizeBytes, isRemote) {
       close: () => (openSources--, source.close()),
     }, id);
   });
-  const files = new LayerFiles(dirs, new SpaceReserve(dir, 0));
+  const files = new LayerFiles({ ...dirs, number: 0 }, new SpaceReserve(dir, 0));
   let saved = { name: "disk", stack: [], openedWith: [], sizeBytes, writable: newLayerId() };
   const open = () => new RecordedDisk(saved, stacks, files, (record) => saved = record);
   const rig = {

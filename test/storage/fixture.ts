@@ -44,6 +44,9 @@ export const punchHole = (path, offset, length) =>
 
 export const diskUsageOf = async (path) => parseInt(await run(["du", "-s", "--block-size=1", path]));
 
+export const cachedBytesOf = async (path) =>
+  parseInt(await run(["fincore", "--bytes", "--noheadings", "-o", "RES", path]));
+
 const oldestPidOf = (pattern) => run(["pgrep", "--oldest", "--full", pattern]).then(Number, () => undefined);
 export const daemonPidOf = (runDir) => oldestPidOf(`deno run .*daemon/main.ts ${runDir} `);
 
@@ -58,6 +61,7 @@ export async function startStorage({ dataBytes = 0, ...overrides } = {}) {
     layersDir: `${dataDir}/layers`,
     writableDir: `${dataDir}/writable`,
     runDir,
+    daemons: 1,
     diskTransport: "fuse",
     reserveBytes: 0,
     sources: { cacheDir: `${dataDir}/cache`, cacheBytes: 64 * MiB },

@@ -1,5 +1,7 @@
+import { dirname } from "node:path";
 import { expect, test } from "vitest";
 import { newLayerId } from "../../vmm/layers/layer-id.ts";
+import { namesIn } from "../../vmm/sys/files.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { killRepeatedly, startCheckedWriter } from "./crashes.ts";
 import { digestOf, MiB, noise, readAt, startStorage, until, writeAt } from "./fixture.ts";
@@ -91,4 +93,38 @@ test("after the loss of all processes the leftovers are swept and sealed layers 
   expect(await Array.fromAsync(Deno.readDir(host.writableDir))).toEqual([]);
   expect((await Deno.readTextFile("/proc/self/mounts")).split(host.files.mountPoint)).toHaveLength(2);
   expect(digestOf(await Deno.readFile(await storage.openDisk("vm", stack, MiB)))).toBe(digestOf(noise(MiB)));
+});
+
+test("disks are spread over the daemons, which are killed, adopted and stopped each with its own", async () => {
+  const host = await startStorage({ daemons: 3 });
+  const base = await host.addLayer(MiB, [0, noise(4096)]);
+  const owners = ["a", "b", "c", "d", "e", "f"];
+  const disks = await Promise.all(owners.map((owner) => host.storage.openDisk(owner, [base], MiB)));
+  expect([...Map.groupBy(disks, (path) => dirname(path)).values()].map(({ length }) => length)).toEqual([2, 2, 2]);
+  const images = await Promise.all(owners.map((owner) => host.storage.openImage(owner, [base], MiB)));
+  expect(new Set(images).size).toBe(1);
+  for (const [at, owner] of owners.entries()) await writeAt(disks[at], 0, noise(MiB, owner));
+
+  const pids = await run(["pgrep", "--full", `deno run .*daemon/main.ts ${host.runDir} `]);
+  for (const pid of pids.trim().split("\n")) Deno.kill(Number(pid), "SIGKILL");
+  const storage = await host.reopen({ daemons: 1 });
+  expect((await storage.holdings()).map(({ owner }) => owner).sort()).toEqual(owners);
+  for (const [at, owner] of owners.entries()) {
+    expect(await storage.openDisk(owner, [base], MiB)).toBe(disks[at]);
+    const image = await storage.openImage(owner, await storage.sealDisk(owner, newLayerId()), MiB);
+    expect(digestOf(await Deno.readFile(image))).toBe(digestOf(noise(MiB, owner)));
+    await writeAt(disks[at], 0, noise(512));
+    if (at < 3) await storage.release(owner);
+  }
+  expect(await storage.holdings()).toHaveLength(3);
+  await storage.stop();
+  expect([await namesIn(host.runDir), await namesIn(host.writableDir), await host.daemonPid()]).toEqual([
+    [],
+    [],
+    undefined,
+  ]);
+
+  await Deno.writeTextFile(`${host.writableDir}/2-${newLayerId()}`, "left by a host that had more cores");
+  await host.reopen();
+  expect(await namesIn(host.writableDir)).toEqual([]);
 });

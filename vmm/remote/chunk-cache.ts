@@ -70,7 +70,7 @@ export class ChunkCache {
     this.#writing.set(key, bytes);
     const writing = Deno.writeFile(this.#path(key, chunk), bytes, { mode: 0o600 });
     const isWritten = await writing.then(() => true, () => false);
-    if (isWritten && this.#writing.get(key)) this.#chunks.set(key, chunk);
+    if (isWritten && this.#writing.get(key)) this.#keep(key, chunk);
     else this.#remove(key, chunk);
     this.#writing.delete(key);
   }
@@ -80,6 +80,10 @@ export class ChunkCache {
     if (chunk) this.#remove(key, chunk);
     if (this.#writing.has(key)) this.#writing.set(key, undefined);
   }
+
+  /** For a subclass to hear of each file that comes and goes. */
+  protected kept(_key: string, _checksum: number): void {}
+  protected dropped(_key: string): void {}
 
   async #load(): Promise<void> {
     await Deno.mkdir(this.dir, { recursive: true, mode: 0o700 });
@@ -91,17 +95,23 @@ export class ChunkCache {
       found.push({ key, chunk: { checksum: Number(checksum), sizeBytes: size, trusted: false }, writtenAt: +mtime! });
     }
     for (const { key, chunk } of found.sort((a, b) => a.writtenAt - b.writtenAt)) {
-      this.delete(key);
-      this.#chunks.set(key, chunk);
+      if (this.#chunks.has(key)) this.delete(key);
+      this.#keep(key, chunk);
       this.#usedBytes += diskBytes(chunk);
     }
     this.#makeRoom(0);
+  }
+
+  #keep(key: string, chunk: Chunk): void {
+    this.#chunks.set(key, chunk);
+    this.kept(key, chunk.checksum);
   }
 
   #remove(key: string, chunk: Chunk): void {
     this.#chunks.delete(key);
     this.#usedBytes -= diskBytes(chunk);
     try {
+      this.dropped(key);
       Deno.removeSync(this.#path(key, chunk));
     } catch {
       // Never written, or the operator has emptied the directory.
@@ -118,15 +128,24 @@ export class ChunkCache {
   }
 
   #path(key: string, chunk: Chunk): string {
-    return `${this.dir}/v1_${key}_${chunk.checksum}`;
+    return chunkPath(this.dir, key, chunk.checksum);
   }
+}
+
+export function chunkPath(dir: string, key: string, checksum: number): string {
+  return `${dir}/v1_${key}_${checksum}`;
 }
 
 function diskBytes({ sizeBytes }: Chunk): number {
   return Math.ceil(sizeBytes / DISK_BLOCK_BYTES) * DISK_BLOCK_BYTES;
 }
 
-async function checkAndRead(file: PositionalFile, chunk: Chunk, target: Uint8Array, offset: number): Promise<void> {
+export async function checkAndRead(
+  file: PositionalFile,
+  chunk: Chunk,
+  target: Uint8Array,
+  offset: number,
+): Promise<void> {
   const bytes = new Uint8Array(chunk.sizeBytes);
   await file.read(bytes, 0);
   if (crc32(bytes) !== chunk.checksum) throw new Error(`${file.path} is torn`);

@@ -8,6 +8,7 @@ import { ChunkCache } from "./chunk-cache.ts";
 import { CorruptLayerError } from "./corrupt-layer.ts";
 import type { ObjectStore, StoreOptions } from "./object-store.ts";
 import type { BlobLocator } from "./registry/blob-locator.ts";
+import { type CacheShare, SharedChunkCache } from "./shared-chunk-cache.ts";
 import type { StoredBytes } from "./stored-bytes.ts";
 import { findStoredLayer } from "./stored-layers.ts";
 import { isStub, readStub } from "./stub.ts";
@@ -18,9 +19,11 @@ export type { StoreOptions };
 
 /** Plain data, so that it can be handed to the storage daemon. It may hold a secret: keep it off command lines. */
 export interface SourceOptions {
-  /** Holds the fetched blocks of remote layers. One process at a time may use it. */
+  /** Holds the fetched blocks of remote layers. */
   cacheDir: string;
   cacheBytes: number;
+  /** Needed if several processes use the cache at once. */
+  cacheShare?: CacheShare;
   store?: StoreOptions;
   /** How long a read waits out an outage before it fails. By default that depends on what is read. */
   retryMs?: number;
@@ -87,7 +90,10 @@ export function openLayerSources(layersDir: string, options: SourceOptions): Lay
     readRetryMs: number,
     unwrap: (source: StoredBytes) => Promise<StoredBytes>,
   ): Promise<StoredBytes> {
-    cache ??= new ChunkCache(options.cacheDir, options.cacheBytes);
+    const { cacheDir, cacheBytes, cacheShare } = options;
+    cache ??= cacheShare && cacheShare.count > 1
+      ? new SharedChunkCache(cacheDir, cacheBytes, cacheShare)
+      : new ChunkCache(cacheDir, cacheBytes);
     await cache.load();
     const source = new CachedSource(object, cache, cacheKey, options.retryMs ?? OPEN_RETRY_MS);
     try {

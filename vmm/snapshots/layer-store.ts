@@ -139,7 +139,7 @@ export class LayerStore {
       for (const id of await inUse()) spared.add(id);
       const collected = { layersRemoved: 0, bytesFreed: 0 };
       for (const name of names) {
-        // A half-written file is named after the layer that it was to become.
+        // A working set, or a half-written file, is named after its layer.
         const id = name.split(".")[0];
         if (!isLayerId(id) || spared.has(id)) continue;
         collected.bytesFreed += await this.#remove(id, name);

@@ -1,6 +1,6 @@
-/** The daemon's files in a server's `runDir`. They last as long as its guests can: until the host restarts. */
-export function runFilesOf(runDir: string) {
-  const dir = `${runDir}/storage`;
+/** A daemon's files in a server's `runDir`. They last as long as its guests can: until the host restarts. */
+export function runFilesOf(runDir: string, daemonNumber = 0) {
+  const dir = daemonNumber === 0 ? `${runDir}/storage` : `${runDir}/storage-${daemonNumber}`;
   const privateDir = `${dir}/private`;
   return {
     dir,
@@ -24,3 +24,13 @@ export function runFilesOf(runDir: string) {
 }
 
 export type RunFiles = ReturnType<typeof runFilesOf>;
+
+/** The daemons share the writable directory. All but the first put their number before the names of their files. */
+export function writableName(daemonNumber: number, name: string): string {
+  return daemonNumber === 0 ? name : `${daemonNumber}-${name}`;
+}
+
+export function parseWritableName(fileName: string): { daemonNumber: number; name: string } {
+  const [, number = 0, name] = /^(?:(\d+)-)?(.*)$/s.exec(fileName)!;
+  return { daemonNumber: Number(number), name };
+}

@@ -8,8 +8,10 @@ import type { Failure } from "../sys/errors.ts";
 export type DiskTransport = "ublk" | "fuse";
 
 export interface DaemonSettings {
+  /** Which of the server's daemons this is, from 0. */
+  number: number;
   layersDir: string;
-  /** The daemon's alone, and on the same filesystem as `layersDir`. */
+  /** The daemons' alone, and on the same filesystem as `layersDir`. */
   writableDir: string;
   /** On a tmpfs, and the same for every server that is to adopt this daemon. */
   runDir: string;
@@ -65,6 +67,8 @@ export interface Calls extends LayerCalls {
   openImage(owner: string, stack: Stack, sizeBytes: number): Promise<OpenedImage>;
   /** The owner's block device, if it has one: its page cache must be flushed before a seal. */
   blockDeviceOf(owner: string): Promise<string | null>;
+  /** The owners that have a disk open. */
+  diskOwners(): Promise<string[]>;
   /** Returns the FUSE paths that no longer exist. */
   release(owner: string): Promise<string[]>;
   /** Neither is answered: the daemon exits. */

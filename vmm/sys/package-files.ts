@@ -13,6 +13,7 @@ export const ENTRY_POINTS = {
   "main": "cli/main.ts",
   "proxy-thread": "api/proxy/thread.ts",
   "memory-writer": "vmm/machines/memory-writer.ts",
+  "page-cache-worker": "vmm/storage/client/page-cache-worker.ts",
   "storage-daemon": "vmm/storage/daemon/main.ts",
   "unpack-layer": "vmm/images/unpack/main.ts",
 } as const;

@@ -15,6 +15,7 @@ const SUPERVISOR_RETRY_MS = 1000;
 /** A daemon that crashed once has most likely recovered. */
 const MAX_FAILURES = 3;
 const SOURCE_DIRS = ["vmm/storage", "vmm/layers", "vmm/remote", "vmm/sys"];
+const DEPENDENCY_FILES = ["package.json", "deno.json"];
 /** Each request makes a little garbage, which would otherwise grow the young heap to tens of megabytes. */
 const V8_FLAGS = "DENO_V8_FLAGS=--max-semi-space-size=1";
 
@@ -31,12 +32,14 @@ export class Launcher {
   readonly #build: string;
 
   constructor(private readonly settings: DaemonSettings, private readonly log: Logger) {
-    this.files = runFilesOf(settings.runDir);
-    const hash = createHash("sha256").update(JSON.stringify([entryCommand("storage-daemon"), settings]));
+    this.files = runFilesOf(settings.runDir, settings.number);
+    const hash = createHash("sha256").update(
+      JSON.stringify([entryCommand("storage-daemon"), Deno.version, V8_FLAGS, settings]),
+    );
     const code = SOURCE_DIRS.flatMap((dir) =>
       globSync("**/*.ts", { cwd: packageFile(dir) }).map((name) => `${dir}/${name}`)
     );
-    for (const path of code.sort()) hash.update(Deno.readFileSync(packageFile(path)));
+    for (const path of [...code.sort(), ...DEPENDENCY_FILES]) hash.update(Deno.readFileSync(packageFile(path)));
     this.#build = hash.digest("hex");
   }
 
@@ -70,7 +73,8 @@ export class Launcher {
     Deno.mkdirSync(this.files.privateDir, { recursive: true, mode: 0o700 });
     // In this order, since a daemon that starts in between must not pass for ours.
     replaceFile(this.files.settings, JSON.stringify(this.settings));
-    const command = ["env", V8_FLAGS, ...entryCommand("storage-daemon"), this.settings.runDir, this.#build];
+    const { runDir, number } = this.settings;
+    const command = ["env", V8_FLAGS, ...entryCommand("storage-daemon"), runDir, this.#build, String(number)];
     replaceFile(this.files.launchScript, launchScriptOf(command));
   }
 

@@ -8,19 +8,12 @@ const libc = libcFunctions({
   mmap: { parameters: ["pointer", "usize", "i32", "i32", "i32", "i64"], result: "i64" },
   munmap: { parameters: ["i64", "usize"], result: "i32", nonblocking: true },
   mlock: { parameters: ["i64", "usize"], result: "i32", nonblocking: true },
-  madvise: { parameters: ["i64", "usize", "i32"], result: "i32", nonblocking: true },
-  pidfdOpen: { name: "syscall", parameters: ["i64", "i64", "i64"], result: "i32" },
-  advise: {
-    name: "syscall",
-    parameters: ["i64", "i64", "buffer", "i64", "i64", "i64"],
-    result: "i64",
-    nonblocking: true,
-  },
+  advise: { name: "madvise", parameters: ["i64", "usize", "i32"], result: "i32" },
+  adviseInPool: { name: "madvise", parameters: ["i64", "usize", "i32"], result: "i32", nonblocking: true },
 });
 
-const [SYS_PIDFD_OPEN, SYS_PROCESS_MADVISE] = [434n, 440n];
 const O_RDONLY_CLOEXEC = 0o2000000;
-const [PROT_READ, MAP_PRIVATE, MADV_WILLNEED, MADV_POPULATE_READ] = [1, 2, 3n, 22];
+const [PROT_READ, MAP_PRIVATE, MADV_WILLNEED, MADV_POPULATE_READ] = [1, 2, 3, 22];
 
 /** A file of the daemon's, mapped in order to bring its pages into the page cache. */
 export class MappedImage implements AsyncDisposable {
@@ -38,19 +31,16 @@ export class MappedImage implements AsyncDisposable {
     }
   }
 
-  /** Has the kernel start reading up to 1024 ranges, in their order and in one call. */
-  async prefetch(extents: readonly Extent[]): Promise<void> {
-    const inside = extents.filter(({ offset, length }) => offset + length <= this.sizeBytes);
-    const vectors = BigInt64Array.from(inside.flatMap((extent) => this.#range(extent)));
-    const self = checked("open a pidfd", libc().pidfdOpen(SYS_PIDFD_OPEN, BigInt(Deno.pid), 0n));
-    await libc().advise(SYS_PROCESS_MADVISE, BigInt(self), vectors, BigInt(inside.length), MADV_WILLNEED, 0n);
-    await libc().close(self);
+  /** Reads the ranges side by side, and waits for the last. False if that failed, as it does once the file is gone. */
+  async read(extents: readonly Extent[]): Promise<boolean> {
+    for (const extent of extents) libc().advise(...this.#range(extent), MADV_WILLNEED);
+    return await libc().adviseInPool(...this.#range(extents.at(-1)!), MADV_POPULATE_READ) === 0;
   }
 
   /** Keeps a range in memory until disposal. Where locking is not allowed, it is at least read in. */
   async lock(extent: Extent): Promise<void> {
     const range = this.#range(extent);
-    if (await libc().mlock(...range) !== 0) await libc().madvise(...range, MADV_POPULATE_READ);
+    if (await libc().mlock(...range) !== 0) await libc().adviseInPool(...range, MADV_POPULATE_READ);
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

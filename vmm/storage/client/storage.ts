@@ -2,9 +2,9 @@ import type { Stack } from "../../layers/layer-id.ts";
 import type { DiskTransport, LayerCalls } from "../protocol.ts";
 
 /**
- * The storage daemon as the rest of Brood sees it: it turns layer stacks into paths that a hypervisor can open.
+ * The storage daemons as the rest of Brood sees them: they turn layer stacks into paths that a hypervisor can open.
  * A FUSE path is unguessable, cannot be listed and is open to any uid, so knowing it is the permission.
- * Calls made while the daemon restarts wait for it, and every call is safe to repeat.
+ * Calls made while a daemon restarts wait for it, and every call is safe to repeat.
  */
 export interface Storage extends LayerCalls {
   readonly diskTransport: DiskTransport;
@@ -15,8 +15,8 @@ export interface Storage extends LayerCalls {
   openImage(owner: string, stack: Stack, sizeBytes: number): Promise<string>;
   /** Closes all that the owner opened, and deletes its writable layer. */
   release(owner: string): Promise<void>;
-  /** Leaves the daemon serving its guests, for the next server to adopt. */
+  /** Leaves the daemons serving their guests, for the next server to adopt. */
   detach(): void;
-  /** Ends the daemon, leaving no process, mount, device or writable layer. */
+  /** Ends the daemons, leaving no process, mount, device or writable layer. */
   stop(): Promise<void>;
 }

@@ -6,8 +6,11 @@ import { WritableLayer } from "../../layers/writable-layer.ts";
 import { VmmError } from "../../sys/errors.ts";
 import { exists, remove } from "../../sys/files-sync.ts";
 import { syncPath } from "../../sys/files.ts";
+import { parseWritableName, writableName } from "../layout.ts";
 
 export interface LayerDirs {
+  /** The daemon's. */
+  number: number;
   layersDir: string;
   /** On the same filesystem as `layersDir`, since a layer is published by renaming it. */
   writableDir: string;
@@ -61,7 +64,11 @@ export class LayerFiles {
 
   /** Deletes what a killed daemon left half made or half deleted. */
   sweep(namesInUse: ReadonlySet<string>): void {
-    for (const dir of [this.dirs.writableDir, this.dirs.tablesDir, this.dirs.spillsDir]) {
+    for (const entry of [...Deno.readDirSync(this.dirs.writableDir)]) {
+      const { daemonNumber, name } = parseWritableName(entry.name);
+      if (daemonNumber === this.dirs.number && !namesInUse.has(name)) remove(this.#dataPath(name));
+    }
+    for (const dir of [this.dirs.tablesDir, this.dirs.spillsDir]) {
       for (const { name } of [...Deno.readDirSync(dir)]) if (!namesInUse.has(name)) remove(`${dir}/${name}`);
     }
   }
@@ -82,6 +89,6 @@ export class LayerFiles {
   }
 
   #dataPath(name: string): string {
-    return `${this.dirs.writableDir}/${name}`;
+    return `${this.dirs.writableDir}/${writableName(this.dirs.number, name)}`;
   }
 }

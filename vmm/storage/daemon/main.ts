@@ -1,4 +1,4 @@
-// The storage daemon. Its supervisor runs it as `main.ts RUN_DIR BUILD`, with /dev/fuse already open.
+// The storage daemon. Its supervisor runs it as `main.ts RUN_DIR BUILD NUMBER`, with /dev/fuse already open.
 // It has no orderly way to restart: every start after the first is a recovery.
 import { SpaceReserve } from "../../layers/disk-space.ts";
 import { SharedStacks } from "../../layers/shared-stacks.ts";
@@ -12,6 +12,7 @@ import { FuseFiles } from "./fuse/files.ts";
 import { RequestJournal } from "./fuse/journal.ts";
 import { mountFuse, unmountFuse } from "./fuse/mount.ts";
 import { FuseServer } from "./fuse/server.ts";
+import { Images } from "./images.ts";
 import { serveRequests } from "./io/request-loop.ts";
 import { LayerFiles } from "./layer-files.ts";
 import { LayerHealth } from "./layer-health.ts";
@@ -19,12 +20,13 @@ import { Owners } from "./owners.ts";
 import { Records } from "./records.ts";
 import { callOn, RpcServer } from "./rpc-server.ts";
 import { chooseTransport } from "./transport.ts";
+import { WorkingSets } from "./working-sets.ts";
 
 const SUPERVISOR_CHECK_MS = 2000;
 
-async function runDaemon(runDir: string, build: string): Promise<void> {
+async function runDaemon(runDir: string, build: string, number: number): Promise<void> {
   const supervisorPid = Deno.ppid;
-  const files = runFilesOf(runDir);
+  const files = runFilesOf(runDir, number);
   const settings: DaemonSettings = JSON.parse(Deno.readTextFileSync(files.settings));
   const isFirst = !exists(files.mountedMarker);
   if (isFirst) makeDirectories(files, settings);
@@ -50,7 +52,8 @@ async function runDaemon(runDir: string, build: string): Promise<void> {
   const health = new LayerHealth({ ...settings, sources, hasStore: Boolean(settings.sources.store), reserve, warn });
   const stacks = new SharedStacks((id) => health.open(id));
   const { diskTransport } = transport;
-  const owners = new Owners({ records, stacks, health, layerFiles, fuse, ublk, diskTransport });
+  const images = new Images(stacks, fuse, new WorkingSets(settings.layersDir));
+  const owners = new Owners({ images, records, stacks, health, layerFiles, fuse, ublk, diskTransport });
   owners.recover(recorded);
 
   const disconnected = () => Deno.exit(EXIT.stop);
@@ -107,7 +110,7 @@ function avoidOomKiller(): void {
 }
 
 if (import.meta.main) {
-  await runDaemon(Deno.args[0], Deno.args[1]).catch((error) => {
+  await runDaemon(Deno.args[0], Deno.args[1], Number(Deno.args[2] ?? 0)).catch((error) => {
     console.error(messageOf(error));
     Deno.exit(1);
   });

@@ -6,7 +6,7 @@ import { VmmError } from "../../sys/errors.ts";
 import { KeyedLock } from "../../sys/keyed-lock.ts";
 import type { Calls, DiskTransport, Holding, LayerCheck, OpenedImage } from "../protocol.ts";
 import type { FuseFiles } from "./fuse/files.ts";
-import { Images } from "./images.ts";
+import type { Images } from "./images.ts";
 import type { LayerFiles } from "./layer-files.ts";
 import type { LayerHealth } from "./layer-health.ts";
 import { RecordedDisk } from "./recorded-disk.ts";
@@ -14,6 +14,7 @@ import type { DiskRecord, ImageRecord, OwnerRecord, Records } from "./records.ts
 import type { UblkDevices } from "./ublk/devices.ts";
 
 export interface OwnersParts {
+  images: Images;
   records: Records;
   stacks: SharedStacks;
   health: LayerHealth;
@@ -32,18 +33,15 @@ interface Held {
 /** Who has which disks and images open. One owner's calls run in turn; different owners' run side by side. */
 export class Owners implements Omit<Calls, "restart" | "stop"> {
   readonly #held = new Map<string, Held>();
-  readonly #images: Images;
   readonly #turns = new KeyedLock();
 
-  constructor(private readonly parts: OwnersParts) {
-    this.#images = new Images(parts.stacks, parts.fuse);
-  }
+  constructor(private readonly parts: OwnersParts) {}
 
   /** Takes over from the daemon before. Reads no layer, so it cannot fail for a registry that is down. */
   recover(records: OwnerRecord[]): void {
     for (const { owner, disk, images } of records) {
       this.#held.set(owner, { images });
-      for (const image of images) this.#images.share(image, "recovered");
+      for (const image of images) this.parts.images.share(image, "recovered");
       if (disk) this.#serveDisk(owner, disk);
     }
     const names = [...this.#held.values()].flatMap(({ disk }) => disk ? [disk.record.name, disk.record.writable] : []);
@@ -77,13 +75,13 @@ export class Owners implements Omit<Calls, "restart" | "stop"> {
   openImage(owner: string, stack: Stack, sizeBytes: number): Promise<OpenedImage> {
     return this.#turns.run(owner, async () => {
       using _loaded = await this.#load(stack, sizeBytes);
-      const image = this.#images.recordFor(stack, sizeBytes);
-      const workingSet = this.#images.workingSetOf(image);
+      const image = this.parts.images.recordFor(stack, sizeBytes);
+      const workingSet = this.parts.images.workingSetOf(image);
       const images = this.#held.get(owner)?.images ?? [];
       if (!images.some(({ name }) => name === image.name)) {
         this.#save(owner, { images: [...images, image] });
         this.#heldBy(owner).images.push(image);
-        this.#images.share(image, "new");
+        this.parts.images.share(image, "new");
       }
       return { path: this.parts.fuse.pathOf(image.name), workingSet };
     });
@@ -126,7 +124,7 @@ export class Owners implements Omit<Calls, "restart" | "stop"> {
       if (!held) return [];
       this.parts.records.delete(owner);
       this.#held.delete(owner);
-      const gone = held.images.filter((image) => this.#images.unshare(image));
+      const gone = held.images.filter((image) => this.parts.images.unshare(image));
       if (held.disk) {
         const { record } = held.disk;
         if (record.ublkId === undefined) gone.push(record);
@@ -143,6 +141,10 @@ export class Owners implements Omit<Calls, "restart" | "stop"> {
       owner,
       layers: [...new Set([...disk?.record.stack ?? [], ...images.flatMap(({ stack }) => stack)])],
     })));
+  }
+
+  diskOwners(): Promise<string[]> {
+    return Promise.resolve([...this.#held].filter(([, { disk }]) => disk).map(([owner]) => owner));
   }
 
   checkLayer(id: LayerId): Promise<LayerCheck> {

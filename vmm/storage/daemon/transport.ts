@@ -12,14 +12,14 @@ export interface Transport extends Pick<Hello, "diskTransport" | "whyNotUblk"> {
 
 /** Disks that are on ublk already stay there, whatever the setting has become. */
 export async function chooseTransport(
-  { diskTransport, writableDir, runDir }: DaemonSettings,
+  { diskTransport, writableDir, runDir, number }: DaemonSettings,
   hasUblkDisks: boolean,
   reserve: SpaceReserve,
   warn: (message: string) => void,
 ): Promise<Transport> {
   if (diskTransport === "fuse" && !hasUblkDisks) return { diskTransport };
   try {
-    const ublk = new UblkDevices(BigInt(crc32(writableDir)) << 32n | BigInt(crc32(runDir)), reserve, warn);
+    const ublk = new UblkDevices(BigInt(crc32(writableDir)) << 32n | BigInt(crc32(runDir, number)), reserve, warn);
     if (!hasUblkDisks) await ublk.probe();
     declareIoFlusher();
     return { ublk, diskTransport: diskTransport === "fuse" ? "fuse" : "ublk" };
