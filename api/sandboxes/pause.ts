@@ -8,7 +8,8 @@ const ANSWER_FIRST_MS = 5;
 
 /** On stable storage when it returns. After a failure the sandbox runs on. */
 export async function pauseSandbox({ rows, running }: Context, machine: Machine, memory: boolean): Promise<SandboxRow> {
-  using capture = await machine.capture({ memory, stayFrozen: true });
+  const tenant = running.teamOf(machine.identity.sandboxId);
+  using capture = await machine.capture({ memory, stayFrozen: true, tenant });
   try {
     await capture.sync();
     endPhase("sync");

@@ -9,7 +9,7 @@ import type { Context, Live } from "./context.ts";
 
 /** A paused sandbox is already captured. */
 export async function captureOf({ rows, host }: Context, { row, machine }: Live, memory: boolean): Promise<Capture> {
-  if (machine) return machine.capture({ memory });
+  if (machine) return machine.capture({ memory, tenant: row.teamId });
   const saved = parseManifest((await rows.snapshotOf(row)).manifest);
   const hold = host.layers.hold(layersOf(saved));
   const manifest = memory ? saved : { ...saved, memory: undefined };
