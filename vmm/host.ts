@@ -126,7 +126,7 @@ export class Host {
   async detach(): Promise<void> {
     await this.#tasks.disposeAsync();
     await this.ready.close();
-    await Promise.all([this.parts.processes.close(), this.cache.retain(new Set())]);
+    await Promise.all([this.parts.processes.close(), this.parts.memoryWriters.close(), this.cache.retain(new Set())]);
   }
 
   /** Ends every VM, and waits for the merges under way. */
@@ -138,7 +138,6 @@ export class Host {
 
   async stop(): Promise<void> {
     await this.destroyAll();
-    await this.parts.memoryWriters.close();
     await this.parts.jails.close();
   }
 

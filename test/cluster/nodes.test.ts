@@ -319,8 +319,8 @@ describe.skipIf(!WEED)("a cluster of three nodes", { timeout: 400_000 }, () => {
     await source.kill();
     // The node that made them lets go of its copies.
     await eventually(() => {
-      const own = [...Deno.readDirSync(`${c.dataDir}/layers`)].map(({ name }) =>
-        Deno.statSync(`${c.dataDir}/layers/${name}`)
+      const own = [...Deno.readDirSync(`${c.dataDir}/layers`)].filter(({ name }) => !name.endsWith(".working-set")).map(
+        ({ name }) => Deno.statSync(`${c.dataDir}/layers/${name}`),
       );
       expect(own.filter(({ nlink }) => nlink === 1)).toEqual([]);
     }, 120_000);

@@ -1,6 +1,6 @@
 import { Buffer } from "node:buffer";
 import { createCipheriv } from "node:crypto";
-import { statSync } from "node:fs";
+import { readdirSync, statSync } from "node:fs";
 import { onTestFinished } from "vitest";
 import { compressToZFile, type ZFileOptions } from "../../vmm/remote/zfile/writer.ts";
 
@@ -50,7 +50,8 @@ export function scratchDir() {
 
 /** What the files whose names contain `part` take on disk. All are listed before any is measured. */
 export function directoryBytes(dir: string, part = "") {
-  const names = [...Deno.readDirSync(dir)].map(({ name }) => name).filter((name) => name.includes(part));
-  const sizeOf = (name) => statSync(`${dir}/${name}`, { throwIfNoEntry: false })?.size ?? 0;
+  const files = readdirSync(dir, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
+  const names = files.filter(({ name }) => name.includes(part)).map(({ parentPath, name }) => `${parentPath}/${name}`);
+  const sizeOf = (name) => statSync(name, { throwIfNoEntry: false })?.size ?? 0;
   return names.reduce((sum, name) => sum + Math.ceil(sizeOf(name) / 4096) * 4096, 0);
 }
