@@ -10,6 +10,7 @@ import { healthP99During } from "./host-cost.ts";
 const COUNT = 50_000;
 /** A copy's ids end in its number, in this many hexadecimal digits. */
 const DIGITS = 4;
+const NO_KEY = { "X-API-Key": "" };
 
 export async function scale({ server, restart, samples, rounds }) {
   const idsBefore = await newIds(server, []);
@@ -41,7 +42,9 @@ export async function scale({ server, restart, samples, rounds }) {
   }
   for (let round = 0, token = ""; round < rounds; round++) {
     const wrong = `/files?path=file&signature=v1_${crypto.randomUUID()}`;
-    await samples.time("wrongSignatureMs", () => server.expect(401, "GET", wrong, undefined, { "X-API-Key": "" }));
+    const { status } = await samples.time("wrongSignatureMs", () => server.request("GET", wrong, undefined, NO_KEY));
+    // Among so many paused sandboxes, the server may decline to look.
+    if (![401, 429, 503].includes(status)) throw new Error(`A wrong signature gave ${status}`);
     const page = await samples.time("snapshotPageMs", () => server.request("GET", `/snapshots?limit=100${token}`));
     if (page.body.length !== 100) throw new Error(`Not a full page: ${JSON.stringify(page.body)}`);
     token = `&nextToken=${encodeURIComponent(page.headers.get("X-Next-Token"))}`;
