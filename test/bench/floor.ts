@@ -11,6 +11,7 @@ import { Qmp } from "../../vmm/hypervisor/qemu/qmp.ts";
 import { openFileSource } from "../../vmm/layers/file-source.ts";
 import { StackReader } from "../../vmm/layers/stack-reader.ts";
 import { run } from "../../vmm/sys/run.ts";
+import { release } from "../lab/installed-firecracker.ts";
 
 const CHUNK_BYTES = 4 << 20;
 
@@ -107,21 +108,20 @@ class BareQemu extends BareVm {
 /** The snapshot names its drives from the root of a jail, so the process needs a root like that. */
 class BareFirecracker extends BareVm {
   async prepare() {
-    const program = Deno.env.get("BROOD_FIRECRACKER") ?? (await run(["sh", "-c", "command -v firecracker"])).trim();
     await Deno.remove(this.dir);
     this.dir = await Deno.makeTempDir({ dir: this.floor.dir });
     for (const name of [JAILED.root, JAILED.tools, JAILED.memory]) {
       await Deno.link(this.floor.dir + name, this.dir + name);
     }
     await Deno.writeFile(this.dir + JAILED.deviceState, this.floor.deviceState);
-    await Deno.copyFile(program, this.dir + JAILED.program);
+    await Deno.copyFile(release.firecrackerPath, this.dir + JAILED.program);
     await run(["cp", "--archive", "--parents", "/dev/kvm", "/dev/net/tun", "/dev/urandom", this.dir]);
   }
 
   async start() {
     this.spawn(["chroot", ".", JAILED.program, "--api-sock", JAILED.apiSocket]);
     const [load] = restoreRequests({ diskBytesPerSecond: 0, diskOperationsPerSecond: 0, networkBytesPerSecond: 0 });
-    const isEarly = (error) => ["ENOENT", "ECONNREFUSED"].includes(error.cause?.code) && !this.exited.signal.aborted;
+    const isEarly = (error) => /ENOENT|ECONNREFUSED/.test(error.message) && !this.exited.signal.aborted;
     while (await this.#send(load).catch((error) => isEarly(error) || Promise.reject(error))) await sleep(1);
   }
 
