@@ -3,6 +3,7 @@ import { Command } from "commander";
 import packageJson from "../package.json" with { type: "json" };
 import { addAdminCommands } from "./commands/admin.ts";
 import { addAuthCommands } from "./commands/auth.ts";
+import { addBenchCommand } from "./commands/bench.ts";
 import { addBuildCommands } from "./commands/build.ts";
 import { addCompletionCommands } from "./commands/completion.ts";
 import { addCopyCommand } from "./commands/copy.ts";
@@ -17,7 +18,7 @@ import { examples } from "./output.ts";
 const GROUPS: Record<string, ((program: Command) => void)[]> = {
   "Sandboxes:": [addRunCommands, addCopyCommand, addListCommands, addLifecycleCommands, addSnapshotCommands],
   "Templates:": [addBuildCommands, addTemplateCommands],
-  "Server:": [addHostCommands, addAdminCommands],
+  "Server:": [addHostCommands, addAdminCommands, addBenchCommand],
   "This machine:": [addAuthCommands, addCompletionCommands],
 };
 

@@ -1439,6 +1439,15 @@ components:
         status: { type: string, enum: [ready, draining, unhealthy], description: A node is unhealthy once its lease has lapsed. }
         version: { type: string, description: Brood's. }
         hypervisor: { type: string }
+        platform:
+          type: object
+          description: What its guests run on. Saved memory is restored only on a like hypervisor and CPU.
+          required: [hypervisorVersion, accelerator, cpu, hostKernel]
+          properties:
+            hypervisorVersion: { type: string }
+            accelerator: { type: string, enum: [kvm, tcg], description: With `tcg` guests are emulated. }
+            cpu: { type: string, description: "The vendor, family and model, or `emulated`." }
+            hostKernel: { type: string }
         sandboxCount: { type: integer, description: Running sandboxes. }
         address: { type: string, description: Where the other nodes reach it. }
         lastSeenAt: *time

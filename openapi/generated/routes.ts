@@ -676,6 +676,15 @@ export const NodeSchema = z
     status: z.enum(['ready', 'draining', 'unhealthy']),
     version: z.string(),
     hypervisor: z.string(),
+    platform: z
+      .object({
+        hypervisorVersion: z.string(),
+        accelerator: z.enum(['kvm', 'tcg']),
+        cpu: z.string(),
+        hostKernel: z.string(),
+      })
+      .exactOptional()
+      .openapi({ required: ['hypervisorVersion', 'accelerator', 'cpu', 'hostKernel'] }),
     sandboxCount: z.int(),
     address: z.string().exactOptional(),
     lastSeenAt: z.iso.datetime({ offset: true }).exactOptional(),

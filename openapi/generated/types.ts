@@ -1482,6 +1482,18 @@ export interface components {
             /** @description Brood's. */
             version: string;
             hypervisor: string;
+            /** @description What its guests run on. Saved memory is restored only on a like hypervisor and CPU. */
+            platform?: {
+                hypervisorVersion: string;
+                /**
+                 * @description With `tcg` guests are emulated.
+                 * @enum {string}
+                 */
+                accelerator: "kvm" | "tcg";
+                /** @description The vendor, family and model, or `emulated`. */
+                cpu: string;
+                hostKernel: string;
+            };
             /** @description Running sandboxes. */
             sandboxCount: number;
             /** @description Where the other nodes reach it. */

@@ -37,5 +37,7 @@ function nodeView({ id, status, url, seenAt, report }: NodeState): Schemas["Node
   const allocated = { allocatedCPU: used.vcpus, allocatedMemoryBytes: used.memoryMiB * 2 ** 20 };
   const metrics = { cpuCount, memoryTotalBytes, memoryUsedBytes, ...allocated };
   const membership = { address: url, lastSeenAt: seenAt?.toISOString() };
-  return { id, status, ...membership, version, hypervisor: origin.hypervisor.name, sandboxCount, metrics };
+  const { hypervisor: { name: hypervisor, version: hypervisorVersion, accelerator }, cpu, hostKernel } = origin;
+  const platform = { hypervisorVersion, accelerator, cpu, hostKernel };
+  return { id, status, ...membership, version, hypervisor, platform, sandboxCount, metrics };
 }
