@@ -18,6 +18,8 @@ export class Refusal extends Error {
       "Access-Control-Allow-Origin": "*",
       ...(this.status === 429 || this.status === 503) && { "Retry-After": "1" },
     }).end(body);
+    // Unlike Node, Deno never gets past an unread upload, and the next request on its connection would hang.
+    response.req.resume();
   }
 }
 

@@ -78,6 +78,15 @@ test.each([
   expect((await send({ agent })).status).toBe(413);
 });
 
+test("when the proxy refuses an upload, the client gets its answer and keeps its connection", async () => {
+  const { send } = await startRig();
+  const agent = new Agent({ keepAlive: true, maxSockets: 1 });
+  onTestFinished(() => agent.destroy());
+  const upload = { agent, id: "absent", port: 80, method: "PUT", body: Buffer.alloc(32 * MIB) };
+  expect((await send(upload)).status).toBe(502);
+  expect((await send({ agent })).text).toBe("api");
+});
+
 test("an upload that is cut short is an error to its reader", async () => {
   const reading = Promise.withResolvers();
   const { open } = await startRig({ fetch: (request) => new Promise(() => reading.resolve([request.text()])) });
