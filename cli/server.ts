@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { Builds } from "../api/builds/builds.ts";
+import { DataChecker } from "../api/collection/checker.ts";
 import { GarbageCollector } from "../api/collection/collector.ts";
 import { openDatabase } from "../api/db/database.ts";
 import { openPrivatePostgres } from "../api/db/private-postgres.ts";
@@ -122,9 +123,10 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
     }
   });
   const collector = new GarbageCollector({ ...shared, sandboxes, cluster });
+  const checker = new DataChecker({ ...shared, cluster });
   const domain = settings.domain ?? `brood.localhost:${listener.port}`;
   const [teams, monitor] = [new Teams(db, rootKey), new Monitor(db, host, sandboxes)];
-  const api = { ...shared, sandboxes, builds, teams, cluster, collector, monitor, domain };
+  const api = { ...shared, sandboxes, builds, teams, cluster, collector, checker, monitor, domain };
 
   await cluster.join(sandboxes);
   lasting(cluster);

@@ -726,6 +726,24 @@ paths:
         "404": *notFound
         default: *failure
 
+  /nodes/{nodeID}/check:
+    post:
+      operationId: checkNode
+      x-brood-forward: { to: named-node }
+      x-brood: true
+      tags: [operations]
+      summary: Read all that a node stores, and name what is damaged
+      description: It takes as long as reading the data does. A damaged file that the object store has is mended.
+      security: *admin
+      parameters: [*nodeID]
+      responses:
+        "200":
+          description: The check is over, whether or not it found faults.
+          content: { application/json: { schema: { $ref: "#/components/schemas/CheckReport" } } }
+        "404": *notFound
+        "409": *conflict
+        default: *failure
+
   /nodes/{nodeID}/drain:
     post:
       operationId: drainNode
@@ -1490,6 +1508,33 @@ components:
       properties:
         <<: *apiKey
         key: { type: string }
+    CheckReport:
+      type: object
+      required: [filesChecked, filesWithoutChecksums, faults]
+      properties:
+        filesChecked: { type: integer }
+        filesWithoutChecksums: { type: integer, description: "These were read, but a changed bit in them would not show." }
+        faults: { type: array, items: { $ref: "#/components/schemas/DataFault" } }
+    DataFault:
+      type: object
+      required: [id, state, detail, affects]
+      properties:
+        id: { type: string, description: "The file in the layers directory, or the row with a damaged manifest." }
+        state:
+          type: string
+          enum: [damaged, mended, unreadable]
+          description: "`unreadable` means that a registry or the object store did not answer."
+        detail: { type: string }
+        affects:
+          type: array
+          items:
+            type: object
+            required: [kind, id, team]
+            properties:
+              kind: { type: string, enum: [sandbox, template, snapshot, build_cache] }
+              id: { type: string }
+              team: { type: string }
+              name: { type: string }
     GarbageCollection:
       type: object
       required: [layersRemoved, bytesFreed]

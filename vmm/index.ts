@@ -41,6 +41,7 @@ export { openObjectStore } from "./remote/open-store.ts";
 export type { Credentials } from "./remote/registry/session.ts";
 export { LAYERS_PREFIX, readStoredFile, uploadLayer } from "./remote/stored-layers.ts";
 export { hasJails, mountRunDir, removeRunDir } from "./run-dir.ts";
+export { checkStoredData, type LayerCheck } from "./snapshots/check.ts";
 export { type Collected, type LayerHold, LayerStore } from "./snapshots/layer-store.ts";
 export {
   imageManifest,

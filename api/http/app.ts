@@ -8,6 +8,7 @@ import { randomId } from "../../vmm/sys/random-id.ts";
 import { Trace } from "../../vmm/sys/trace.ts";
 import type { Builds } from "../builds/builds.ts";
 import type { Cluster } from "../cluster/cluster.ts";
+import type { DataChecker } from "../collection/checker.ts";
 import type { GarbageCollector } from "../collection/collector.ts";
 import { ApiError } from "../errors.ts";
 import type { Monitor } from "../monitoring/monitor.ts";
@@ -45,6 +46,7 @@ export interface AppParts {
   teams: Teams;
   cluster: Cluster;
   collector: GarbageCollector;
+  checker: DataChecker;
   monitor: Monitor;
   /** Sandboxes are reached at `<port>-<id>.<domain>`. */
   domain: string;
@@ -78,7 +80,7 @@ export function createApp(parts: AppParts): Router {
   app.route("/", templateRoutes(templates));
   app.route("/", buildRoutes(builds, templates));
   app.route("/", adminRoutes(teams, collector, monitor));
-  app.route("/", nodeRoutes(cluster));
+  app.route("/", nodeRoutes(cluster, parts.checker));
   for (const [path, feature] of Object.entries(UNSUPPORTED)) {
     app.all(path, () => {
       throw new ApiError("unsupported", `Brood does not support ${feature}`, { errorCode: "unsupported" });

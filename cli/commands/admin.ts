@@ -1,4 +1,4 @@
-/** The operator's commands, which need an admin key: key, node and gc. */
+/** The operator's commands, which need an admin key: key, node, check and gc. */
 import type { Command } from "commander";
 import { unwrap } from "../../openapi/client.ts";
 import { forEachName } from "../failure.ts";
@@ -6,6 +6,7 @@ import { ago, examples, jsonOption, note, printList, printResult, withListOption
 import { withProgress } from "../progress.ts";
 import { matchPrefix, openSession, type Session } from "../session.ts";
 import { formatSize } from "../units.ts";
+import { addCheckCommand } from "./check.ts";
 
 export function addAdminCommands(program: Command): void {
   addKeyCommands(
@@ -16,6 +17,7 @@ export function addAdminCommands(program: Command): void {
     program.command("node").description("list and drain a cluster's nodes")
       .addHelpText("after", examples("brood node ls", "brood node drain 5f2c")),
   );
+  addCheckCommand(program);
   program.command("gc")
     .description("remove unused layers now, without waiting for the server to")
     .addOption(jsonOption())

@@ -733,6 +733,34 @@ export const CreatedApiKeySchema = z
   .openapi({ required: ['id', 'name', 'team', 'admin', 'createdAt', 'key'] })
   .openapi('CreatedApiKey')
 
+export const DataFaultSchema = z
+  .object({
+    id: z.string(),
+    state: z.enum(['damaged', 'mended', 'unreadable']),
+    detail: z.string(),
+    affects: z.array(
+      z
+        .object({
+          kind: z.enum(['sandbox', 'template', 'snapshot', 'build_cache']),
+          id: z.string(),
+          team: z.string(),
+          name: z.string().exactOptional(),
+        })
+        .openapi({ required: ['kind', 'id', 'team'] }),
+    ),
+  })
+  .openapi({ required: ['id', 'state', 'detail', 'affects'] })
+  .openapi('DataFault')
+
+export const CheckReportSchema = z
+  .object({
+    filesChecked: z.int(),
+    filesWithoutChecksums: z.int(),
+    faults: z.array(DataFaultSchema),
+  })
+  .openapi({ required: ['filesChecked', 'filesWithoutChecksums', 'faults'] })
+  .openapi('CheckReport')
+
 export const GarbageCollectionSchema = z
   .object({ layersRemoved: z.int(), bytesFreed: z.int() })
   .openapi({ required: ['layersRemoved', 'bytesFreed'] })
@@ -1862,6 +1890,19 @@ export const getNodeRoute = createRoute({
   operationId: 'getNode',
   request: { params: z.object({ nodeID: NodeIDParamsSchema }) },
   responses: { 200: { description: '', content: { 'application/json': { schema: NodeSchema } } } },
+  middleware: checkUrl,
+})
+
+export const checkNodeRoute = createRoute({
+  method: 'post',
+  path: '/nodes/{nodeID}/check',
+  tags: ['operations'],
+  summary: 'Read all that a node stores, and name what is damaged',
+  operationId: 'checkNode',
+  request: { params: z.object({ nodeID: NodeIDParamsSchema }) },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: CheckReportSchema } } },
+  },
   middleware: checkUrl,
 })
 

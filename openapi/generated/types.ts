@@ -667,6 +667,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/nodes/{nodeID}/check": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Read all that a node stores, and name what is damaged
+         * @description It takes as long as reading the data does. A damaged file that the object store has is mended.
+         */
+        post: operations["checkNode"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/nodes/{nodeID}/drain": {
         parameters: {
             query?: never;
@@ -1544,6 +1564,29 @@ export interface components {
             /** Format: date-time */
             createdAt: string;
             key: string;
+        };
+        CheckReport: {
+            filesChecked: number;
+            /** @description These were read, but a changed bit in them would not show. */
+            filesWithoutChecksums: number;
+            faults: components["schemas"]["DataFault"][];
+        };
+        DataFault: {
+            /** @description The file in the layers directory, or the row with a damaged manifest. */
+            id: string;
+            /**
+             * @description `unreadable` means that a registry or the object store did not answer.
+             * @enum {string}
+             */
+            state: "damaged" | "mended" | "unreadable";
+            detail: string;
+            affects: {
+                /** @enum {string} */
+                kind: "sandbox" | "template" | "snapshot" | "build_cache";
+                id: string;
+                team: string;
+                name?: string;
+            }[];
         };
         GarbageCollection: {
             layersRemoved: number;
@@ -2851,6 +2894,32 @@ export interface operations {
                 };
             };
             404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    checkNode: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A node's id. */
+                nodeID: components["parameters"]["nodeID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The check is over, whether or not it found faults. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["CheckReport"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            409: components["responses"]["Conflict"];
             default: components["responses"]["Failure"];
         };
     };

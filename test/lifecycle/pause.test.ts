@@ -2,6 +2,7 @@ import { Sandbox, SandboxNotFoundError } from "e2b";
 import { Buffer } from "node:buffer";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { broodWith } from "../cli/brood.ts";
 import { flipBit } from "../storage/fixture.ts";
 import { footprintOf, query, storedBytesOf, vmsOf } from "../support/footprint.ts";
 import { addToCounter, PATIENT, sh, startCounter } from "../support/guest.ts";
@@ -136,6 +137,9 @@ test("damage to a paused sandbox is named, never served, and leaves the rest of 
     expect(await stateOf(sbx)).toBe("paused");
   };
 
+  const brood = broodWith(() => ({ BROOD_DATA_DIR: server.dataDir }));
+  expect(await brood.json("check", "--json")).toMatchObject([{ faults: [] }]);
+
   const whole = await Deno.readFile(pathOf(memory));
   const dataEnd = Number(new DataView(whole.buffer).getBigUint64(32, true));
   await Deno.writeFile(
@@ -149,6 +153,11 @@ test("damage to a paused sandbox is named, never served, and leaves the rest of 
   await expectRefusal(memory);
 
   await flipBit(pathOf(disk), Buffer.from(await Deno.readFile(pathOf(disk))).indexOf("balance=1000") + 8);
+  const { code, stdout } = await brood.attempt(["check"]);
+  expect(code).toBe(1);
+  expect(stdout).toMatch(new RegExp(`Layer ${disk} is damaged.*\\n  sandbox ${sbx.sandboxId} of`));
+  expect(stdout).toMatch(new RegExp(`Layer ${memory} is missing.*\\n  sandbox ${sbx.sandboxId} of`));
+  expect(stdout).toContain("Faults: 2.");
   const booted = await server.request("POST", `/sandboxes/${sbx.sandboxId}/connect`, { timeout: 600, memory: false });
   expect(booted.status).toBe(201);
   expect(await sh(sbx, "cat note; cat account 2>&1 || true")).toBe("other\ncat: account: Input/output error");

@@ -3,7 +3,7 @@ import type { LayerId } from "../layers/layer-id.ts";
 import type { Storage } from "../storage/client/storage.ts";
 import type { LayerCheck } from "../storage/protocol.ts";
 import { VmmError } from "../sys/errors.ts";
-import type { LayerStore } from "./layer-store.ts";
+import type { DeviceStateRef, LayerStore } from "./layer-store.ts";
 import { layersOf, type Manifest } from "./manifest.ts";
 
 export type { LayerCheck };
@@ -11,20 +11,16 @@ export type { LayerCheck };
 /** Guests share the disk and the storage daemon with a check. */
 const FILES_AT_ONCE = 2;
 
-/** Reads, once, every file that the snapshots need and every one of `otherLayers`. The caller keeps them from collection. */
+/** Reads those of the files that `checks` does not have yet, and adds them. `memory` names a device state among them. */
 export async function checkStoredData(
   { storage, layers }: { storage: Storage; layers: LayerStore },
-  snapshots: readonly Manifest[],
-  otherLayers: readonly LayerId[],
-): Promise<Map<LayerId, LayerCheck>> {
-  const deviceStates = new Map(snapshots.flatMap(({ memory }) => memory ? [[memory.deviceState, memory]] : []));
-  const check = async (id: LayerId): Promise<[LayerId, LayerCheck]> => {
-    const saved = deviceStates.get(id);
-    return [id, await (saved ? layers.checkDeviceState(saved) : storage.checkLayer(id))];
-  };
-  return new Map(
-    await pMap(new Set([...snapshots.flatMap(layersOf), ...otherLayers]), check, { concurrency: FILES_AT_ONCE }),
-  );
+  files: readonly LayerId[],
+  checks: Map<LayerId, LayerCheck>,
+  memory?: DeviceStateRef,
+): Promise<void> {
+  await pMap(new Set(files.filter((id) => !checks.has(id))), async (id) => {
+    checks.set(id, await (id === memory?.deviceState ? layers.checkDeviceState(memory) : storage.checkLayer(id)));
+  }, { concurrency: FILES_AT_ONCE });
 }
 
 /** A guest that cannot read a page just dies. If a start has failed so, this gives the error that says why. */

@@ -1,10 +1,11 @@
 import type { Schemas } from "../../../openapi/client.ts";
 import * as routes from "../../../openapi/generated/routes.ts";
 import type { Cluster, NodeState } from "../../cluster/cluster.ts";
+import type { DataChecker } from "../../collection/checker.ts";
 import { notFound } from "../../errors.ts";
 import { newRouter, type Router } from "../router.ts";
 
-export function nodeRoutes(cluster: Cluster): Router {
+export function nodeRoutes(cluster: Cluster, checker: DataChecker): Router {
   const router = newRouter();
 
   async function findNode(id: string): Promise<NodeState> {
@@ -27,6 +28,11 @@ export function nodeRoutes(cluster: Cluster): Router {
     await findNode(c.req.valid("param").nodeID);
     await cluster.undrain();
     return c.body(null, 204);
+  });
+
+  router.openapi(routes.checkNodeRoute, async (c) => {
+    await findNode(c.req.valid("param").nodeID);
+    return c.json(await checker.check(), 200);
   });
 
   return router;
