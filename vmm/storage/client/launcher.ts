@@ -14,8 +14,12 @@ const RETRY_MS = 10;
 const SUPERVISOR_RETRY_MS = 1000;
 /** A daemon that crashed once has most likely recovered. */
 const MAX_FAILURES = 3;
-const SOURCE_DIRS = ["vmm/storage", "vmm/layers", "vmm/remote", "vmm/sys"];
-const DEPENDENCY_FILES = ["package.json", "deno.json"];
+/** All that the daemon loads, and what pins its libraries. A change to any of it restarts the daemon. */
+const DAEMON_SOURCES = [
+  "vmm/{storage,layers,remote,sys}/**/*.ts",
+  "vmm/network/{operator-policy,ipv4}.ts",
+  "{package,package-lock,deno}.json",
+];
 /** Each request makes a little garbage, which would otherwise grow the young heap to tens of megabytes. */
 const V8_FLAGS = "DENO_V8_FLAGS=--max-semi-space-size=1";
 
@@ -36,10 +40,7 @@ export class Launcher {
     const hash = createHash("sha256").update(
       JSON.stringify([entryCommand("storage-daemon"), Deno.version, V8_FLAGS, settings]),
     );
-    const code = SOURCE_DIRS.flatMap((dir) =>
-      globSync("**/*.ts", { cwd: packageFile(dir) }).map((name) => `${dir}/${name}`)
-    );
-    for (const path of [...code.sort(), ...DEPENDENCY_FILES]) hash.update(Deno.readFileSync(packageFile(path)));
+    for (const path of daemonSources()) hash.update(Deno.readFileSync(packageFile(path)));
     this.#build = hash.digest("hex");
   }
 
@@ -105,4 +106,9 @@ export class Launcher {
     remove(this.files.failure);
     return output.trim().slice(-2000);
   }
+}
+
+/** Relative to the package. */
+export function daemonSources(): string[] {
+  return globSync(DAEMON_SOURCES, { cwd: packageFile("") }).sort();
 }
