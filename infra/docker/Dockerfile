@@ -19,15 +19,19 @@ COPY infra infra
 COPY migrations migrations
 COPY openapi openapi
 COPY vmm vmm
-RUN deno run --allow-all infra/setup/main.ts packages \
+# The guests' kernel, the built-in templates and Firecracker are in the image, so that a node needs no mirror to start.
+# With HYPERVISOR=qemu, Firecracker is left out.
+ARG HYPERVISOR=auto
+ENV BROOD_CACHE_DIR=/opt/brood/cache
+RUN BROOD_HYPERVISOR=${HYPERVISOR} deno run --allow-all infra/setup/main.ts image \
   && apt-get install --yes --no-install-recommends curl tini \
   && apt-get clean && rm -rf /var/lib/apt/lists/* \
   && ln -s /opt/brood/infra/package/brood /usr/local/bin/brood
 
 ENV BROOD_LISTEN=0.0.0.0:8080
 EXPOSE 8080
-VOLUME ["/var/lib/brood", "/var/cache/brood"]
-# The first start makes the guests' kernel and templates in the cache volume.
+VOLUME ["/var/lib/brood"]
+# The first start boots the built-in templates.
 HEALTHCHECK --start-period=15m CMD ["curl", "--silent", "--fail", "http://127.0.0.1:8080/health"]
 # VMs and daemons are detached from the server, so something else has to reap them.
 ENTRYPOINT ["tini", "--", "/opt/brood/infra/docker/entrypoint"]

@@ -17,7 +17,6 @@ services:
       - 127.0.0.1:8080:8080
     volumes:
       - data:/var/lib/brood
-      - cache:/var/cache/brood
       # A container's own /dev would not show the ublk devices that are made later.
       - /dev:/dev
     depends_on:
@@ -42,5 +41,4 @@ services:
 
 volumes:
   data:
-  cache:
   postgres:

@@ -1,4 +1,5 @@
-/** Set-up: all that needs the network. Usage: `main.ts packages|serving|testing [COMMAND THAT FOLLOWS...]`. */
+/** Set-up: all that needs the network. Usage: `main.ts image|serving|testing [COMMAND THAT FOLLOWS...]`. */
+import { downloadFirecracker } from "../../vmm/assets/firecracker.ts";
 import { parseArgs } from "node:util";
 import { flagFor, readSettings, settingNames } from "../../cli/read-settings.ts";
 import type { Settings } from "../../cli/settings.ts";
@@ -13,7 +14,8 @@ import { ensureTestPrograms, TESTING_PACKAGES } from "./test-programs.ts";
 
 async function setUp(purpose: string, settings: Settings, progress: Progress): Promise<void> {
   await ensureSystemPackages({ ...SERVING_PACKAGES, ...purpose === "testing" ? TESTING_PACKAGES : {} }, progress);
-  if (purpose === "packages") return;
+  // The machine that builds the image need not have KVM for the one that runs it to want Firecracker.
+  if (purpose === "image" && settings.hypervisor !== "qemu") await downloadFirecracker(settings.cacheDir);
   const cache = new Cache(settings.cacheDir, progress);
   const jobs: Promise<unknown>[] = [fillCacheForServing(settings, progress)];
   if (purpose === "testing") jobs.push(ensureTestPrograms(cache, progress).then(() => ensureLabImage(cache)));

@@ -5,6 +5,9 @@ import { runLogged } from "./run-logged.ts";
 /** Debian 13, whose kernel is 6.12. Guests come from it whatever the host runs. */
 export const DEBIAN_SUITE = "trixie";
 
+/** Named outright: an Ubuntu host does not trust it by default, and mmdebstrap only notices that if it has gpg. */
+const KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg";
+
 const DPKG_OPTIONS = [
   "path-exclude=/usr/share/man/*",
   "path-exclude=/usr/share/info/*",
@@ -27,6 +30,7 @@ export async function bootstrapDebian(root: DebianRoot, rootDir: string, progres
     "mmdebstrap",
     "--verbose",
     "--architectures=amd64",
+    `--keyring=${KEYRING}`,
     `--variant=${root.variant}`,
     `--include=${root.packages.join(",")}`,
     ...DPKG_OPTIONS.map((option) => `--dpkgopt=${option}`),

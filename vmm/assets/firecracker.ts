@@ -12,7 +12,7 @@ import { run } from "../sys/run.ts";
 import { type Progress } from "./cache.ts";
 
 export const FIRECRACKER_VERSION = "1.16.1";
-const MAKERS_RELEASES_URL = "https://github.com/firecracker-microvm/firecracker/releases/download";
+const RELEASES_URL = "https://github.com/firecracker-microvm/firecracker/releases/download";
 
 const MAX_DOWNLOAD_BYTES = 128 << 20;
 const DOWNLOAD_TIMEOUT_MS = 10 * 60_000;
@@ -24,11 +24,11 @@ export async function ensureFirecracker(cacheDir: string, progress: Progress): P
   const isOurs = present?.firecrackerPath.startsWith(downloadedReleaseDir(cacheDir));
   if (present && (!isOurs || present.version === FIRECRACKER_VERSION)) return;
   progress(`Downloading Firecracker ${FIRECRACKER_VERSION}`);
-  await downloadFirecracker(cacheDir, MAKERS_RELEASES_URL);
+  await downloadFirecracker(cacheDir);
 }
 
 /** Installs the makers' release, once it matches the checksum published beside it. */
-export async function downloadFirecracker(cacheDir: string, releasesUrl: string): Promise<void> {
+export async function downloadFirecracker(cacheDir: string, releasesUrl = RELEASES_URL): Promise<void> {
   const suffix = `v${FIRECRACKER_VERSION}-x86_64`;
   const url = `${releasesUrl}/v${FIRECRACKER_VERSION}/firecracker-${suffix}.tgz`;
   const published = new TextDecoder().decode(await download(`${url}.sha256.txt`)).match(/^[0-9a-f]{64}\b/)?.[0];

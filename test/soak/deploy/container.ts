@@ -1,10 +1,10 @@
-/** Runs under test/isolate, with the image that image.ts built. */
+/** Runs under test/isolate, with the image that image.ts built. It has no route out, and so no mirror. */
 import { Sandbox } from "e2b";
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { run } from "../../../vmm/sys/run.ts";
 
-const [dir, cacheDir, ...storage] = Deno.args;
+const [dir, ...storage] = Deno.args;
 // crun does not support hosts that mix cgroup v1 and v2.
 const podman = [
   "podman",
@@ -21,7 +21,7 @@ const options = { apiUrl: url, sandboxUrl: url, apiKey: `e2b_${"0".repeat(40)}`,
 async function startContainer() {
   const [program, ...args] = [
     [...podman, "run", "--rm", "--name=brood", "--privileged", "--cgroupns=host", "--network=host"],
-    [`--volume=${dir}/data:/var/lib/brood`, `--volume=${cacheDir}:/var/cache/brood`],
+    [`--volume=${dir}/data:/var/lib/brood`],
     [`--env=BROOD_API_KEY=${options.apiKey}`, "--no-healthcheck", "localhost/brood"],
   ].flat();
   let hasEnded = false;

@@ -28,6 +28,7 @@ await runLogged(
   buildah(
     ...["build", "--format=docker", "--isolation=chroot", "--pull-never", "--tag=localhost/brood"],
     ...["--build-arg=BASE_IMAGE=localhost/base-image", "--build-arg=NODE_IMAGE=localhost/node-image"],
+    "--build-arg=HYPERVISOR=qemu",
     ...[`--file=${packageFile("infra/docker/Dockerfile")}`, packageFile("")],
   ),
   (line) => line.includes("STEP") && console.error(line),
@@ -35,7 +36,7 @@ await runLogged(
 console.error(await run(buildah("images", "localhost/brood")));
 
 const deno = entryCommand("main").slice(0, -1);
-const args = [...deno, packageFile("test/soak/deploy/container.ts"), dir, cache.dir, ...storage];
+const args = [...deno, packageFile("test/soak/deploy/container.ts"), dir, ...storage];
 Deno.exitCode = (await new Deno.Command(packageFile("test/isolate"), { args }).spawn().status).code;
 if (Deno.exitCode === 0) await run(["rm", "-rf", "--one-file-system", dir]);
 else console.error(`The image and the data directory are kept in ${dir}`);
