@@ -1,9 +1,11 @@
 import type { BuildSettings } from "../api/builds/queue.ts";
-import { readAuthFile } from "../vmm/index.ts";
+import { newManifestCache, readAuthFile } from "../vmm/index.ts";
 import type { Settings } from "./settings.ts";
 
 export async function buildSettingsOf(settings: Settings): Promise<BuildSettings> {
   const { parallelBuilds, maxUploadBytes, registryAuthFile, allowedRanges, deniedRanges } = settings;
+  // It is read again at each use, but a mistake should show now.
+  if (registryAuthFile) await readAuthFile(registryAuthFile);
   return {
     parallelBuilds,
     maxUploadBytes,
@@ -13,8 +15,9 @@ export async function buildSettingsOf(settings: Settings): Promise<BuildSettings
       allowed: settings.allowedRegistries,
       private: settings.privateRegistries,
       mirrors: settings.registryMirrors,
-      credentials: registryAuthFile ? await readAuthFile(registryAuthFile) : new Map(),
+      authFile: registryAuthFile,
       denyList: { allowedRanges, deniedRanges },
+      manifests: newManifestCache(),
     },
   };
 }

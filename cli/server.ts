@@ -81,6 +81,7 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
     settings.diskReserveBytes,
     store && ((id) => readStoredFile(store, id)),
   );
+  const { layerCacheBytes: cacheBytes, registryAuthFile: authFile } = settings;
   const storage = lasting(
     await openStorage({
       layersDir: layers.dir,
@@ -88,7 +89,7 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
       runDir,
       diskTransport: settings.diskTransport,
       reserveBytes: layers.reserveBytes,
-      sources: { cacheDir: `${path}/blocks`, cacheBytes: settings.layerCacheBytes, store: sharing.store },
+      sources: { cacheDir: `${path}/blocks`, cacheBytes, store: sharing.store, authFile },
       log,
     }),
   );

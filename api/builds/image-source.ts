@@ -45,7 +45,7 @@ export function imageSource(
   return {
     name: formatReference(reference),
     cacheOwner: login ? caller.teamId : EVERY_TEAM,
-    open: (signal) => openRegistryImage(address, reference.version, { signal }),
+    open: (signal) => openRegistryImage(address, reference.version, { signal, manifests: policy.manifests }),
   };
 }
 

@@ -1,9 +1,9 @@
 /** Set-up: all that needs the network. Usage: `main.ts image|serving|testing [COMMAND THAT FOLLOWS...]`. */
-import { downloadFirecracker } from "../../vmm/assets/firecracker.ts";
 import { parseArgs } from "node:util";
 import { flagFor, readSettings, settingNames } from "../../cli/read-settings.ts";
 import type { Settings } from "../../cli/settings.ts";
 import { Cache, type Progress } from "../../vmm/assets/cache.ts";
+import { downloadFirecracker } from "../../vmm/assets/firecracker.ts";
 import { SERVING_PACKAGES } from "../../vmm/assets/packages.ts";
 import { fillCacheForServing } from "../../vmm/assets/serving.ts";
 import { ensureSystemPackages } from "../../vmm/assets/system-packages.ts";

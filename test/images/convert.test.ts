@@ -23,7 +23,11 @@ const addressOf = (repository, credentials?) => ({ origin: registry.url, reposit
 const pull = (repository, credentials?) => openRegistryImage(addressOf(repository, credentials), "latest");
 
 async function startWorkspace() {
-  const { storage, layersDir, dataDir } = await startStorage();
+  const started = await startStorage();
+  const { layersDir, dataDir } = started;
+  const authFile = `${dataDir}/config.json`;
+  await started.reopen({ sources: { ...started.sources, authFile } });
+  const { storage } = started;
   const scratchDir = await Deno.makeTempDir({ dir: dataDir });
   const nothing = () => {};
   const signal = new AbortController().signal;
@@ -35,6 +39,7 @@ async function startWorkspace() {
   };
   return {
     ...workspace,
+    authFile,
     layerBytes: () => readdirSync(layersDir).reduce((sum, name) => sum + statSync(`${layersDir}/${name}`).size, 0),
     async convert(opening, sizeBytes = DISK_BYTES) {
       using image = await opening;
@@ -128,11 +133,21 @@ test("a pushed disk comes back without being downloaded, and can be pushed on", 
   expect(registry.requests.filter((request) => request.includes("uploads"))).toEqual([]);
 
   registry.bytesServed = 0;
-  const opening = pull("private/lazy", credentials);
+  Deno.writeFileSync(host.authFile, json({ auths: { [registry.host]: credentials } }));
+  const opening = openRegistryImage({ ...addressOf("private/lazy"), authFile: host.authFile }, "latest");
   const lazy = await host.convert(opening);
   expect((await opening).settings).toEqual(settings);
   expect(registry.bytesServed).toBeLessThan(0.1 * MiB);
   expect(await host.read(lazy, "/top")).toBe("pushed");
+
+  // A team's own password is never stored, so its image is downloaded.
+  const copied = await host.convert(pull("private/lazy", credentials));
+  for (const id of [...lazy.stack, ...copied.stack]) {
+    expect(readFileSync(`${host.layersDir}/${id}`).includes(credentials.password)).toBe(false);
+  }
+  registry.requests.length = 0;
+  expect(await host.read(copied, "/top")).toBe("pushed");
+  expect(registry.requests).toEqual([]);
 
   await push(lazy, "onward");
   expect(await host.read(await host.convert(pull("onward")), "/top")).toBe("pushed");

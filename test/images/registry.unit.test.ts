@@ -1,13 +1,15 @@
 import { Buffer } from "node:buffer";
-import { afterAll, beforeEach, expect, onTestFinished, test } from "vitest";
-import { formatReference, namesRegistry, parseReference } from "../../vmm/images/reference.ts";
-import { readAuthFile } from "../../vmm/images/registry/auth-file.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import { afterAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { pullAddress, pushAddress } from "../../vmm/images/registry/policy.ts";
-import { openRegistryImage } from "../../vmm/images/registry/pull.ts";
+import { newManifestCache, openRegistryImage } from "../../vmm/images/registry/pull.ts";
+import { lookUpCredentials } from "../../vmm/remote/registry/auth-file.ts";
 import { BlobRangeReader } from "../../vmm/remote/registry/blob-locator.ts";
+import { formatReference, namesRegistry, parseReference } from "../../vmm/remote/registry/reference.ts";
 import type { RepositoryAddress } from "../../vmm/remote/registry/session.ts";
 import { digestOf, readAll } from "../../vmm/sys/bytes.ts";
 import { parseMirror, parseRegistryUrl } from "../../vmm/sys/registry-url.ts";
+import { noise, scratchDir } from "../remote/bytes.ts";
 import { descriptorOf, imageOf, json, layerOf, OCI_INDEX, OCI_MANIFEST } from "../support/image-fixtures.ts";
 import { requirePassword, startRegistry } from "../support/registry.ts";
 
@@ -27,6 +29,11 @@ const denyList = { allowedRanges: ["127.0.0.1"] };
 async function pull(changes: Partial<RepositoryAddress> = {}, version = "latest", silenceLimitMs?: number) {
   using pulled = await openRegistryImage({ ...address, ...changes }, version, { silenceLimitMs });
   return { ...pulled, content: await readAll(pulled.layers[0].read(), Infinity, "The layer") };
+}
+
+function authFileOf(content: object, path = `${scratchDir()}/config.json`) {
+  Deno.writeFileSync(path, json(content));
+  return path;
 }
 
 /** Another server, which records the `Authorization` of each request. */
@@ -61,22 +68,27 @@ test.each(["", "UPPER", "a.b/../c", "a.b/c?d", "a.b/c:", "a.b/c:d/e", "u@a.b/c",
 );
 
 test("the policy picks mirrors, trust and credentials", async () => {
-  const path = await Deno.makeTempFile();
-  onTestFinished(() => Deno.remove(path));
-  await Deno.writeFile(path, json({ auths: { "https://in.example/v1/": { auth: btoa("ann:se:cret") } } }));
+  const authFile = authFileOf({ auths: { "https://in.example/v1/": { auth: btoa("ann:se:cret") } } });
   const policy = {
     allowed: ["docker.io", "in.example", "out.example"],
     private: [parseRegistryUrl("http://in.example")],
     mirrors: [parseMirror("https://mirror.example/hub")],
-    credentials: await readAuthFile(path),
+    authFile,
     denyList,
   };
   const of = (text: string, own?: typeof credentials) => pullAddress(policy, parseReference(text), own);
-  expect(of("a")).toEqual({ origin: "https://mirror.example", repository: "hub/library/a", denyList: "none" });
+  expect(of("a")).toEqual({
+    origin: "https://mirror.example",
+    repository: "hub/library/a",
+    authFile,
+    denyList: "none",
+  });
   expect(of("a", credentials)).toMatchObject({ origin: "https://registry-1.docker.io", denyList });
-  expect(of("in.example/a")).toEqual({ origin: "http://in.example", repository: "a", credentials, denyList: "none" });
-  expect(of("out.example/a")).toEqual({ origin: "https://out.example", repository: "a", denyList });
-  expect(pushAddress(policy, parseReference("in.example/a")).credentials).toBeUndefined();
+  expect(of("in.example/a")).toEqual({ origin: "http://in.example", repository: "a", authFile, denyList: "none" });
+  expect(await lookUpCredentials(authFile, "in.example", "a")).toEqual(credentials);
+  expect(of("out.example/a")).toEqual({ origin: "https://out.example", repository: "a", authFile, denyList });
+  expect(of("in.example/a", credentials).authFile).toBeUndefined();
+  expect(pushAddress(policy, parseReference("in.example/a"))).toEqual({ ...of("in.example/a"), authFile: undefined });
   expect(() => of("other.example/a")).toThrow("not an allowed registry");
 });
 
@@ -257,4 +269,140 @@ test("ranges come from the redirect's target until its link expires, and are nev
   expect(await reader.read(1, 2)).toEqual(layer.blob.subarray(1, 3));
   registry.intercept = () => new Response("ab");
   await expect(reader.read(1, 2)).rejects.toThrow("did not send bytes 1-2");
+});
+
+test.each([
+  ["seconds", (_end: Date) => "2"],
+  ["a date", (end: Date) => end.toUTCString()],
+])("a registry that asks for a wait, in %s, is not asked before its end", async (_form, header) => {
+  const askedAtMs: number[] = [];
+  const end = new Date(Math.floor(Date.now() / 1000 + 2) * 1000);
+  const headers = { "retry-after": header(end) };
+  registry.intercept = (_request, pass) =>
+    askedAtMs.push(Date.now()) === 1 ? new Response(null, { status: 429, headers }) : pass();
+  expect((await pull()).content).toEqual(layer.blob);
+  expect(askedAtMs[1]).toBeGreaterThanOrEqual(end.getTime());
+});
+
+test("a registry that asks for a wait of hours is asked once, and the error says how long", async () => {
+  registry.requests.length = 0;
+  registry.intercept = () => new Response(null, { status: 429, headers: { "retry-after": "21600" } });
+  await expect(pull()).rejects.toMatchObject({ code: "unavailable", message: expect.stringContaining("21600 s") });
+  expect(registry.requests).toHaveLength(1);
+});
+
+describe("a download that breaks", async () => {
+  const large = layerOf([{ path: "file", content: noise(600_000) }]);
+  await registry.push("app:large", imageOf([large]));
+
+  /** Each answer breaks off at the offset that `endOf` gives for its start. Returns the starts that were asked for. */
+  function breakDownloads(endOf: (start: number) => number, heedsRanges = true) {
+    const starts: number[] = [];
+    registry.intercept = ({ url, headers }, pass) => {
+      if (!url.includes(digestOf(large.blob))) return pass();
+      const asked = Number(/^bytes=(\d+)-$/.exec(headers.get("range") ?? "")?.[1] ?? 0);
+      starts.push(asked);
+      const [start, end] = [heedsRanges ? asked : 0, endOf(asked)];
+      const whole = { "content-length": `${large.blob.length - start}` };
+      const body = ReadableStream.from((async function*() {
+        yield large.blob.subarray(start, end);
+        await sleep(100);
+      })());
+      return new Response(body, { status: start > 0 ? 206 : 200, headers: whole });
+    };
+    return starts;
+  }
+
+  test.each([true, false])("goes on from where it was, however often (ranges heeded: %s)", async (heedsRanges) => {
+    const starts = breakDownloads((start) => start + 110_000, heedsRanges);
+    expect((await pull({}, "large")).content.equals(large.blob)).toBe(true);
+    expect(starts.length).toBeGreaterThan(5);
+    expect(starts.every((start, at) => at === 0 || start > starts[at - 1])).toBe(true);
+  });
+
+  test("is given up when it gets no further", async () => {
+    const starts = breakDownloads(() => 1000, false);
+    await expect(pull({}, "large")).rejects.toMatchObject({ code: "unavailable" });
+    expect(starts).toEqual([0, 1000, 1000, 1000]);
+  });
+});
+
+test("a tag that has not moved costs no GET of a manifest, and is still refused to a stranger", async () => {
+  const manifests = newManifestCache();
+  const open = async (login?) => {
+    const own = { ...address, repository: "private/app", credentials: login };
+    using opened = await openRegistryImage(own, "moving", { manifests });
+    return opened.settings.workdir;
+  };
+  await registry.push("private/app:moving", image);
+  registry.intercept = requirePassword(credentials.username, credentials.password);
+  await open(credentials);
+  registry.requests.length = 0;
+  expect(await open(credentials)).toBe("/app");
+  expect(new Set(registry.requests.filter((it) => it.includes("/manifests/")))).toEqual(
+    new Set(["HEAD /v2/private/app/manifests/moving"]),
+  );
+  await expect(open()).rejects.toMatchObject({ code: "forbidden" });
+  await registry.push("private/app:moving", imageOf([layer], { WorkingDir: "/moved" }));
+  expect(await open(credentials)).toBe("/moved");
+});
+
+describe("the auth file", () => {
+  const login = (password: string) => ({ auth: btoa(`ann:${password}`) });
+  const HUB = "https://index.docker.io/v1/";
+  const auths = {
+    [HUB]: login("hub"),
+    [`${HUB}access-token`]: login("access"),
+    [`${HUB}refresh-token`]: login("refresh"),
+    "quay.example/team/app": login("app"),
+    "quay.example": login("host"),
+    "quay.example/team": login("team"),
+    "https://Old.example:5000/any/path": login("url"),
+    "plain.example": { username: "ann", password: "plain" },
+    "empty.example": {},
+  };
+
+  test.each([
+    ["registry-1.docker.io", "library/a", "hub"],
+    ["quay.example", "team/app", "app"],
+    ["quay.example", "team/apple", "team"],
+    ["quay.example", "teams/app", "host"],
+    ["old.example:5000", "a", "url"],
+    ["plain.example", "a", "plain"],
+    ["empty.example", "a", undefined],
+    ["quay.example.other", "a", undefined],
+    ["old.example", "a", undefined],
+  ])("gives %s/%s the password %s", async (host, repository, password) => {
+    expect((await lookUpCredentials(authFileOf({ auths }), host, repository))?.password).toBe(password);
+  });
+
+  test("may leave a secret to a helper, which is asked only for the registries that the file lists", async () => {
+    const dir = scratchDir();
+    const script = `#!/bin/sh\nprintf '{"Username":"ann","Secret":"%s %s"}' "$1" "$(cat)"`;
+    Deno.writeTextFileSync(`${dir}/docker-credential-test`, script, { mode: 0o755 });
+    vi.stubEnv("PATH", `${dir}:${Deno.env.get("PATH")}`);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const ask = async (content, host) => (await lookUpCredentials(authFileOf(content), host, "a"))?.password;
+    expect(await ask({ credHelpers: { "ecr.example": "test" } }, "ecr.example")).toBe("get ecr.example");
+    expect(await ask({ auths: { [HUB]: {} }, credsStore: "test" }, "docker.io")).toBe(`get ${HUB}`);
+    expect(await ask({ auths: { [HUB]: {} }, credsStore: "test" }, "other.example")).toBeUndefined();
+  });
+
+  test("that names an absent helper says so when a pull is refused", async () => {
+    registry.intercept = requirePassword("ann", "any");
+    const authFile = authFileOf({ credHelpers: { [registry.host]: "absent" } });
+    await expect(pull({ repository: "private/app", authFile })).rejects.toThrow("docker-credential-absent");
+  });
+
+  test("may hold an identity token, which is exchanged at the token server", async () => {
+    let form;
+    const tokens = elsewhere(async (request) => {
+      form = Object.fromEntries(await request.formData());
+      return Response.json({ access_token: "granted" });
+    });
+    registry.intercept = (request, pass) =>
+      request.headers.get("authorization") === "Bearer granted" ? pass() : challenge(tokens.url);
+    await pull({ authFile: authFileOf({ auths: { [registry.host]: { auth: btoa("0:"), identitytoken: "id" } } }) });
+    expect(form).toMatchObject({ grant_type: "refresh_token", refresh_token: "id", scope: "repository:app:pull" });
+  });
 });

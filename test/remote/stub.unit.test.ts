@@ -6,10 +6,15 @@ import { digestOf } from "../../vmm/sys/bytes.ts";
 import { noise, readRange, scratchDir, zfileOf } from "./bytes.ts";
 
 /** A layers directory with a stub for `blob`, which a minimal registry serves. test/images uses a real one. */
-async function stubbed(blob, options = {}) {
-  const registry = { sentBytes: 0, isDown: false };
+async function stubbed(blob, options = {}, credentials = undefined) {
+  const registry = { sentBytes: 0, isDown: false, password: undefined };
   const server = Deno.serve({ hostname: "127.0.0.1", port: 0, onListen() {} }, (request) => {
     if (registry.isDown) return new Response(null, { status: 503 });
+    const given = request.headers.get("authorization");
+    if (registry.password && given !== `Basic ${btoa(`ann:${registry.password}`)}`) {
+      // As Amazon's registry does.
+      return new Response(null, given ? { status: 403 } : { status: 401, headers: { "www-authenticate": "Basic" } });
+    }
     const [first, last] = request.headers.get("range").match(/\d+/g).map(Number);
     registry.sentBytes += last + 1 - first;
     const headers = { "content-range": `bytes ${first}-${last}/${blob.length}` };
@@ -24,6 +29,7 @@ async function stubbed(blob, options = {}) {
     digest: digestOf(blob),
     sizeBytes: blob.length,
     denyList: "none",
+    credentials,
   });
   const sources = openLayerSources(dir, {
     cacheDir: scratchDir(),
@@ -36,7 +42,7 @@ async function stubbed(blob, options = {}) {
     onTestFinished(() => layer.close());
     return layer;
   }
-  return { registry, open, path: `${dir}/${id}` };
+  return { registry, origin, open, path: `${dir}/${id}` };
 }
 
 test("a stub reads its blob on demand, and from the cache while the registry is down", async () => {
@@ -54,6 +60,24 @@ test("an outage gives an error that names the registry", async () => {
   const { registry, open } = await stubbed(noise(1000), { retryMs: 300 });
   registry.isDown = true;
   await expect(open()).rejects.toMatchObject({ code: "unavailable", message: expect.stringContaining("127.0.0.1") });
+});
+
+test.each([
+  ["no password", undefined],
+  ["an old release's password", { username: "ann", password: "first" }],
+])("a stub with %s is read on when the password is renewed", async (_name, stored) => {
+  const content = noise(2_000_000);
+  const authFile = `${scratchDir()}/config.json`;
+  const { registry, origin, open } = await stubbed(content, { authFile }, stored);
+  const logIn = (password) =>
+    Deno.writeTextFileSync(authFile, JSON.stringify({ auths: { [origin]: { username: "ann", password } } }));
+  registry.password = "first";
+  logIn(stored ? "of no use" : "first");
+  const layer = await open();
+  registry.password = "second";
+  const waiting = readRange(layer, 1_000_000, 100);
+  setTimeout(() => logIn("second"), 200);
+  expect(await waiting).toEqual(content.subarray(1_000_000, 1_000_100));
 });
 
 test("a blob that looks like a stub is not followed", async () => {

@@ -3,7 +3,8 @@ import { posix } from "node:path";
 import { z } from "zod";
 import { type Chunks, limited } from "../sys/bytes.ts";
 import { VmmError } from "../sys/errors.ts";
-import { type BlobStore, type Image, Index, parseConfig, parseDocument, readDocument, resolveImage } from "./image.ts";
+import { parseDocument } from "../sys/json.ts";
+import { type BlobStore, type Image, Index, parseConfig, readDocument, resolveImage } from "./image.ts";
 import { readTar } from "./unpack/tar-reader.ts";
 
 /** skopeo's spelling: a transport, an absolute path, and which image if the file has several. */

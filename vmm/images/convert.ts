@@ -1,10 +1,8 @@
 import { layerPath, newLayerId, type Stack } from "../layers/layer-id.ts";
 import { MAX_IMAGE_BYTES } from "../layers/lsmt.ts";
 import { layerFromRawImage } from "../layers/raw-image.ts";
-import { REGISTRY_RETRIES } from "../remote/registry/session.ts";
 import { digestOf } from "../sys/bytes.ts";
 import { VmmError } from "../sys/errors.ts";
-import { withRetries } from "../sys/retry.ts";
 import type { Image, ImageLayer } from "./image.ts";
 import { adoptOverlaybdImage } from "./overlaybd.ts";
 import { formatDisk, unpackLayer } from "./unpack/unpack-layer.ts";
@@ -116,9 +114,8 @@ class Downloads implements AsyncDisposable {
     if (!this.#paths.has(at)) {
       const signal = AbortSignal.any([this.workspace.signal, this.#ended.signal]);
       const path = `${this.workspace.scratchDir}/layer-${at}`;
-      const download = () => writeScratchFile({ ...this.workspace, signal }, path, this.layers[at].read(signal));
-      const limits = { ...REGISTRY_RETRIES, signal };
-      this.#paths.set(at, withRetries(`pull layer ${at + 1}`, limits, download).then(() => path));
+      const download = writeScratchFile({ ...this.workspace, signal }, path, this.layers[at].read(signal));
+      this.#paths.set(at, download.then(() => path));
       this.#paths.get(at)!.catch(() => {});
     }
     return this.#paths.get(at)!;

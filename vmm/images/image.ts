@@ -1,8 +1,9 @@
 import { z } from "zod";
 import type { BlobLocator } from "../remote/registry/blob-locator.ts";
+import { DIGEST } from "../remote/registry/reference.ts";
 import { type Chunks, digestOf, readAll, verified } from "../sys/bytes.ts";
 import { VmmError } from "../sys/errors.ts";
-import { DIGEST } from "./reference.ts";
+import { parseDocument } from "../sys/json.ts";
 
 /** An image whose manifest and configuration have been read, and whose layers have not. */
 export interface Image extends Disposable {
@@ -35,7 +36,7 @@ export interface BlobStore {
   readConfig(digest: string): Promise<Uint8Array>;
   /** Unverified, and no longer than `blob.size`. */
   readLayer(blob: Descriptor, signal?: AbortSignal): Chunks;
-  locate?(blob: Descriptor): BlobLocator;
+  locate?(blob: Descriptor): BlobLocator | undefined;
 }
 
 export const MAX_DOCUMENT_BYTES = 4 * 2 ** 20;
@@ -101,20 +102,6 @@ export function parseConfig(document: Uint8Array, layerCount: number): { setting
   const pairs = (config?.Env ?? []).map((entry) => /^([^=]+)=(.*)$/s.exec(entry)?.slice(1)).filter((pair) => !!pair);
   const env = Object.fromEntries(pairs);
   return { settings: { env, workdir: config?.WorkingDir || undefined, user: config?.User || undefined }, diffIds };
-}
-
-/** The error never quotes the document, which may hold a secret. */
-export function parseDocument<T>(schema: z.ZodType<T>, document: Uint8Array, what: string): T {
-  let json: unknown;
-  try {
-    json = JSON.parse(new TextDecoder().decode(document));
-  } catch {
-    throw new VmmError("invalid", `${what} is not JSON`);
-  }
-  const { success, data, error } = schema.safeParse(json);
-  if (success) return data;
-  const where = error.issues[0].path.join(".").slice(0, 100);
-  throw new VmmError("invalid", `${what} is not in a supported format${where && `, at ${where}`}`);
 }
 
 export function readDocument(chunks: Chunks, what: string): Promise<Uint8Array> {

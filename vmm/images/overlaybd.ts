@@ -33,10 +33,10 @@ export async function adoptOverlaybdImage(layers: ImageLayer[], workspace: Works
 }
 
 /**
- * The id also names the layer's cached blocks, which no digest vouches for. So it covers where they come from and
- * with whose credentials: no registry can poison another's layers, and no team reads what another's password fetched.
+ * The id also names the layer's cached blocks, which no digest vouches for. So it covers where they come from, and no
+ * registry can poison another's layers. Each node that reads the stub has an auth file of its own.
  */
-async function addStub(locator: BlobLocator, { layersDir, hold }: Workspace): Promise<LayerId> {
+async function addStub({ authFile: _, ...locator }: BlobLocator, { layersDir, hold }: Workspace): Promise<LayerId> {
   const id = idOf(JSON.stringify(locator));
   hold(id);
   await writeStub(layerPath(layersDir, id), locator);

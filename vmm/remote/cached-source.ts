@@ -1,3 +1,4 @@
+import { VmmError } from "../sys/errors.ts";
 import { withRetries } from "../sys/retry.ts";
 import { settleAll } from "../sys/settle.ts";
 import type { ChunkCache } from "./chunk-cache.ts";
@@ -23,6 +24,8 @@ const ATTEMPT_MS = 20_000;
 /** Reads a remote object through the cache, fetching each missing chunk once however many readers wait for it. */
 export class CachedSource implements StoredBytes {
   readonly sizeBytes: number;
+  /** Set once guests depend on it. Access that is lost then, say while keys are changed, is an outage like any other. */
+  retriesRefusals = false;
   /** By chunk number. */
   readonly #fetches = new Map<number, Promise<Uint8Array>>();
   readonly #closed = new AbortController();
@@ -94,7 +97,10 @@ export class CachedSource implements StoredBytes {
   #fetch(start: number, end: number): Promise<Uint8Array> {
     const limits = { totalMs: this.retryMs, attemptMs: ATTEMPT_MS, signal: this.#closed.signal };
     return withRetries(`read ${this.remote.name}`, limits, async (signal) => {
-      const bytes = await this.remote.fetchRange(start, end - start, signal);
+      const bytes = await this.remote.fetchRange(start, end - start, signal).catch((error) => {
+        const mayPass = this.retriesRefusals && error instanceof VmmError && error.code === "forbidden";
+        throw mayPass ? new VmmError("unavailable", error.message) : error;
+      });
       if (bytes.length !== end - start) throw new Error(`asked for ${end - start} bytes and got ${bytes.length}`);
       return bytes;
     });

@@ -25,6 +25,8 @@ export interface SourceOptions {
   /** Needed if several processes use the cache at once. */
   cacheShare?: CacheShare;
   store?: StoreOptions;
+  /** The operator's credentials for registries. */
+  authFile?: string;
   /** How long a read waits out an outage before it fails. By default that depends on what is read. */
   retryMs?: number;
 }
@@ -65,7 +67,8 @@ export function openLayerSources(layersDir: string, options: SourceOptions): Lay
     file.close();
     // What a registry sends is never taken for a stub: it must not choose where we connect to.
     const unwrap = (source: StoredBytes) => unwrapBlob(source, `Layer ${blob.digest}`);
-    return await openRemote(await registryObject(blob), `${id}-blob`, REGISTRY_RETRY_MS, unwrap);
+    const object = await registryObject({ ...blob, authFile: options.authFile });
+    return await openRemote(object, `${id}-blob`, REGISTRY_RETRY_MS, unwrap);
   }
 
   function openLocal(id: LayerId): ByteSource | undefined {
@@ -99,6 +102,7 @@ export function openLayerSources(layersDir: string, options: SourceOptions): Lay
     try {
       const plain = await unwrap(source);
       source.retryMs = options.retryMs ?? readRetryMs;
+      source.retriesRefusals = true;
       return plain;
     } catch (error) {
       if (error instanceof CorruptLayerError) source.forget(0, source.sizeBytes);

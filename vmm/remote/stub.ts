@@ -13,7 +13,7 @@ export function isStub(head: Uint8Array): boolean {
   return String.fromCharCode(...head.subarray(0, MAGIC.length)) === MAGIC;
 }
 
-/** Writes and syncs a stub, which appears whole or not at all. Only root can read it, as it may hold a password. */
+/** Writes and syncs a stub, which appears whole or not at all. */
 export async function writeStub(path: string, blob: BlobLocator): Promise<void> {
   await writeDurably(path, MAGIC + JSON.stringify({ version: VERSION, blob }));
 }

@@ -1,4 +1,5 @@
-import pRetry from "p-retry";
+import { setTimeout as sleep } from "node:timers/promises";
+import pRetry, { type RetryContext } from "p-retry";
 import pTimeout from "p-timeout";
 import { messageOf, VmmError } from "./errors.ts";
 
@@ -12,6 +13,16 @@ export interface RetryLimits {
   /** Each later pause is twice as long, up to two seconds. */
   firstPauseMs?: number;
   signal?: AbortSignal;
+}
+
+/** A server that asks for a longer wait is not waited for. */
+const MAX_RETRY_AFTER_MS = 60_000;
+
+/** The server has said when to come back. */
+export class RetryAfterError extends VmmError {
+  constructor(message: string, readonly waitMs: number) {
+    super("unavailable", `${message}. It asks for a wait of ${Math.ceil(waitMs / 1000)} s`);
+  }
 }
 
 /**
@@ -39,7 +50,10 @@ export function withRetries<T>(
     maxTimeout: 2000,
     randomize: true,
     signal,
-    shouldRetry: ({ error, retryDelay }) =>
-      (error as VmmError).code === "unavailable" && performance.now() + retryDelay < deadline,
+    async shouldRetry({ error: { code, cause }, retryDelay }: RetryContext & { error: Partial<VmmError> }) {
+      const waitMs = cause instanceof RetryAfterError ? cause.waitMs : 0;
+      const isInTime = waitMs <= MAX_RETRY_AFTER_MS && performance.now() + waitMs + retryDelay < deadline;
+      return code === "unavailable" && isInTime && await sleep(waitMs, true, { signal }).catch(() => false);
+    },
   });
 }

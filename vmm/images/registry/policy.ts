@@ -1,8 +1,9 @@
 import type { OperatorSettings } from "../../network/operator-policy.ts";
+import { canonicalRegistry, DOCKER_HUB, type ImageReference } from "../../remote/registry/reference.ts";
 import type { Credentials, RepositoryAddress } from "../../remote/registry/session.ts";
 import { VmmError } from "../../sys/errors.ts";
 import type { Mirror } from "../../sys/registry-url.ts";
-import { canonicalRegistry, DOCKER_HUB, type ImageReference } from "../reference.ts";
+import type { ManifestCache } from "./pull.ts";
 
 /** What the operator says about registries. */
 export interface RegistryPolicy {
@@ -12,20 +13,22 @@ export interface RegistryPolicy {
   private: readonly URL[];
   /** So may these. */
   mirrors: readonly Mirror[];
-  /** By host. They serve every team's pulls, and no push. */
-  credentials: ReadonlyMap<string, Credentials>;
+  /** Its credentials serve every team's pulls, and no push. */
+  authFile?: string;
   denyList: OperatorSettings;
+  manifests?: ManifestCache;
 }
 
 /** A team's own credentials are meant for the registry itself, so a pull with them passes its mirror by. */
 export function pullAddress(policy: RegistryPolicy, image: ImageReference, own?: Credentials): RepositoryAddress {
-  const direct = pushAddress(policy, image, own ?? policy.credentials.get(image.registry));
+  const direct = pushAddress(policy, image, own);
   const mirror = policy.mirrors.find(({ registry }) => canonicalRegistry(registry) === image.registry)?.url;
-  if (!mirror || own) return direct;
+  if (own) return direct;
+  if (!mirror) return { ...direct, authFile: policy.authFile };
   return {
     origin: mirror.origin,
     repository: [...mirror.pathname.split("/").filter(Boolean), image.repository].join("/"),
-    credentials: policy.credentials.get(mirror.host),
+    authFile: policy.authFile,
     denyList: "none",
   };
 }

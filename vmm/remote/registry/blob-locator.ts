@@ -2,7 +2,7 @@ import { readAll } from "../../sys/bytes.ts";
 import { VmmError } from "../../sys/errors.ts";
 import { RegistrySession, type RepositoryAddress } from "./session.ts";
 
-/** Where a blob is. It is plain JSON, and is stored, so its fields only grow. It may hold credentials. */
+/** Where a blob is. It is stored as JSON, so its fields only grow. One from an old release may hold credentials. */
 export interface BlobLocator extends RepositoryAddress {
   digest: string;
   sizeBytes: number;

@@ -1,4 +1,4 @@
-import { VmmError } from "../sys/errors.ts";
+import { VmmError } from "../../sys/errors.ts";
 
 export const DOCKER_HUB = "docker.io";
 
