@@ -15,8 +15,13 @@ export interface StoreOptions {
   bucket: string;
   /** Put before every key. Empty, or ending in a slash. */
   prefix: string;
-  accessKeyId: string;
-  secretAccessKey: string;
+  /** Without it, the bucket is in the path at an `endpoint`, and in the host name at Amazon. */
+  addressing?: "path" | "virtual-host";
+  /** Takes and renews credentials as AWS's own tools do, in place of the keys below. It may ask a metadata service. */
+  usesRole?: boolean;
+  accessKeyId?: string;
+  secretAccessKey?: string;
+  sessionToken?: string;
 }
 
 export interface ListedObject {
@@ -30,10 +35,12 @@ type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 /** Someone is waiting for these calls, and should soon hear of an outage. */
 const QUICK: RetryLimits = { totalMs: 10_000, attemptMs: 5000 };
 const TRANSFER: RetryLimits = { totalMs: 120_000, attemptMs: 60_000 };
-const PART_BYTES = 8 * 1024 * 1024;
-/** S3 allows 10,000 parts. Growing them this often lets an object reach 1.6 TiB. */
-const PARTS_PER_GROWTH = 250;
+const MIN_PART_BYTES = 8 * 1024 * 1024;
+const MAX_PARTS = 10_000;
 const MAX_CONNECTIONS = 64;
+/** Amazon answers 301 for a bucket of another region. */
+const REFUSALS = [301, 401, 403, 404];
+const REFUSALS_WITH_400 = /^(AuthorizationHeaderMalformed|ExpiredToken|InvalidToken|InvalidBucketName)$/;
 
 class PatchedAgent extends Agent {
   override createConnection(...args: Parameters<Agent["createConnection"]>): TLSSocket {
@@ -46,13 +53,13 @@ export class ObjectStore {
   readonly #client: s3.S3Client;
 
   constructor(private readonly options: StoreOptions) {
-    const { endpoint, region, accessKeyId, secretAccessKey } = options;
+    const { endpoint, region, addressing, usesRole, accessKeyId = "", secretAccessKey = "", sessionToken } = options;
     this.#client = new s3.S3Client({
       endpoint,
       region,
-      forcePathStyle: endpoint !== undefined,
-      // With these two the client never asks a metadata service, and the last keeps ~/.aws from redirecting it.
-      credentials: { accessKeyId, secretAccessKey },
+      forcePathStyle: addressing ? addressing === "path" : endpoint !== undefined,
+      // With keys and a mode the client never asks a metadata service, and the last keeps ~/.aws from redirecting it.
+      credentials: usesRole ? undefined : { accessKeyId, secretAccessKey, sessionToken },
       defaultsMode: "standard",
       ignoreConfiguredEndpointUrls: true,
       // Retries are ours, since they must also cover a body that breaks off.
@@ -71,19 +78,19 @@ export class ObjectStore {
     return head ? this.#object(key, head.ContentLength!) : undefined;
   }
 
-  /** The object appears whole or not at all. Returns its size. */
-  async put(key: string, chunks: Chunks, signal?: AbortSignal): Promise<number> {
-    const parts = inParts(chunks);
+  /** The object appears whole or not at all. Returns its size. One of over 78 GiB needs `maxBytes`. */
+  async put(key: string, chunks: Chunks, signal?: AbortSignal, maxBytes = 0): Promise<number> {
+    const parts = inParts(chunks, Math.max(MIN_PART_BYTES, Math.ceil(maxBytes / MAX_PARTS)));
     const first = (await parts.next()).value ?? Buffer.alloc(0);
-    if (first.length >= PART_BYTES) return await this.#putInParts(key, first, parts, signal);
+    if (first.length >= MIN_PART_BYTES) return await this.#putInParts(key, first, parts, signal);
     const command = new s3.PutObjectCommand({ ...this.#address(key), Body: first });
     await this.#send(`write ${key}`, { ...TRANSFER, signal }, command);
     return first.length;
   }
 
-  /** Succeeds also if there is no such object. */
+  /** Succeeds also if there is no such object, for which Google's store answers 404. */
   async delete(key: string): Promise<void> {
-    await this.#send(`delete ${key}`, QUICK, new s3.DeleteObjectCommand(this.#address(key)));
+    await this.#send(`delete ${key}`, QUICK, new s3.DeleteObjectCommand(this.#address(key))).catch(ignoreNotFound);
   }
 
   async *list(prefix: string, pageSize = 1000): AsyncGenerator<ListedObject> {
@@ -127,6 +134,7 @@ export class ObjectStore {
     try {
       for (let Body: Buffer | undefined = first; Body;) {
         const PartNumber = Parts.length + 1;
+        if (PartNumber > MAX_PARTS) throw new VmmError("invalid", `${key} is over the limit of ${sizeBytes} bytes`);
         const command = new s3.UploadPartCommand({ ...upload, PartNumber, Body });
         sizeBytes += Body.length;
         // The next part is made while this one travels.
@@ -165,24 +173,28 @@ function ignoreNotFound(error: unknown): undefined {
 /** Turns the refusals that no retry would change into `VmmError`s. */
 function explain(action: string): (cause: unknown) => never {
   return (cause) => {
-    const status = (cause as Partial<s3.S3ServiceException>).$metadata?.httpStatusCode;
+    const { name, $metadata } = cause as Partial<s3.S3ServiceException>;
+    const status = $metadata?.httpStatusCode;
+    if (!REFUSALS.includes(status!) && !REFUSALS_WITH_400.test(name ?? "")) throw cause;
     // The client learns the store's time from a refusal of its own, so the next attempt passes.
-    if (![401, 403, 404].includes(status!) || (cause as Error).name === "RequestTimeTooSkewed") throw cause;
+    if (name === "RequestTimeTooSkewed") throw cause;
     const message = `The object store refused to ${action}, with status ${status}: ${messageOf(cause)}`;
-    throw new VmmError(status === 404 ? "not_found" : "forbidden", message, { cause });
+    throw new VmmError(status === 404 && name !== "NoSuchBucket" ? "not_found" : "forbidden", message, { cause });
   };
 }
 
-async function* inParts(chunks: Chunks): AsyncGenerator<Buffer, undefined> {
+/** All but the last have exactly that size, as Cloudflare R2 demands. */
+async function* inParts(chunks: Chunks, partBytes: number): AsyncGenerator<Buffer, undefined> {
   let held: Uint8Array[] = [];
   let heldBytes = 0;
-  let count = 0;
-  for await (const chunk of chunks) {
+  for await (let chunk of chunks) {
+    while (heldBytes + chunk.length >= partBytes) {
+      yield Buffer.concat([...held, chunk], partBytes);
+      chunk = chunk.subarray(partBytes - heldBytes);
+      [held, heldBytes] = [[], 0];
+    }
     held.push(chunk);
     heldBytes += chunk.length;
-    if (heldBytes < PART_BYTES * (1 + Math.floor(count / PARTS_PER_GROWTH))) continue;
-    yield Buffer.concat(held);
-    [held, heldBytes, count] = [[], 0, count + 1];
   }
   if (heldBytes > 0) yield Buffer.concat(held);
 }

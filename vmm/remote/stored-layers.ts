@@ -19,7 +19,10 @@ export async function uploadLayer(
   id: LayerId,
   signal?: AbortSignal,
 ): Promise<number> {
-  return await store.put(LAYERS_PREFIX + id, compressFile(layerPath(layersDir, id)), signal);
+  const path = layerPath(layersDir, id);
+  // What does not compress grows a little.
+  const maxBytes = 1.1 * (await Deno.stat(path)).size;
+  return await store.put(LAYERS_PREFIX + id, compressFile(path), signal, maxBytes);
 }
 
 export async function findStoredLayer(store: ObjectStore, id: LayerId): Promise<RemoteObject> {
