@@ -8,8 +8,8 @@ import { formatFindings, runChecks } from "../../vmm/doctor/doctor.ts";
 import { whyNoHardwareKvm } from "../../vmm/hypervisor/kvm.ts";
 import { messageOf } from "../../vmm/sys/errors.ts";
 import { packageFile } from "../../vmm/sys/package-files.ts";
+import { configureHost } from "./host-config.ts";
 import { type Deployment, Installation } from "./installation.ts";
-import { configureKernel } from "./kernel-config.ts";
 import { RELEASE_NAME_FILE } from "./release.ts";
 import { isUpToDate, rollOut } from "./rollout.ts";
 import { NEW_SETTINGS_FILE, parseSettings, withSettings } from "./settings-file.ts";
@@ -53,7 +53,7 @@ async function install(request: InstallRequest): Promise<void> {
   };
   const missing = missingPackages(SERVING_PACKAGES);
   if (missing.length > 0) await step(`install ${missing.join(" ")}`, () => ensureSystemPackages(SERVING_PACKAGES, say));
-  await step("load the kernel modules, now and at each boot", configureKernel);
+  await step("load the kernel modules and tune the host, now and at each boot", () => configureHost(say));
   // All that is slow happens while the old server still serves.
   await step(`make what ${cacheDir} lacks`, () => fillCacheForServing(settings, say));
   const findings = await runChecks({ dataDir, cacheDir, firecrackerPath: settings.firecracker });

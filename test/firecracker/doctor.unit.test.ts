@@ -9,6 +9,11 @@ const FIT_HOST = {
   kernel: "6.12.1-amd64",
   firecracker: { version: "1.16.1", firecrackerPath: "/bin/firecracker", jailerPath: "/bin/jailer" },
   ublk: "loaded",
+  maxUblkDevices: 65536,
+  hasDebianKey: true,
+  favorsDynamicCgroups: true,
+  maxConnections: 2 ** 20,
+  maxNeighbours: 65536,
   hasFuse: true,
   hasTun: true,
   cgroups: { version: 2, controllers: ["cpu", "io", "memory", "pids"] },
@@ -22,7 +27,7 @@ const faults = (change) => judge({ ...FIT_HOST, ...change }).filter(({ status })
 test("a fit host has no fault", () => {
   expect(faults({})).toEqual([]);
   expect(faults({ kernel: "6.8.0-31-generic" })).toEqual([]);
-  expect(faults({ kernel: "7.0.0" })).toEqual([]);
+  expect(faults({ kernel: "7.0.0", maxUblkDevices: 64 })).toEqual([]);
 });
 
 test.for([
@@ -35,6 +40,17 @@ test.for([
   ["firecracker", "fail", { shmemHugePages: "force" }, /shmem_enabled/],
   ["ublk", "warn", { ublk: "loadable" }, /modprobe ublk_drv/],
   ["ublk", "warn", { ublk: "absent" }, /linux-modules-extra/],
+  ["firecracker", "warn", { firecracker: { ...FIT_HOST.firecracker, version: "1.15.2" } }, /1\.16/],
+  ["ublk", "warn", { maxUblkDevices: 64 }, /tune-host/],
+  ["keyring", "warn", { hasDebianKey: false }, /Ubuntu 24.04/],
+  ["latency", "warn", { favorsDynamicCgroups: false }, /tune-host/],
+  ["latency", "warn", { hasNeedlessNxMitigation: true }, /tune-host/],
+  ["tables", "warn", { maxConnections: 262144 }, /tune-host/],
+  ["tables", "warn", { maxNeighbours: 1024 }, /tune-host/],
+  ["smt", "warn", { isSmtActive: true }, /nosmt/],
+  ["ksm", "warn", { isKsmRunning: true }, /ksm\/run/],
+  ["needrestart", "warn", { needrestartMayRestartUs: true }, /override_rc/],
+  ["networkd", "warn", { networkdMayRemoveOurRoute: true }, /ManageForeignRoutes=no/],
   ["fuse", "fail", { hasFuse: false }, /modprobe fuse/],
   ["tun", "fail", { hasTun: false }, /modprobe tun/],
   ["cgroups", "fail", { cgroups: { version: 2, controllers: ["cpu", "pids"] } }, /cgroup_disable/],

@@ -1,17 +1,16 @@
 import { isAtLeast } from "../hypervisor/version.ts";
 import type { HostFacts } from "./facts.ts";
-
-/** With a warning Brood runs, but not in production form. With a failure it does not run. */
-export type Verdict = { status: "ok"; detail: string } | { status: "warn" | "fail"; detail: string; remedy: string };
+import { TUNE_REMEDY, TUNING_CHECKS } from "./tuning.ts";
+import { fail, ok, type Verdict, warn } from "./verdict.ts";
 
 const OLDEST_KERNEL = "6.8";
+/** Before it, the limit on ublk devices binds root too. */
+const UNLIMITED_UBLK_KERNEL = "6.15";
+const ADVISED_UBLK_DEVICES = 4096;
+const ADVISED_FIRECRACKER = "1.16";
 const GIB = 2 ** 30;
 const [NEEDED_DISK_GIB, ADVISED_DISK_GIB] = [2, 20];
 const CONTROLLERS = ["memory", "cpu", "pids"];
-
-const ok = (detail: string): Verdict => ({ status: "ok", detail });
-const warn = (detail: string, remedy: string): Verdict => ({ status: "warn", detail, remedy });
-const fail = (detail: string, remedy: string): Verdict => ({ status: "fail", detail, remedy });
 
 export const CHECKS = {
   user({ uid }: HostFacts): Verdict {
@@ -46,10 +45,17 @@ export const CHECKS = {
         "echo never > /sys/kernel/mm/transparent_hugepage/shmem_enabled",
       );
     }
+    if (!isAtLeast(firecracker.version, ADVISED_FIRECRACKER)) {
+      const detail = `${firecracker.version} writes wrong diffs of over 3 GiB, so larger guests are refused`;
+      return warn(detail, `Install ${ADVISED_FIRECRACKER} or later.`);
+    }
     return ok(`${firecracker.version} at ${firecracker.firecrackerPath}`);
   },
 
-  ublk({ ublk }: HostFacts): Verdict {
+  ublk({ ublk, maxUblkDevices = Infinity, kernel }: HostFacts): Verdict {
+    if (maxUblkDevices < ADVISED_UBLK_DEVICES && !isAtLeast(kernel, UNLIMITED_UBLK_KERNEL)) {
+      return warn(`ublks_max allows only ${maxUblkDevices} devices`, TUNE_REMEDY);
+    }
     if (ublk === "loaded") return ok("/dev/ublk-control");
     if (ublk === "loadable") return warn("the driver is not loaded", "modprobe ublk_drv");
     return warn(
@@ -79,6 +85,14 @@ export const CHECKS = {
     return warn("v1, on which VMs start slowly", "Boot with systemd.unified_cgroup_hierarchy=1.");
   },
 
+  keyring({ hasDebianKey }: HostFacts): Verdict {
+    if (hasDebianKey !== false) return ok(hasDebianKey ? "has the key of Debian's archive" : "not installed yet");
+    return warn(
+      "debian-archive-keyring is too old to check the packages that guests are made from",
+      "Install that package from Debian 12, Ubuntu 24.04 or later.",
+    );
+  },
+
   swap({ swapDevices }: HostFacts): Verdict {
     if (swapDevices.length === 0) return ok("off");
     return warn(
@@ -98,4 +112,6 @@ export const CHECKS = {
     if (freeBytes < ADVISED_DISK_GIB * GIB) return warn(`only ${free}`, `Free some space, or ${elsewhere}`);
     return ok(free);
   },
+
+  ...TUNING_CHECKS,
 };

@@ -1,5 +1,6 @@
-import { CHECKS, type Verdict } from "./checks.ts";
+import { CHECKS } from "./checks.ts";
 import { type DoctorOptions, gatherFacts, type HostFacts } from "./facts.ts";
+import type { Verdict } from "./verdict.ts";
 
 export type Finding = Verdict & { check: keyof typeof CHECKS };
 

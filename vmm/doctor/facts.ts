@@ -1,17 +1,18 @@
-import { existsSync } from "node:fs";
+import { existsSync, globSync } from "node:fs";
 import { statfs } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { findRelease, type Release, type ReleaseSearch } from "../hypervisor/firecracker/releases.ts";
 import { whyNoHardwareKvm } from "../hypervisor/kvm.ts";
 import { messageOf } from "../sys/errors.ts";
 import { run } from "../sys/run.ts";
+import { gatherTuningFacts, type TuningFacts } from "./tuning.ts";
 
 export interface DoctorOptions extends ReleaseSearch {
   dataDir: string;
 }
 
 /** What the checks need to know of a host. */
-export interface HostFacts {
+export interface HostFacts extends TuningFacts {
   uid: number;
   architecture: string;
   kernel: string;
@@ -19,6 +20,9 @@ export interface HostFacts {
   /** A string says why the one that was found is unfit. */
   firecracker?: Release | string;
   ublk: "loaded" | "loadable" | "absent";
+  maxUblkDevices?: number;
+  /** Absent without the keyring. Debian 13's archive is also signed with the key of Debian 12. */
+  hasDebianKey?: boolean;
   hasFuse: boolean;
   hasTun: boolean;
   cgroups: { version: 1 | 2; controllers: string[] };
@@ -33,7 +37,9 @@ const TMPFS_MAGIC = 0x01021994;
 /** Changes nothing on the host, and needs no privilege. */
 export async function gatherFacts(options: DoctorOptions): Promise<HostFacts> {
   const unified = await read("/sys/fs/cgroup/cgroup.controllers");
+  const keyrings = globSync("/usr/share/keyrings/debian-archive-*");
   return {
+    ...await gatherTuningFacts(),
     uid: Deno.uid() ?? -1,
     architecture: Deno.build.arch,
     kernel: Deno.osRelease(),
@@ -42,6 +48,8 @@ export async function gatherFacts(options: DoctorOptions): Promise<HostFacts> {
     ublk: existsSync("/dev/ublk-control")
       ? "loaded"
       : await run(["modprobe", "--dry-run", "ublk_drv"]).then(() => "loadable" as const, () => "absent" as const),
+    maxUblkDevices: Number(await read("/sys/module/ublk_drv/parameters/ublks_max") ?? Infinity),
+    hasDebianKey: keyrings.length > 0 ? keyrings.some((path) => /bookworm|trixie/.test(path)) : undefined,
     hasFuse: existsSync("/dev/fuse"),
     hasTun: existsSync("/dev/net/tun"),
     cgroups: unified === undefined

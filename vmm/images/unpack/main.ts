@@ -4,6 +4,7 @@
 import { limited, verified } from "../../sys/bytes.ts";
 import { messageOf, VmmError } from "../../sys/errors.ts";
 import { checked, cString, libcFunctions } from "../../sys/libc.ts";
+import { setOomScore } from "../../sys/oom-score.ts";
 import { applyLayer } from "./apply-layer.ts";
 import { BlockCache } from "./block-cache.ts";
 import { decompressed, loadLibzstd } from "./decompress.ts";
@@ -39,6 +40,7 @@ const libc = libcFunctions({
 
 /** Done here and not by the parent, because only root is sure to be able to read our modules and open the disk. */
 function giveUpPrivileges(emptyDir: string): void {
+  setOomScore("ordinary");
   checked("change the root", libc().chroot(cString(emptyDir)));
   Deno.chdir("/");
   checked("drop groups", libc().setgroups(0n, null));

@@ -5,6 +5,7 @@ import { SharedStacks } from "../../layers/shared-stacks.ts";
 import { openLayerSources } from "../../remote/layer-sources.ts";
 import { messageOf } from "../../sys/errors.ts";
 import { exists, remove } from "../../sys/files-sync.ts";
+import { setOomScore } from "../../sys/oom-score.ts";
 import { type RunFiles, runFilesOf } from "../layout.ts";
 import type { DaemonSettings } from "../protocol.ts";
 import { EXIT, FUSE_FD, startSupervisor } from "../supervisor.ts";
@@ -32,7 +33,7 @@ async function runDaemon(runDir: string, build: string, number: number): Promise
   if (isFirst) makeDirectories(files, settings);
   // A daemon that we take over from may not have had it.
   Deno.mkdirSync(files.spillsDir, { recursive: true, mode: 0o700 });
-  avoidOomKiller();
+  setOomScore("protected");
 
   const control = new RpcServer();
   const warn = (message: string) => control.warn(message);
@@ -98,14 +99,6 @@ function makeDirectories(files: RunFiles, { layersDir, writableDir }: DaemonSett
   }
   if (Deno.statSync(layersDir).dev !== Deno.statSync(writableDir).dev) {
     throw new Error(`${writableDir} and ${layersDir} must be on one filesystem`);
-  }
-}
-
-function avoidOomKiller(): void {
-  try {
-    Deno.writeTextFileSync("/proc/self/oom_score_adj", "-900");
-  } catch {
-    // Not allowed in some containers. A daemon that is killed is started again.
   }
 }
 
