@@ -190,6 +190,12 @@ export const SETTINGS = {
     default: "",
     help: "The DNS servers that answer for sandboxes: `address` or `address:port`. Without it, the host's",
   },
+  hiddenDomains: {
+    name: "BROOD_HIDDEN_DOMAINS",
+    parse: kind.listOf((text) => kind.domain(text.replace(/^\*?\.|\.$/g, ""))),
+    default: "",
+    help: "Domains whose names sandboxes may not look up, such as `cluster.local`",
+  },
 
   allowedRegistries: {
     name: "BROOD_ALLOWED_REGISTRIES",
@@ -212,7 +218,7 @@ export const SETTINGS = {
   registryAuthFile: {
     name: "BROOD_REGISTRY_AUTH_FILE",
     parse: kind.path,
-    help: "A Docker `config.json`, whose credentials serve every team's pulls",
+    help: "Docker's `config.json` or podman's `auth.json`, whose credentials serve every team's pulls",
   },
   parallelBuilds: {
     name: "BROOD_PARALLEL_BUILDS",
@@ -250,12 +256,29 @@ export const SETTINGS = {
     help: "The object store's address. Without it, Amazon S3",
   },
   s3Region: { name: "BROOD_S3_REGION", parse: kind.text, default: "us-east-1", help: "The bucket's region" },
+  s3Addressing: {
+    name: "BROOD_S3_ADDRESSING",
+    parse: kind.oneOf("path", "virtual-host"),
+    help: "Where the bucket's name goes: `path` or `virtual-host`. Without it, the path unless the store is Amazon S3",
+  },
+  s3UsesRole: {
+    name: "BROOD_S3_USE_ROLE",
+    parse: kind.yesOrNo,
+    default: "false",
+    help: "Whether to take credentials from the pod's or the machine's AWS role, in place of keys",
+  },
   s3AccessKeyId: { name: "BROOD_S3_ACCESS_KEY_ID", parse: kind.secret, help: "Who Brood is to the object store" },
   s3SecretAccessKey: {
     name: "BROOD_S3_SECRET_ACCESS_KEY",
     parse: kind.secret,
     isSecret: true,
     help: "That identity's secret",
+  },
+  s3SessionToken: {
+    name: "BROOD_S3_SESSION_TOKEN",
+    parse: kind.secret,
+    isSecret: true,
+    help: "The token that goes with temporary keys",
   },
   localLayersBytes: {
     name: "BROOD_LOCAL_LAYERS",

@@ -9,7 +9,13 @@ spec:
     rollingUpdate: { maxUnavailable: 1, maxSurge: 0 }
   minReadySeconds: 10
   template:
+    metadata:
+      annotations:
+        # An autoscaler that removes the host lets the node drain first.
+        cluster-autoscaler.kubernetes.io/enable-ds-eviction: "true"
     spec:
+      # The kubelet evicts any lesser class under pressure, with no time to drain, and this pod looks the greediest.
+      priorityClassName: system-node-critical
       nodeSelector:
         brood/kvm: "true"
         kubernetes.io/arch: amd64
@@ -37,7 +43,7 @@ spec:
             - { name: BROOD_NODE_URL, value: "http://$(POD_IP):8080" }
           resources:
             requests: { cpu: "1", memory: 2Gi }
-          # The first start on a host builds the guest kernel's drives and the base template.
+          # The first start on a host boots the built-in templates.
           startupProbe:
             httpGet: { path: /health, port: http }
             periodSeconds: 5
@@ -53,11 +59,9 @@ spec:
             failureThreshold: 12
           volumeMounts:
             - { name: data, mountPath: /var/lib/brood }
-            - { name: cache, mountPath: /var/cache/brood }
             - { name: dev, mountPath: /dev }
       volumes:
         # Holds the node's identity and what it has not yet uploaded, so it must outlive the pod.
         - { name: data, hostPath: { path: /var/lib/brood, type: DirectoryOrCreate } }
-        - { name: cache, hostPath: { path: /var/cache/brood, type: DirectoryOrCreate } }
         # The host's own, since ublk devices appear while the pod runs.
         - { name: dev, hostPath: { path: /dev, type: Directory } }

@@ -7,11 +7,12 @@ labels:
     includeSelectors: true
 resources:
   - namespace.yaml
+  - quota.yaml
   - daemonset.yaml
   - service.yaml
 images:
-  # Set newName to where you pushed the image.
-  - { name: brood, newName: brood, newTag: latest }
+  # Set newName to where you pushed the image. A tag that moves would change a node's release at any restart.
+  - { name: brood, newName: brood, newTag: "0.1.0" }
 configMapGenerator:
   - name: brood-settings
     literals:
@@ -20,6 +21,10 @@ configMapGenerator:
       - BROOD_S3_BUCKET=brood
       - BROOD_S3_REGION=us-east-1
       - BROOD_DRAIN_ON_STOP=true
+      # Sandboxes learn neither the cluster's names nor, by reverse look-ups, what is at its addresses.
+      - BROOD_HIDDEN_DOMAINS=cluster.local,in-addr.arpa,ip6.arpa
+      # The ranges of the cluster's pods, Services and hosts, if they are not private ones.
+      - BROOD_DENIED_RANGES=
 secretGenerator:
   - name: brood-secrets
     envs: [secrets.env]

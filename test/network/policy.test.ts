@@ -131,6 +131,17 @@ describe("by domain", () => {
   });
 });
 
+test("a hidden domain is not resolved, in any letter case, by the guest or on its behalf", async () => {
+  const network = await openTestNetwork({ hiddenDomains: ["site.test", "her.test"] });
+  const open = await startGuest(internet, network, {});
+  const gated = await startGuest(internet, network, { internet: false, allowOut: ["site.test"] });
+  const before = internet.namesAsked.length;
+  for (const name of ["site.test", "SITE.Test", "www.site.test"]) expect(await lookUp(open, name)).toBe("");
+  expect(await gated.curl(`--resolve site.test:80:${SITE} site.test`)).not.toBe(from(SITE));
+  expect(internet.namesAsked.slice(before)).toEqual([]);
+  expect(await lookUp(open, "other.test")).toBe(OTHER_SITE);
+});
+
 test("a query goes on to the next DNS server if one is down", async () => {
   const guest = await guestWith(
     { internet: false, allowOut: ["site.test"] },

@@ -22,8 +22,14 @@ export class DnsUpstream {
   #lastToAnswer = 0;
 
   /** Each is an address, `192.0.2.1:5353` or `[2001:db8::1]:5353`. None means those of the host. */
-  constructor(servers: readonly string[] = []) {
+  constructor(servers: readonly string[] = [], private readonly hiddenDomains: readonly string[] = []) {
     this.#configured = servers.map(parseServer);
+  }
+
+  /** Whether the operator keeps this name from guests. */
+  hides(name: string): boolean {
+    const dotted = `.${name.toLowerCase().replace(/\.$/, "")}`;
+    return this.hiddenDomains.some((domain) => dotted.endsWith(`.${domain}`));
   }
 
   /** Passes on a raw query and returns the raw response. */
@@ -32,6 +38,7 @@ export class DnsUpstream {
   }
 
   resolveIpv4(name: string, cancel: AbortSignal): Promise<string[]> {
+    if (this.hides(name)) return Promise.resolve([]);
     return this.#askInTurn(({ address, port }, timeout) =>
       Deno.resolveDns(name.replace(/\.?$/, "."), "A", {
         nameServer: { ipAddr: address, port },

@@ -23,7 +23,7 @@ export function startResolver(
   async function answer(query: Buffer, transport: Transport): Promise<Buffer | undefined> {
     const question = query.length <= MAX_QUERY_BYTES ? parseQuestion(query) : undefined;
     if (!question) return undefined;
-    if (!mayResolve(question.name)) return errorResponse(query, question, REFUSED);
+    if (!mayResolve(question.name) || upstream.hides(question.name)) return errorResponse(query, question, REFUSED);
     if (pendingQueries >= MAX_PENDING_QUERIES) return errorResponse(query, question, SERVER_FAILURE);
     pendingQueries++;
     return await upstream.exchange(query, transport)

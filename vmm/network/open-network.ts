@@ -19,6 +19,8 @@ export interface NetworkOptions extends OperatorSettings {
   cidr?: string;
   /** Where guests' queries go. By default, the host's own servers. */
   dnsServers?: readonly string[];
+  /** In lower case. Guests cannot look up these, or the names below them. */
+  hiddenDomains?: readonly string[];
   log: Logger;
 }
 
@@ -29,7 +31,7 @@ export async function openNetwork(options: NetworkOptions): Promise<Network> {
   const slots = new Map<number, Slot>();
   const context: SlotContext = {
     plan,
-    dns: new DnsUpstream(options.dnsServers),
+    dns: new DnsUpstream(options.dnsServers, options.hiddenDomains),
     isForbidden: (address) => isAddressDenied(operator, address) || anyContains(offLimits, parseAddress(address)!),
     rulesetFor: (rules) => slotRuleset(plan, offLimits, operator, rules),
     onRelease: (index) => slots.delete(index),

@@ -6,6 +6,8 @@ import { type AddressRange, anyContains, parseAddress, parseRange } from "./ipv4
 const DEFAULT_DENIED_RANGES: readonly string[] = [
   "0.0.0.0/8",
   "10.0.0.0/8",
+  // Where Google's Kubernetes puts a cluster's Services. It looks public, but is not on the internet.
+  "34.118.224.0/20",
   "100.64.0.0/10",
   "127.0.0.0/8",
   // Azure's host agent, the one metadata service on a public address.
