@@ -1,4 +1,6 @@
+import { isIPv4 } from "node:net";
 import type { TlsFiles } from "../api/proxy/certificate.ts";
+import { isAddressDenied, parseOperatorPolicy } from "../vmm/index.ts";
 import { CliError } from "./errors.ts";
 import type { Settings } from "./settings.ts";
 
@@ -19,4 +21,9 @@ export function clientUrls(settings: Settings, port: number): Record<string, str
   if (settings.tlsCert && settings.domain) return { E2B_API_URL: `https://api.${settings.domain}` };
   const url = listenerUrl(settings, port);
   return { E2B_API_URL: url, E2B_SANDBOX_URL: url };
+}
+
+/** Kubernetes tells each pod the address of its API, which lies in the range of the cluster's Services. */
+export function areServicesReachable(apiAddress = "", settings: Settings): boolean {
+  return isIPv4(apiAddress) && !isAddressDenied(parseOperatorPolicy(settings), apiAddress);
 }

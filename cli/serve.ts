@@ -1,8 +1,9 @@
 import { createLogger } from "../api/log.ts";
 import { writeDurably } from "../vmm/sys/files.ts";
+import { setOomScore } from "../vmm/sys/oom-score.ts";
 import { shellQuote } from "../vmm/sys/run.ts";
 import { CliError } from "./errors.ts";
-import { clientUrls, listenerUrl } from "./network-settings.ts";
+import { areServicesReachable, clientUrls, listenerUrl } from "./network-settings.ts";
 import { type Server, startServer } from "./server.ts";
 import type { Settings } from "./settings.ts";
 
@@ -11,6 +12,8 @@ export async function serve(settings: Settings): Promise<never> {
   if (Deno.uid() !== 0) {
     throw new CliError("The server needs root, to make namespaces and cgroups", "Run it with sudo.");
   }
+  // Before PostgreSQL starts, which inherits it.
+  setOomScore("protected");
   const log = createLogger(settings.logLevel);
   // One that comes during start-up waits for it. A repeat changes nothing: one Ctrl-C can arrive several times.
   const signalled = new Promise<Deno.Signal>((resolve) => {
@@ -25,6 +28,9 @@ export async function serve(settings: Settings): Promise<never> {
   });
 
   const server = await startServer(settings, log);
+  if (areServicesReachable(Deno.env.get("KUBERNETES_SERVICE_HOST"), settings)) {
+    log.warn("Sandboxes can reach this Kubernetes cluster's Services. Add their range to BROOD_DENIED_RANGES.");
+  }
   await announce(server, settings);
 
   if (await signalled === "SIGUSR2") {

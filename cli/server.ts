@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { Builds } from "../api/builds/builds.ts";
+import { checkBucketAtStart } from "../api/cluster/store/bucket-marks.ts";
 import { DataChecker } from "../api/collection/checker.ts";
 import { GarbageCollector } from "../api/collection/collector.ts";
 import { openDatabase } from "../api/db/database.ts";
@@ -76,6 +77,7 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
     await openDatabase(settings.databaseUrl ?? lasting(await openPrivatePostgres(`${path}/postgres`, log))),
   );
   const store = sharing.store && parts.adopt(await openObjectStore(sharing.store), (store) => store.close());
+  if (store) await checkBucketAtStart(db, store, log);
   const layers = new LayerStore(
     `${path}/layers`,
     settings.diskReserveBytes,
@@ -93,8 +95,9 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
       log,
     }),
   );
-  const { sandboxCidr: cidr, allowedRanges, deniedRanges, dnsServers } = settings;
-  const network = lasting(await openNetwork({ instanceId, cidr, allowedRanges, deniedRanges, dnsServers, log }));
+  const { sandboxCidr: cidr, allowedRanges, deniedRanges, dnsServers, hiddenDomains } = settings;
+  const reach = { allowedRanges, deniedRanges, dnsServers, hiddenDomains };
+  const network = lasting(await openNetwork({ instanceId, cidr, ...reach, log }));
   const { memoryOvercommit, cpuOvercommit, queueLength, spareVms, snapshotCacheBytes, guestTimeoutMs } = settings;
   const host = lasting(
     await Host.open({

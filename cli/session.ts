@@ -48,12 +48,17 @@ export function listTemplates({ api }: Session): Promise<Omit<Schemas["Template"
   return allPages((nextToken) => api.GET("/v2/templates", { params: { query: { nextToken } } }));
 }
 
-/** The id of the one sandbox that starts with `prefix`. A whole id also finds a sandbox that has lately ended. */
+/** The id of the one sandbox that starts with `prefix`. If none that lives does, one that has lately ended may. */
 export async function resolveSandboxId(session: Session, prefix: string): Promise<string> {
   if (!/^[a-z0-9]+$/.test(prefix)) throw new CliError(`"${prefix}" is not a sandbox's id`, "`brood ls` lists them.");
   const { response } = await session.api.GET("/sandboxes/{sandboxID}/termination", sandboxPath(prefix));
   if (response.ok || response.status === 409) return prefix;
-  return matchPrefix(prefix, (await listSandboxes(session)).map(({ sandboxID }) => sandboxID), "sandbox", "brood ls");
+  const living = (await listSandboxes(session)).filter(({ sandboxID }) => sandboxID.startsWith(prefix));
+  // An older server has no such list.
+  const listEnded = async () =>
+    (await session.api.GET("/terminations", { params: { query: { idPrefix: prefix } } })).data;
+  const matches = living.length > 0 ? living : await listEnded() ?? [];
+  return matchPrefix(prefix, matches.map(({ sandboxID }) => sandboxID), "sandbox", "brood ls");
 }
 
 export function matchPrefix(prefix: string, ids: string[], kind: string, listCommand: string): string {

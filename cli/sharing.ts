@@ -22,6 +22,7 @@ export interface SharingPlan {
 export function planSharing(settings: Settings, port: number): SharingPlan {
   const { s3Bucket, s3Endpoint: endpoint, s3Region: region, listen: { hostname } } = settings;
   const { s3AccessKeyId: accessKeyId, s3SecretAccessKey: secretAccessKey } = settings;
+  const { s3SessionToken: sessionToken, s3UsesRole: usesRole, s3Addressing: addressing } = settings;
   const isCluster = s3Bucket !== undefined && settings.databaseUrl !== undefined;
   if (!isCluster && (settings.nodeUrl || settings.drainOnStop)) {
     throw new CliError(
@@ -33,15 +34,18 @@ export function planSharing(settings: Settings, port: number): SharingPlan {
     if (endpoint || accessKeyId) throw new CliError("The object store has no bucket", "Set BROOD_S3_BUCKET.");
     return {};
   }
-  if (!accessKeyId || !secretAccessKey) {
+  if (usesRole && (accessKeyId || secretAccessKey || sessionToken)) {
+    throw new CliError("The object store has both a role and keys", "Unset BROOD_S3_USE_ROLE, or the keys.");
+  }
+  if (!usesRole && !(accessKeyId && secretAccessKey)) {
     throw new CliError(
       "The object store has no credentials",
-      "Set BROOD_S3_ACCESS_KEY_ID and BROOD_S3_SECRET_ACCESS_KEY.",
+      "Set BROOD_S3_ACCESS_KEY_ID and BROOD_S3_SECRET_ACCESS_KEY, or BROOD_S3_USE_ROLE.",
     );
   }
   const [bucket, ...folders] = s3Bucket.split("/").filter(Boolean);
   const prefix = folders.map((folder) => `${folder}/`).join("");
-  const store = { endpoint, region, bucket, prefix, accessKeyId, secretAccessKey };
+  const store = { endpoint, region, bucket, prefix, addressing, usesRole, accessKeyId, secretAccessKey, sessionToken };
   if (!isCluster) return { store };
 
   if (!settings.apiKey) throw new CliError("The nodes of a cluster need the same key", "Set BROOD_API_KEY on each.");
@@ -81,8 +85,6 @@ export function share(
 
   function startUploading(): Lasting {
     const tasks = startStoreTasks({ ...storing, publisher }, cluster, localLayersBytes);
-    // A node whose store is away still serves what it has.
-    publisher.checkStore().catch((err) => log.warn({ err }, "The object store does not work"));
     async function detach(): Promise<void> {
       publisher.close();
       await tasks[Symbol.asyncDispose]();

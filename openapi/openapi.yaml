@@ -307,6 +307,26 @@ paths:
         "404": *notFound
         default: *failure
 
+  /terminations:
+    get:
+      operationId: listSandboxTerminations
+      x-brood: true
+      tags: [sandboxes]
+      summary: List the sandboxes that ended lately, and why
+      description: The 100 that ended last, the latest first.
+      parameters:
+        - name: idPrefix
+          in: query
+          description: Only those whose id starts with this.
+          schema: { type: string, pattern: "^[a-z0-9]{1,64}$" }
+      responses:
+        "200":
+          description: The sandboxes that ended.
+          content:
+            application/json:
+              schema: { type: array, items: { $ref: "#/components/schemas/SandboxTermination" } }
+        default: *failure
+
   /sandboxes/{sandboxID}/termination:
     get:
       operationId: getSandboxTermination

@@ -34,6 +34,7 @@ export type { UsageSample } from "./machines/usage-history.ts";
 export { checkEgressPolicy } from "./network/egress-policy.ts";
 export { type EgressPolicy, NO_EGRESS, OPEN_EGRESS } from "./network/network.ts";
 export { openNetwork } from "./network/open-network.ts";
+export { isAddressDenied, parseOperatorPolicy } from "./network/operator-policy.ts";
 export type { ObjectStore, StoreOptions } from "./remote/object-store.ts";
 export { openObjectStore } from "./remote/open-store.ts";
 export { readAuthFile } from "./remote/registry/auth-file.ts";

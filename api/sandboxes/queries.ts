@@ -1,9 +1,11 @@
-import { and, asc, count, desc, eq, gte, inArray, isNotNull, max, ne, or, type SQL, sql } from "drizzle-orm";
+import { and, asc, count, desc, eq, gte, inArray, isNotNull, like, max, ne, or, type SQL, sql } from "drizzle-orm";
 import type { Database } from "../db/database.ts";
 import { sandboxes, type SandboxRow, snapshots } from "../db/schema/index.ts";
 import { ApiError } from "../errors.ts";
 import { type Page, Pager, type PageRequest } from "../paging.ts";
 import { parseRef } from "../templates/names.ts";
+
+const MAX_ENDED_LISTED = 100;
 
 export interface SandboxFilter {
   /** Empty means both. */
@@ -31,6 +33,13 @@ export class SandboxQueries {
     const pager = new Pager(query, sandboxes.startedAt, sandboxes.id);
     const found = await this.#select(and(matching(teamId, query), pager.where), pager.orderBy, pager.limit);
     return pager.page(found, ({ row }) => [row.startedAt, row.id]);
+  }
+
+  /** The latest first. `idPrefix` holds no wildcard. */
+  lastEnded(teamId: string, idPrefix = ""): Promise<SandboxRow[]> {
+    return this.db.select().from(sandboxes)
+      .where(and(eq(sandboxes.teamId, teamId), eq(sandboxes.state, "ended"), like(sandboxes.id, `${idPrefix}%`)))
+      .orderBy(desc(sandboxes.endAt)).limit(MAX_ENDED_LISTED);
   }
 
   countRunning(teamId: string, filter: SandboxFilter): Promise<number> {

@@ -1286,6 +1286,36 @@ export const getSandboxLogsRoute = createRoute({
   middleware: checkUrl,
 })
 
+export const listSandboxTerminationsRoute = createRoute({
+  method: 'get',
+  path: '/terminations',
+  tags: ['sandboxes'],
+  summary: 'List the sandboxes that ended lately, and why',
+  operationId: 'listSandboxTerminations',
+  request: {
+    query: z.object({
+      idPrefix: z
+        .string()
+        .regex(/^[a-z0-9]{1,64}$/)
+        .exactOptional()
+        .openapi({
+          param: {
+            name: 'idPrefix',
+            in: 'query',
+            schema: { type: 'string', pattern: '^[a-z0-9]{1,64}$' },
+          },
+        }),
+    }),
+  },
+  responses: {
+    200: {
+      description: '',
+      content: { 'application/json': { schema: z.array(SandboxTerminationSchema) } },
+    },
+  },
+  middleware: checkUrl,
+})
+
 export const getSandboxTerminationRoute = createRoute({
   method: 'get',
   path: '/sandboxes/{sandboxID}/termination',

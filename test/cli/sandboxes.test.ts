@@ -196,6 +196,7 @@ test("fork, pause, resume, timeout and rm", async () => {
   expect(await brood.attempt(["rm", first, "nosuchbox", second])).toMatchObject(failure(/nosuchbox/));
   expect(await brood("ls", "-q")).toBe(id);
   expect(await brood.attempt(["exec", first, "true"])).toMatchObject(failure(/has ended \(killed/));
+  expect(await brood.json("inspect", first.slice(0, 6))).toMatchObject({ sandboxID: first, reason: "killed" });
 });
 
 test("snapshot and rollback", async () => {

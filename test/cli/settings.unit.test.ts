@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { areServicesReachable } from "../../cli/network-settings.ts";
 import { readSettings } from "../../cli/read-settings.ts";
 import { withSettingsTable } from "../../cli/settings-table.ts";
 import { packageFile } from "../../vmm/sys/package-files.ts";
@@ -102,4 +103,15 @@ test("another unknown name draws a warning, and other programs' names draw nothi
   };
   await readSettings({ env, warn: (message) => warnings.push(message) });
   expect(warnings).toEqual(["BROOD_TURBO is not a setting, and has no effect."]);
+});
+
+test.each([
+  [undefined, "", false],
+  ["10.96.0.1", "", false],
+  ["34.118.224.1", "", false],
+  ["203.0.113.1", "", true],
+  ["203.0.113.1", "203.0.113.0/24", false],
+])("with Kubernetes' API at %s and %j denied, sandboxes reach its Services: %s", async (address, denied, reaches) => {
+  const settings = await readSettings({ env: { BROOD_DENIED_RANGES: denied }, warn() {} });
+  expect(areServicesReachable(address, settings)).toBe(reaches);
 });

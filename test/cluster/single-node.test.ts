@@ -30,8 +30,14 @@ test("it takes both a bucket and a shared database to make a cluster", async () 
   expect((await plan({ ...CLUSTER, BROOD_LISTEN: "[2001:db8::1]:8080" })).nodeUrl).toBe("http://[2001:db8::1]:8080");
 });
 
+test("a role takes the place of keys", async () => {
+  const env = { BROOD_S3_BUCKET: "bucket", BROOD_S3_USE_ROLE: "true", BROOD_S3_ADDRESSING: "virtual-host" };
+  expect((await plan(env)).store).toMatchObject({ usesRole: true, addressing: "virtual-host" });
+});
+
 test.each([
   [{ BROOD_S3_BUCKET: "bucket" }, /no credentials/],
+  [{ ...STORE, BROOD_S3_USE_ROLE: "true" }, /both a role and keys/],
   [{ BROOD_S3_ENDPOINT: "http://s3.example" }, /no bucket/],
   [{ ...STORE, BROOD_DRAIN_ON_STOP: "true" }, /are for a cluster/],
   [{ ...STORE, DATABASE_URL: CLUSTER.DATABASE_URL }, /the same key/],

@@ -5,6 +5,7 @@ import { Buffer } from "node:buffer";
 import { existsSync } from "node:fs";
 import pino from "pino";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
+import { checkBucketAtStart, markBucket } from "../../api/cluster/store/bucket-marks.ts";
 import { collectStoredLayers, GRACE_PASSES, keepStoredLayers } from "../../api/cluster/store/collector.ts";
 import { evictLocalCopies } from "../../api/cluster/store/eviction.ts";
 import { Publisher } from "../../api/cluster/store/publisher.ts";
@@ -12,6 +13,7 @@ import { uploadsInStore } from "../../api/cluster/store/uploads.ts";
 import { snapshots, storedLayers } from "../../api/db/schema/index.ts";
 import { insertSnapshot } from "../../api/templates/catalogue.ts";
 import { newLayerId } from "../../vmm/layers/layer-id.ts";
+import { ObjectStore } from "../../vmm/remote/object-store.ts";
 import { LayerStore } from "../../vmm/snapshots/layer-store.ts";
 import { imageManifest } from "../../vmm/snapshots/manifest.ts";
 import { noise, scratchDir } from "../remote/bytes.ts";
@@ -24,10 +26,11 @@ const LAYER_BYTES = 8192;
 
 describe.skipIf(!WEED)("the object store's layers", () => {
   const undo = new AsyncDisposableStack();
-  let db, store;
+  let db, store, options;
   beforeAll(async () => {
     db = await startDatabase(undo);
-    ({ store } = undo.use(await startS3Server("127.0.3.3")));
+    ({ store, options } = undo.use(await startS3Server("127.0.3.3")));
+    await markBucket(db, store);
   });
   beforeEach(async () => {
     vi.restoreAllMocks();
@@ -68,11 +71,44 @@ describe.skipIf(!WEED)("the object store's layers", () => {
     expect(await isUploaded(later)).toBe(true);
   });
 
+  test("a second database is refused the bucket, and one that is in it already stops all deleting", async () => {
+    await using scope = new AsyncDisposableStack();
+    const second = await startDatabase(scope);
+    const a = newNode();
+    const shared = a.addLayer();
+    await a.snapshot(shared);
+    await a.publisher.flush();
+    await expect(checkBucketAtStart(second, store, log)).rejects.toThrow("Another database uses this bucket");
+    const late = new Publisher({ db: second, layers: a.layers, store, nodeId: "b", log });
+    await expect(late.publishLayers([shared])).rejects.toThrow("Another database uses this bucket");
+
+    // As the release before marks leaves it.
+    await second.insert(storedLayers).values({ id: shared, state: "stored", idlePasses: GRACE_PASSES });
+    await checkBucketAtStart(second, store, log);
+    await expect(collectStoredLayers(second, store)).rejects.toThrow("Another database");
+    expect(await isStored(shared)).toBe(true);
+
+    const { message } = await collectStoredLayers(db, store).catch((error) => error);
+    await store.delete(/databases\/\S+$/.exec(message)[0]);
+    expect(await collectStoredLayers(db, store)).toBe(0);
+  });
+
+  test("at start-up a wrong secret is an error, and a store that is away is not", async () => {
+    const check = async (changes) => {
+      const other = new ObjectStore({ ...options, ...changes });
+      onTestFinished(() => other.close());
+      await checkBucketAtStart(db, other, log);
+    };
+    await expect(check({ secretAccessKey: "wrong" })).rejects.toThrow("status 403");
+    await expect(check({ bucket: "absent" })).rejects.toThrow("status 404");
+    await expect(check({ endpoint: "http://127.0.3.3:1" })).resolves.toBeUndefined();
+  });
+
   test("snapshots that cannot be uploaded hold up no other", async () => {
     const a = newNode();
     const broken = await Promise.all(Array.from({ length: 6 }, () => a.snapshot(newLayerId())));
     const sound = await a.snapshot(a.addLayer());
-    await eventually(async () => expect(await a.publisher.tend().then(() => isUploaded(sound))).toBe(true));
+    await eventually(async () => expect(await a.publisher.uploadWaiting().then(() => isUploaded(sound))).toBe(true));
     expect(await isUploaded(broken[0])).toBe(false);
   });
 

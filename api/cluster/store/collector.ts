@@ -6,6 +6,7 @@ import { and, eq, gt, gte, inArray, ne, type SQL, sql } from "drizzle-orm";
 import { type LayerId, LAYERS_PREFIX, type ObjectStore } from "../../../vmm/index.ts";
 import type { Database } from "../../db/database.ts";
 import { snapshots, storedLayers } from "../../db/schema/index.ts";
+import { assertBucketIsOursAlone } from "./bucket-marks.ts";
 
 export const GRACE_PASSES = 12;
 const CONCURRENT_DELETES = 32;
@@ -20,6 +21,7 @@ export async function keepStoredLayers(db: Database, inUse: readonly LayerId[]):
 
 /** One pass. Returns how many layers it deleted. */
 export async function collectStoredLayers(db: Database, store: ObjectStore): Promise<number> {
+  await assertBucketIsOursAlone(db, store);
   await countIdlePass(db);
   let deleted = 0;
   for (let ids; (ids = await claim(db)).length > 0; deleted += ids.length) {

@@ -11,6 +11,7 @@ import {
 import { VmmError } from "../../../vmm/sys/errors.ts";
 import type { Database } from "../../db/database.ts";
 import { type SnapshotRow, snapshots, storedLayers } from "../../db/schema/index.ts";
+import { markBucket } from "./bucket-marks.ts";
 
 const CONCURRENT_SNAPSHOTS = 4;
 /** A snapshot that failed is left alone for this long, so that it holds up no other. */
@@ -34,6 +35,7 @@ export class Publisher {
   /** When each last failed. */
   readonly #failedAtMs = new Map<string, number>();
   readonly #closed = new AbortController();
+  #isBucketMarked = false;
 
   constructor(private readonly parts: PublisherParts) {}
 
@@ -68,8 +70,11 @@ export class Publisher {
 
   /** Afterwards they are in the store, and stay for a whole grace period even if nothing refers to them. */
   async publishLayers(ids: readonly LayerId[]): Promise<void> {
-    const { db, layers } = this.parts;
+    const { db, layers, store } = this.parts;
     using _hold = layers.hold(ids);
+    // The store may have been away when the server started.
+    if (!this.#isBucketMarked) await markBucket(db, store);
+    this.#isBucketMarked = true;
     const known = await db.select().from(storedLayers).where(inArray(storedLayers.id, ids));
     const safe = new Set(known.filter((row) => row.state === "stored" && row.idlePasses === 0).map((row) => row.id));
     // In one order on every node, so that two of these cannot deadlock.

@@ -1,4 +1,4 @@
-import { boolean, integer, jsonb, pgTable, text } from "drizzle-orm/pg-core";
+import { boolean, integer, jsonb, pgTable, text, uuid } from "drizzle-orm/pg-core";
 import type { Origin, Shape } from "../../../vmm/index.ts";
 import { instant } from "./columns.ts";
 
@@ -41,6 +41,12 @@ export const storedLayers = pgTable("stored_layers", {
   state: text().$type<"uploading" | "stored" | "deleting">().notNull(),
   /** Collections in a row that found no use for it. A count, since time also passes while nodes cannot object. */
   idlePasses: integer().notNull().default(0),
+});
+
+/** One row, which tells this database from others, wherever it is restored. */
+export const installation = pgTable("installation", {
+  isOnlyRow: boolean().primaryKey().default(true),
+  id: uuid().notNull().defaultRandom(),
 });
 
 export type NodeRow = typeof nodes.$inferSelect;

@@ -58,15 +58,21 @@ export function usageRoutes(sandboxes: Sandboxes): Router {
   });
 
   router.openapi(routes.getSandboxTerminationRoute, async (c) => {
-    const { id, state, endReason, endDetail, endAt } = await sandboxes.read(sandboxKey(c));
-    if (!endReason) throw new ApiError("conflict", `The sandbox has not ended: it is ${state}`);
-    return c.json(
-      { sandboxID: id, reason: endReason, detail: endDetail ?? undefined, endedAt: endAt.toISOString() },
-      200,
-    );
+    const row = await sandboxes.read(sandboxKey(c));
+    if (!row.endReason) throw new ApiError("conflict", `The sandbox has not ended: it is ${row.state}`);
+    return c.json(terminationView(row), 200);
+  });
+
+  router.openapi(routes.listSandboxTerminationsRoute, async (c) => {
+    const rows = await sandboxes.queries.lastEnded(c.var.caller.teamId, c.req.valid("query").idPrefix);
+    return c.json(rows.map(terminationView), 200);
   });
 
   return router;
+}
+
+function terminationView({ id, endReason, endDetail, endAt }: SandboxRow): Schemas["SandboxTermination"] {
+  return { sandboxID: id, reason: endReason!, detail: endDetail ?? undefined, endedAt: endAt.toISOString() };
 }
 
 function metricView(sample: UsageSample): Schemas["SandboxMetric"] {
