@@ -4,6 +4,8 @@ import { footprintOf, storedBytesOf, vmsOf } from "../support/footprint.ts";
 import { addToCounter, forkAll, PATIENT, sh, startCounter } from "../support/guest.ts";
 import { eventually, useServer } from "../support/server.ts";
 
+// The server inherits this where it may not lower its score. Its VMs must inherit neither.
+Deno.writeTextFileSync("/proc/self/oom_score_adj", "100");
 const server = useServer({}, { killAfterEach: true });
 
 test("the README's script runs", async () => {
@@ -50,6 +52,7 @@ test("each VM has its own network namespace, cgroup and unprivileged uid", async
   for (const status of statuses) expect(status).toMatch(/^Uid:(\t[1-9]\d{8,})\1{3}$[^]*^CapEff:\t0+$/m);
 
   const distinct = async (of) => new Set(await Promise.all([server.pid, ...pids].map(of))).size;
+  for (const pid of pids) expect(Number(await Deno.readTextFile(`/proc/${pid}/oom_score_adj`))).toBe(0);
   expect(await distinct((pid) => Deno.readLink(`/proc/${pid}/ns/net`))).toBe(3);
   expect(await distinct((pid) => Deno.readTextFile(`/proc/${pid}/cgroup`))).toBe(3);
   expect(await distinct(async (pid) => /^Uid:.*/m.exec(await Deno.readTextFile(`/proc/${pid}/status`))[0])).toBe(3);

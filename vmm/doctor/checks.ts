@@ -46,7 +46,7 @@ export const CHECKS = {
       );
     }
     if (!isAtLeast(firecracker.version, ADVISED_FIRECRACKER)) {
-      const detail = `${firecracker.version} writes wrong diffs of over 3 GiB, so larger guests are refused`;
+      const detail = `${firecracker.version} is untested, and before 1.14.2 guests of over 3 GiB are refused`;
       return warn(detail, `Install ${ADVISED_FIRECRACKER} or later.`);
     }
     return ok(`${firecracker.version} at ${firecracker.firecrackerPath}`);

@@ -9,6 +9,9 @@ import { consolePath, consoleTail } from "./console.ts";
 const LAUNCHER =
   "exec >>\"$0\" 2>&1; until [ \"$1\" = -- ]; do echo 0 >\"$1\" || exit; shift; done; shift; exec \"$@\"";
 
+/** The launcher writes 0 here too. A VM must not inherit the score that protects the server. */
+const OOM_SCORE = "/proc/self/oom_score_adj";
+
 const ADOPTED_POLL_MS = 250;
 
 /** One hypervisor process with all that confines it: a directory, a cgroup, a network namespace and a uid. */
@@ -42,7 +45,7 @@ export class HostJail implements Jail {
     // setsid(1), because Deno's `detached` forks this whole process and blocks the event loop meanwhile.
     const confined = ["nsenter", `--net=${this.slot.namespacePath}`, ...command];
     const child = new Deno.Command("setsid", {
-      args: ["sh", "-c", LAUNCHER, consolePath(this.home), ...this.cgroup.joinFiles(), "--", ...confined],
+      args: ["sh", "-c", LAUNCHER, consolePath(this.home), ...this.cgroup.joinFiles(), OOM_SCORE, "--", ...confined],
       clearEnv: true,
       env: { PATH: Deno.env.get("PATH") ?? "" },
       cwd: this.dir,
