@@ -20,5 +20,6 @@ export async function readRegistryLogin({ username }: RegistryLoginOptions): Pro
 export async function readSecret(prompt: string): Promise<string> {
   if (!Deno.stdin.isTerminal()) return await readText(Deno.stdin.readable, "Standard input");
   const { default: password } = await import("@inquirer/password");
-  return await password({ message: `${prompt}:`, toggleMask: false }, { output: process.stderr });
+  const theme = { prefix: "", style: { message: (text: string) => text } };
+  return await password({ message: `${prompt}:`, theme, toggleMask: false }, { output: process.stderr });
 }
