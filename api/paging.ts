@@ -27,8 +27,10 @@ export class Pager {
     if (!nextToken) return;
     const [, unixTimeMs, lastId] = /^(\d{1,14}) ([!-~]+)$/.exec(Buffer.from(nextToken, "base64url").toString()) ?? [];
     if (!lastId) throw new ApiError("invalid", "nextToken is not one that this server gave out");
-    const last = sql`(${new Date(Number(unixTimeMs)).toISOString()}::timestamptz, ${lastId})`;
-    this.where = sql`(${time}, ${id}::text) ${sql.raw(order === "asc" ? ">" : "<")} ${last}`;
+    const lastTime = sql`${new Date(Number(unixTimeMs)).toISOString()}::timestamptz`;
+    const past = sql.raw(order === "asc" ? ">" : "<");
+    // The first part is implied, but lets an index on the time alone be used.
+    this.where = sql`${time} ${past}= ${lastTime} and (${time}, ${id}::text) ${past} (${lastTime}, ${lastId})`;
   }
 
   page<Row>(rows: Row[], keyOf: (row: Row) => [time: Date, id: string]): Page<Row> {

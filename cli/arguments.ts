@@ -26,3 +26,8 @@ export function pairs(text: string, earlier: Record<string, string> = {}): Recor
 export function timeoutOption(description: string): Option {
   return new Option("--timeout <duration>", description).argParser(seconds).default(seconds("1h"), "1h");
 }
+
+/** For an option that may be repeated. */
+export function listed(text: string, earlier: string[] = []): string[] {
+  return [...earlier, text];
+}

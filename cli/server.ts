@@ -35,6 +35,8 @@ import type { Settings } from "./settings.ts";
 import { type Lasting, planSharing, share } from "./sharing.ts";
 
 const DETACH_GRACE_MS = 10_000;
+/** For answers that are decided to reach their sockets. */
+const LAST_ANSWERS_MS = 200;
 const WARMED_TEMPLATES = 32;
 
 export interface Server {
@@ -73,7 +75,7 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
   const lasting = <T extends Lasting>(part: T): T => parts.adopt(part, async () => void await part[ending]());
   lasting({ detach: () => {}, stop: () => removeRunDir(runDir) });
 
-  const { db } = parts.use(
+  const { db, leaseDb } = parts.use(
     await openDatabase(settings.databaseUrl ?? lasting(await openPrivatePostgres(`${path}/postgres`, log))),
   );
   const store = sharing.store && parts.adopt(await openObjectStore(sharing.store), (store) => store.close());
@@ -111,7 +113,7 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
   const rootKey = settings.apiKey ?? await dataDir.kept("api-key", newApiKey);
   const templates = new Templates(db, host, nodeId, log);
   const shared = { db, host, templates, nodeId, log };
-  const { cluster, uploads, startUploading } = share(shared, store, sharing, settings);
+  const { cluster, uploads, startUploading } = share({ ...shared, leaseDb }, store, sharing, settings);
   const buildSettings = await buildSettingsOf(settings);
   const builds = await Builds.open({
     ...shared,
@@ -122,6 +124,7 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
   });
   const sandboxes = new Sandboxes({ ...shared, builds, peers: cluster });
   sandboxes.events.on("change", ({ type }, { id: sandboxId, endReason: reason, endDetail: detail }) => {
+    if (type === "reverted") log.warn({ sandboxId }, "A sandbox lost its VM, and is back at its last pause");
     if (type === "ended") {
       log[reason === "host_fault" ? "warn" : "info"]({ sandboxId, reason, detail }, "A sandbox ended");
     }
@@ -129,7 +132,7 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
   const collector = new GarbageCollector({ ...shared, sandboxes, cluster });
   const checker = new DataChecker({ ...shared, cluster });
   const domain = settings.domain ?? `brood.localhost:${listener.port}`;
-  const [teams, monitor] = [new Teams(db, rootKey), new Monitor(db, host, sandboxes)];
+  const [teams, monitor] = [new Teams(db, rootKey), new Monitor(db, host, sandboxes, templates)];
   const api = { ...shared, sandboxes, builds, teams, cluster, collector, checker, monitor, domain };
 
   await cluster.join(sandboxes);
@@ -145,6 +148,7 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
   tasks.use(sandboxes.startTasks());
   tasks.use(runPeriodically("collect unused layers", 20_000, log, () => collector.collect()));
   tasks.use(runPeriodically("fill the ready pool", 2000, log, () => templates.fillReadyPool(settings.readyPool)));
+  tasks.use(runPeriodically("repair the built-in templates", 2000, log, () => templates.builtIns.repair()));
   const buildTasks = parts.use(await builds.startTasks());
   await listener.serve({ fetch: createApp(api).fetch, locator: cluster.locator, domain });
   await cluster.serve();
@@ -152,6 +156,7 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
   const running = parts.move();
   async function quiesce(): Promise<void> {
     await buildTasks[Symbol.asyncDispose]();
+    await sleep(LAST_ANSWERS_MS);
     await listener.close();
     await tasks.disposeAsync();
   }
@@ -162,6 +167,8 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
     dataDir,
     async stop(): Promise<boolean> {
       await cluster.withdraw({ drain: settings.drainOnStop });
+      // Together, since a create may be waiting for a build.
+      await Promise.all([buildTasks[Symbol.asyncDispose](), sandboxes.stopMaking()]);
       await quiesce();
       await sandboxes.pauseAll();
       ending = sandboxes.running.size === 0 ? "stop" : "detach";
@@ -173,7 +180,7 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
     },
     async detach(): Promise<void> {
       // Transitions under way get the chance to answer. Those cut short are reconciled, as after a crash.
-      await Promise.race([sandboxes.idle(), sleep(DETACH_GRACE_MS)]);
+      await Promise.race([sandboxes.stopMaking().then(() => sandboxes.idle()), sleep(DETACH_GRACE_MS)]);
       await quiesce();
       ending = "detach";
       await running.disposeAsync();

@@ -18,13 +18,7 @@ export function fileSignature(access: SignedAccess, accessToken: string): string
 
 /** Whether a `/files` request was signed with this token. Says nothing of expiry. */
 export function isSignedWith(accessToken: string, method: string, query: URLSearchParams): boolean {
-  const access: SignedAccess = {
-    path: query.get("path") ?? "",
-    operation: method === "POST" ? "write" : "read",
-    username: query.get("username") ?? "",
-    expiration: query.get("signature_expiration") ?? undefined,
-  };
-  return isSameSecret(query.get("signature") ?? "", fileSignature(access, accessToken));
+  return isSameSecret(query.get("signature") ?? "", fileSignature(accessOf(method, query), accessToken));
 }
 
 /** Takes a time that does not depend on where the two differ. */
@@ -32,4 +26,19 @@ export function isSameSecret(given: string, expected: string): boolean {
   let difference = given.length ^ expected.length;
   for (let i = 0; i < expected.length; i++) difference |= given.charCodeAt(i) ^ expected.charCodeAt(i);
   return difference === 0;
+}
+
+/** What a link's signature is the SHA-256 of, less the token: for trying many tokens elsewhere. */
+export function textAroundToken(method: string, query: URLSearchParams): [before: string, after: string] {
+  const { path, operation, username, expiration } = accessOf(method, query);
+  return [`${path}:${operation}:${username}:`, expiration === undefined ? "" : `:${expiration}`];
+}
+
+function accessOf(method: string, query: URLSearchParams): SignedAccess {
+  return {
+    path: query.get("path") ?? "",
+    operation: method === "POST" ? "write" : "read",
+    username: query.get("username") ?? "",
+    expiration: query.get("signature_expiration") ?? undefined,
+  };
 }

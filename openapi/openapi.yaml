@@ -1145,6 +1145,7 @@ components:
         domain: &domain { type: string, description: The sandbox's ports are at `<port>-<sandboxID>.<domain>`. }
         envdAccessToken: &envdAccessToken { type: string, description: Goes to the sandbox's daemon as `X-Access-Token`. }
         trafficAccessToken: { type: [string, "null"], description: Present if `allowPublicTraffic` is false. }
+        warnings: { type: array, items: { type: string }, x-brood: true, description: Settings that are unlikely to do what was meant. }
     ListedSandbox:
       type: object
       required: &listedRequired
@@ -1188,6 +1189,14 @@ components:
         network: { $ref: "#/components/schemas/SandboxNetworkInForce" }
         lifecycle: { $ref: "#/components/schemas/SandboxLifecycle" }
         pauseMode: { type: string, enum: [full, filesystem], description: What a paused sandbox kept. }
+        reverted:
+          type: object
+          x-brood: true
+          description: Present from when a host fault put the sandbox back to its last pause, until its next pause.
+          required: [at, to]
+          properties:
+            at: { type: string, format: date-time, description: When its VM was found to be lost. }
+            to: { type: string, format: date-time, description: When the state that it went back to was saved. }
     SandboxLifecycle:
       type: object
       required: [onTimeout, autoResume]
@@ -1210,6 +1219,7 @@ components:
           enum: [killed, timed_out, out_of_memory, guest_panic, guest_shutdown, host_fault]
           description: Only `host_fault` is the infrastructure's doing.
         detail: { type: string }
+        snapshotID: { type: string, description: "Its last pause or rollback, if it ended unasked. It lasts as long as this record." }
         endedAt: *time
     SnapshotInfo:
       type: object

@@ -112,13 +112,14 @@ export class Host {
   }
 
   /** Removes the layers that neither a VM nor any of `recorded` needs. */
-  collect(recorded: () => Promise<Iterable<LayerId>>): Promise<Collected> {
+  collect(recorded: () => Promise<Set<LayerId>>): Promise<Collected> {
     return this.layers.collect(async () => {
-      const inUse = new Set(await recorded());
+      const inUse = await recorded();
       await this.cache.retain(inUse);
       for (const id of [...this.machines].flatMap((machine) => machine.layers)) inUse.add(id);
       for (const id of (await this.storage.holdings()).flatMap((holding) => holding.layers)) inUse.add(id);
-      return [...inUse, ...this.parts.compactor.retain(inUse)];
+      for (const id of this.parts.compactor.retain(inUse)) inUse.add(id);
+      return inUse;
     });
   }
 

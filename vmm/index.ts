@@ -1,5 +1,5 @@
 /** All that the rest of Brood may use of a host, beside the plain helpers in `sys`. */
-export { isSameSecret, isSignedWith } from "../envd/signature.ts";
+export { isSameSecret, isSignedWith, textAroundToken } from "../envd/signature.ts";
 export {
   CONTROL_PORT,
   ENVD_PORT,
@@ -30,8 +30,9 @@ export { explainFullDisk, SpaceReserve } from "./layers/disk-space.ts";
 export { isLayerId, type LayerId } from "./layers/layer-id.ts";
 export { type GuestCommand, runInGuest, writeInGuest } from "./machines/guest-commands.ts";
 export type { Capture, Machine } from "./machines/machine.ts";
+export { KERNEL_ARGUMENTS } from "./machines/machines.ts";
 export type { UsageSample } from "./machines/usage-history.ts";
-export { checkEgressPolicy } from "./network/egress-policy.ts";
+export { parseEgressPolicy } from "./network/egress-policy.ts";
 export { type EgressPolicy, NO_EGRESS, OPEN_EGRESS } from "./network/network.ts";
 export { openNetwork } from "./network/open-network.ts";
 export { isAddressDenied, parseOperatorPolicy } from "./network/operator-policy.ts";

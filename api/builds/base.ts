@@ -9,6 +9,7 @@ import {
   parseManifest,
   type RootDisk,
 } from "../../vmm/index.ts";
+import { throughOutage } from "../db/database.ts";
 import type { Startup } from "../db/schema/index.ts";
 import type { TaggedBuild } from "../templates/catalogue.ts";
 import { BUILT_IN_TEAM } from "../templates/names.ts";
@@ -33,7 +34,7 @@ export async function baseOfImage(
   log.begin("base", `FROM ${source.name}`);
   using image = await source.open(signal);
   await using workspace = await openWorkspace({ parts, hold, signal }, (message) => log.write(message));
-  const cache = chainCache(parts, parts.conversions, source.cacheOwner, hold);
+  const cache = chainCache(parts, parts.conversions, source.cacheOwner, hold, signal);
   const { stack, sizeBytes } = await diskOfImage(image, wanted.diskBytes, cache, workspace);
   const { env, workdir, user = wanted.user } = image.settings;
   return {
@@ -65,7 +66,7 @@ export async function flushDisk(job: Job, manifest: Manifest): Promise<Manifest>
   return capture.manifest;
 }
 
-async function startupOf({ parts }: BuildJob, { template, build }: TaggedBuild): Promise<Startup | undefined> {
+async function startupOf({ parts, signal }: BuildJob, { template, build }: TaggedBuild): Promise<Startup | undefined> {
   if (template.teamId === BUILT_IN_TEAM) return parts.templates.builtIns.startupOf(template.name);
-  return (await findBuild(parts.db, template.id, build.id)).run?.startup ?? undefined;
+  return (await throughOutage(() => findBuild(parts.db, template.id, build.id), signal)).run?.startup ?? undefined;
 }

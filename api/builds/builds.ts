@@ -12,10 +12,10 @@ import type { TaggedBuild } from "../templates/catalogue.ts";
 import { expireCache } from "./cache.ts";
 import { findOrBuildImage, type ImageRequest } from "./image-templates.ts";
 import type { BuildParts } from "./job.ts";
-import { expireLogs, type LogQuery, readLog } from "./log.ts";
+import { expireLogs, type LogQuery, readLog, storable } from "./log.ts";
 import { type PushRequest, pushTemplate } from "./push.ts";
 import { BuildQueue, type BuildSettings } from "./queue.ts";
-import { type BuildRecord, failAbandoned, failBuildsOfNode, findBuild, reportAlive } from "./records.ts";
+import { type BuildRecord, failAbandoned, failBuildsOfNode, findBuild, markRefused, reportAlive } from "./records.ts";
 import { type BuildRecipe, type BuildRequest, requestBuild, startBuild } from "./start.ts";
 import { isUploadToken, openUploadDirectory, uploadKey, type UploadStore, uploadToken } from "./uploads.ts";
 
@@ -53,6 +53,11 @@ export class Builds {
 
   start(caller: Caller, record: BuildRecord, recipe: BuildRecipe): Promise<void> {
     return startBuild(this.parts, caller, record, recipe);
+  }
+
+  /** For a start that failed through its client's fault. Else the build would wait for a day. */
+  refuse({ build }: BuildRecord, message: string): Promise<void> {
+    return markRefused(this.parts.db, build.id, storable(message));
   }
 
   /** Even a public template's builds are its team's alone: their logs may show secrets. */

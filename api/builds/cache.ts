@@ -10,7 +10,7 @@ import {
 } from "../../vmm/index.ts";
 import { digestOf } from "../../vmm/sys/bytes.ts";
 import type { KeyedLock } from "../../vmm/sys/keyed-lock.ts";
-import type { Database } from "../db/database.ts";
+import { type Database, throughOutage } from "../db/database.ts";
 import { buildCache, builds, snapshots } from "../db/schema/index.ts";
 import { insertSnapshot } from "../templates/catalogue.ts";
 
@@ -34,10 +34,19 @@ export class BuildCache {
     private readonly parts: CacheParts,
     private readonly owner: { teamId: string; templateId: string | null },
     private readonly hold: LayerHold,
+    private readonly signal?: AbortSignal,
   ) {}
 
   /** What it returns is held. */
-  async find(key: string): Promise<Cached | undefined> {
+  find(key: string): Promise<Cached | undefined> {
+    return throughOutage(() => this.#find(key), this.signal);
+  }
+
+  keep(key: string, manifest: Manifest): Promise<Cached> {
+    return throughOutage(() => this.#keep(key, manifest), this.signal);
+  }
+
+  async #find(key: string): Promise<Cached | undefined> {
     const { db, nodeId } = this.parts;
     const [found] = await db
       .select({ teamId: buildCache.teamId, snapshotId: snapshots.id, manifest: snapshots.manifest })
@@ -56,7 +65,7 @@ export class BuildCache {
     return touched.length > 0 ? { snapshotId: found.snapshotId, manifest } : undefined;
   }
 
-  async keep(key: string, manifest: Manifest): Promise<Cached> {
+  async #keep(key: string, manifest: Manifest): Promise<Cached> {
     const { db, host, nodeId } = this.parts;
     this.hold.add(layersOf(manifest));
     await host.layers.sync(layersOf(manifest));
@@ -70,8 +79,14 @@ export class BuildCache {
 }
 
 /** Of an entry for a chain of image layers, only the list of layers means anything. */
-export function chainCache(parts: CacheParts, conversions: KeyedLock, teamId: string, hold: LayerHold): ChainCache {
-  const cache = new BuildCache(parts, { teamId, templateId: null }, hold);
+export function chainCache(
+  parts: CacheParts,
+  conversions: KeyedLock,
+  teamId: string,
+  hold: LayerHold,
+  signal: AbortSignal,
+): ChainCache {
+  const cache = new BuildCache(parts, { teamId, templateId: null }, hold, signal);
   const manifestOf = (layers: readonly string[]): Manifest =>
     imageManifest({ vcpus: 0, memoryMiB: 0 }, { layers, sizeBytes: 0 }, { user: "root", env: {} });
   return {

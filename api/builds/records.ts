@@ -1,8 +1,16 @@
 /** A build's life in the database: waiting, building, and then ready or failed. */
-import { and, eq, inArray, lt, type SQL, sql } from "drizzle-orm";
-import type { Shape } from "../../vmm/index.ts";
+import { and, eq, gt, inArray, isNull, lt, type SQL, sql } from "drizzle-orm";
+import { ENVD_VERSION, type Shape } from "../../vmm/index.ts";
 import type { Database } from "../db/database.ts";
-import { type BuildFailure, type BuildRow, buildRuns, builds, type Startup, templates } from "../db/schema/index.ts";
+import {
+  type BuildFailure,
+  type BuildRow,
+  buildRuns,
+  builds,
+  type Startup,
+  templates,
+  templateTags,
+} from "../db/schema/index.ts";
 import { ApiError, type ErrorCode, notFound } from "../errors.ts";
 import { assignTags, sizesOf } from "../templates/catalogue.ts";
 import type { Cached } from "./cache.ts";
@@ -49,10 +57,16 @@ export async function findBuild(db: Database, templateId: string, buildId: strin
 
 /** Call it in a transaction. */
 export async function markBuilding(tx: Database, buildId: string, nodeId: string): Promise<void> {
-  if ((await move(tx, eq(builds.id, buildId), ["waiting"], { status: "building" })).length === 0) {
-    throw new ApiError("conflict", "The build has been started already");
-  }
-  await tx.update(buildRuns).set({ nodeId }).where(eq(buildRuns.buildId, buildId));
+  // One whose start was refused has failed, but may be started again with a better request.
+  const hasNotRun = and(eq(buildRuns.buildId, buildId), isNull(buildRuns.nodeId));
+  const started = await tx.update(buildRuns).set({ nodeId, startedAt: sql`now()`, failure: null }).where(hasNotRun)
+    .returning();
+  if (started.length === 0) throw new ApiError("conflict", "The build has been started already");
+  await move(tx, eq(builds.id, buildId), ["waiting", "error"], { status: "building", finishedAt: null });
+}
+
+export function markRefused(db: Database, buildId: string, message: string): Promise<void> {
+  return markFailed(db, and(eq(builds.id, buildId), eq(builds.status, "waiting")), { message, code: "invalid" });
 }
 
 /** Puts the build in service. Until this commits, its tags point where they did. */
@@ -66,12 +80,24 @@ export function markReady(
     // The template first, as everyone else locks them.
     await tx.select().from(templates).where(eq(templates.id, templateId)).for("no key update");
     const ready = { status: "ready", snapshotId: result.snapshotId, finishedAt: new Date() } as const;
-    if ((await move(tx, eq(builds.id, id), ["building"], { ...ready, ...sizesOf(result.manifest) })).length === 0) {
+    if (
+      (await move(tx, eq(builds.id, id), ["building"], {
+        ...ready,
+        ...sizesOf(result.manifest),
+        envdVersion: ENVD_VERSION,
+      })).length === 0
+    ) {
       throw new ApiError("conflict", "The build was given up, or its template deleted");
     }
-    const [{ tags }] = await tx.update(buildRuns).set({ startup: startup ?? null }).where(eq(buildRuns.buildId, id))
+    const [{ tags, startedAt }] = await tx.update(buildRuns).set({ startup: startup ?? null }).where(
+      eq(buildRuns.buildId, id),
+    )
       .returning();
-    await assignTags(tx, templateId, id, tags);
+    // Of two builds of one tag, the one started last wins, whichever ends first.
+    const overtaken = await tx.select({ tag: templateTags.tag }).from(templateTags)
+      .innerJoin(buildRuns, eq(buildRuns.buildId, templateTags.buildId))
+      .where(and(eq(templateTags.templateId, templateId), gt(buildRuns.startedAt, startedAt ?? new Date(0))));
+    await assignTags(tx, templateId, id, tags.filter((tag) => !overtaken.some((other) => other.tag === tag)));
   });
 }
 

@@ -1,5 +1,6 @@
 /** One build from start to end. */
 import { eq } from "drizzle-orm";
+import { throughOutage } from "../db/database.ts";
 import { type BuildRow, builds, type Startup } from "../db/schema/index.ts";
 import { toApiError } from "../errors.ts";
 import type { Base } from "./base.ts";
@@ -33,16 +34,16 @@ export function runBuild(parts: BuildParts, plan: BuildPlan): Promise<void> {
     const startedMs = performance.now();
     const log = new BuildLog(db, build.id);
     using hold = host.layers.hold();
-    const cache = new BuildCache(parts, { teamId, templateId }, hold);
+    const cache = new BuildCache(parts, { teamId, templateId }, hold, signal);
     try {
       signal.throwIfAborted();
       const [result, startup] = await construct({ parts, teamId, templateId, log, cache, hold, signal }, plan);
       log.write(`Built in ${((performance.now() - startedMs) / 1000).toFixed(1)} s`);
       // A client stops reading the log soon after it sees the final status.
-      await log.flush();
-      await markReady(db, build, result, startup);
+      await throughOutage(() => log.flush(), signal);
+      await throughOutage(() => markReady(db, build, result, startup), signal);
     } catch (error) {
-      await recordFailure(parts, build.id, log, signal.aborted ? signal.reason : error)
+      await recordFailure(parts, build.id, log, signal.aborted ? signal.reason : error, signal)
         .catch((err) => parts.log.warn({ err, buildId: build.id }, "Cannot record that a build failed"));
     }
   });
@@ -80,6 +81,7 @@ async function recordFailure(
   buildId: string,
   log: BuildLog,
   err: unknown,
+  signal: AbortSignal,
 ): Promise<void> {
   const { code, message: cause } = toApiError(err);
   if (code === "internal") serverLog.error({ err, buildId }, "A build failed");
@@ -87,7 +89,7 @@ async function recordFailure(
   const summary = `${where} failed: ${code === "internal" ? `internal error, logged under the id ${buildId}` : cause}`;
   log.write(summary, "error");
   // The log is lost if its template was deleted.
-  await log.flush().catch(() => {});
+  await throughOutage(() => log.flush(), signal).catch(() => {});
   const message = storable([summary, ...log.tail].join("\n"));
-  await markFailed(db, eq(builds.id, buildId), { message, code, step: log.step });
+  await throughOutage(() => markFailed(db, eq(builds.id, buildId), { message, code, step: log.step }), signal);
 }

@@ -52,7 +52,7 @@ export function requestBuild(
   });
 }
 
-/** Returns once the build is under way. A refusal leaves it waiting. */
+/** Returns once the build is under way. */
 export async function startBuild(
   parts: BuildParts,
   caller: Caller,

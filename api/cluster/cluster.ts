@@ -19,6 +19,14 @@ export interface Call {
 /** A paused sandbox may move for a resume, and is taken from a lost node for a kill even if its state is lost too. */
 export type Purpose = "resume" | "kill" | "other";
 
+/** Where a call says what it will start. */
+export interface Wanted {
+  /** The field of its body that may name a template. */
+  templateField: string;
+  /** For the start of a build, whose size was given earlier. */
+  buildId?: string;
+}
+
 export interface NodeState {
   id: string;
   status: "ready" | "draining" | "unhealthy";
@@ -51,8 +59,8 @@ export interface Cluster extends Peers {
 
   /** On whose behalf another node is calling. Undefined for a client's own request. */
   callerOf(headers: Call["headers"]): Caller | undefined;
-  /** For a call that starts a VM. `templateField` is where its body names the template, if it does. */
-  toBestNode(call: Call, templateField: string): Promise<Response | undefined>;
+  /** For a call that starts a VM. */
+  toBestNode(call: Call, wanted: Wanted): Promise<Response | undefined>;
   toOwner(call: Call, sandboxId: string, purpose: Purpose): Promise<Response | undefined>;
   toNode(call: Call, nodeId: string): Promise<Response | undefined>;
   /** The answers of the other nodes that run any of the sandboxes. One that does not answer is left out. */

@@ -28,5 +28,5 @@ export async function acceptChild({ sandboxes, link, membership }: ThisNode, cal
   if (link.hopsOf(call.headers) === 0) throw new ApiError("forbidden", "Only another node may call this");
   membership.requireLease();
   const { plan, manifest } = JSON.parse(await call.body());
-  return await sandboxes.launch(plan, parseManifest(manifest));
+  return await sandboxes.launchForPeer(plan, parseManifest(manifest));
 }

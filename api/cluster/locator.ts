@@ -69,6 +69,6 @@ export function clusterLocator(node: ThisNode): SandboxLocator {
         throw error instanceof ApiError ? new VmmError("unavailable", error.message) : error;
       }),
 
-    accessTokens: async () => [...await local.accessTokens(), ...await local.queries.accessTokens("elsewhere")],
+    accessTokens: (link) => local.accessTokens(link),
   };
 }

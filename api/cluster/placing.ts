@@ -1,24 +1,23 @@
 import { eq } from "drizzle-orm";
-import { snapshots } from "../db/schema/index.ts";
+import { z } from "zod";
+import { DEFAULT_SHAPE } from "../builds/start.ts";
+import { builds, snapshots } from "../db/schema/index.ts";
 import { BUILT_IN_TEAM } from "../templates/names.ts";
-import type { Call } from "./cluster.ts";
+import type { Call, Wanted } from "./cluster.ts";
 import { Undelivered } from "./link.ts";
 import type { ThisNode } from "./node.ts";
 import { noNodeAvailable } from "./ownership.ts";
 import { book, type Demand, demandOf, rankNodes, takesSandboxes } from "./placement.ts";
 
-/** Assumed of an image that has never run, and of a template that does not exist. */
-const USUAL: Demand = { shape: { vcpus: 1, memoryMiB: 512 } };
+const size = z.int().positive().optional().catch(undefined);
+const sizes = z.object({ cpuCount: size, memoryMB: size }).catch({});
 const MAX_ATTEMPTS = 3;
 
 /** Sends a call that starts a VM to the best node. Gives undefined if that is this one. */
-export async function place(node: ThisNode, call: Call, templateField: string): Promise<Response | undefined> {
+export async function place(node: ThisNode, call: Call, wanted: Wanted): Promise<Response | undefined> {
   const { nodeId, link, membership } = node;
   membership.requireLease();
-  const template = await call.body().then((text) => JSON.parse(text)[templateField]).catch(() => undefined);
-  // What is wrong with a bad request is for the route to say.
-  const isName = typeof template === "string" && /^[\x20-\x7e]{1,512}$/.test(template);
-  const demand = isName ? await demandFor(node, call.caller.teamId, template) : USUAL;
+  const demand = await demandOfCall(node, call, wanted);
   const { self, peers } = membership;
   const ranked = rankNodes([self, ...peers], demand, nodeId);
   // A peer chose this node, and choosing again could send the request round in circles.
@@ -39,11 +38,30 @@ export async function place(node: ThisNode, call: Call, templateField: string): 
   throw noNodeAvailable();
 }
 
-async function demandFor({ db, templates }: ThisNode, teamId: string, text: string): Promise<Demand> {
+/** What is wrong with a bad call is for its route to say. */
+export async function demandOfCall(node: ThisNode, call: Call, { templateField, buildId }: Wanted): Promise<Demand> {
+  const body = await call.body().then(JSON.parse).catch(() => undefined);
+  const name = body?.[templateField];
+  const isName = typeof name === "string" && /^[\x20-\x7e]{1,512}$/.test(name);
+  const known = isName ? await demandOfTemplate(node, call.caller.teamId, name) : undefined;
+  const [build] = z.uuid().safeParse(buildId).success
+    ? await node.db.select().from(builds).where(eq(builds.id, buildId!))
+    : [];
+  if (build) return { ...known, shape: { vcpus: build.cpuCount, memoryMiB: build.memoryMb } };
+  // An image.
+  const { cpuCount = DEFAULT_SHAPE.vcpus, memoryMB = DEFAULT_SHAPE.memoryMiB } = sizes.parse(body);
+  return known ?? { shape: { vcpus: cpuCount, memoryMiB: memoryMB } };
+}
+
+async function demandOfTemplate(
+  { db, templates }: ThisNode,
+  teamId: string,
+  text: string,
+): Promise<Demand | undefined> {
   const found = await templates.findTagged(teamId, text);
-  if (!found) return USUAL;
+  if (!found) return undefined;
   // Each node makes its own snapshot of these.
   if (found.template.teamId === BUILT_IN_TEAM) return { shape: found.manifest.shape };
   const [snapshot] = await db.select().from(snapshots).where(eq(snapshots.id, found.snapshotId));
-  return snapshot ? demandOf(snapshot) : USUAL;
+  return snapshot && demandOf(snapshot);
 }

@@ -3,13 +3,14 @@ import type { Manifest } from "../../vmm/index.ts";
 import { KeyedLock } from "../../vmm/sys/keyed-lock.ts";
 import { runAllPeriodically } from "../../vmm/sys/periodic.ts";
 import { untraced } from "../../vmm/sys/trace.ts";
+import type { Database } from "../db/database.ts";
 import type { NodeReport, SandboxRow } from "../db/schema/index.ts";
 import { ApiError } from "../errors.ts";
 import type { Plan } from "../sandboxes/peers.ts";
 import type { SandboxLocator } from "../sandboxes/routing.ts";
 import type { Sandboxes } from "../sandboxes/sandboxes.ts";
 import type { Caller } from "../teams/teams.ts";
-import type { Call, Cluster, Drained, NodeState, Purpose } from "./cluster.ts";
+import type { Call, Cluster, Drained, NodeState, Purpose, Wanted } from "./cluster.ts";
 import { drainNode } from "./drain.ts";
 import { Fence } from "./fence.ts";
 import { acceptChild, spreadChildren } from "./forks.ts";
@@ -20,7 +21,7 @@ import type { ThisNode } from "./node.ts";
 import { findOwnership, responsiblePeer } from "./ownership.ts";
 import { place } from "./placing.ts";
 import { waitUntilReadable } from "./readable.ts";
-import { giveUpOnLostNodes } from "./reaper.ts";
+import { forgetRetiredNodes, giveUpOnLostNodes } from "./reaper.ts";
 import { hostReport } from "./report.ts";
 
 const FENCE_CHECK_MS = 100;
@@ -32,6 +33,7 @@ export interface ClusterOptions extends Omit<ThisNode, "sandboxes" | "membership
   /** Where the other nodes reach this one. */
   url: string;
   leaseMs: number;
+  leaseDb: Database;
 }
 
 /** Servers that share a database and a bucket. The database is all their coordination; see docs/cluster.md. */
@@ -52,13 +54,13 @@ export class SharedCluster implements Cluster {
 
   /** Takes a lease, and keeps it from then on. */
   async join(sandboxes: Sandboxes): Promise<void> {
-    const { db, host, log } = this.options;
+    const { leaseDb, host, log } = this.options;
     const report = (): NodeReport => ({
       ...hostReport(host, sandboxes),
       isServing: this.#isServing,
       warmSnapshotIds: this.#warmSnapshotIds,
     });
-    const membership = new Membership(db, { ...this.options, report });
+    const membership = new Membership(leaseDb, { ...this.options, report });
     const node = this.#node = { ...this.options, sandboxes, membership, link: new Link(membership) };
     this.locator = clusterLocator(node);
     await membership.refuseTwin();
@@ -68,6 +70,7 @@ export class SharedCluster implements Cluster {
       ["renew the node's lease", membership.renewalIntervalMs, () => membership.renew()],
       ["fence the sandboxes", FENCE_CHECK_MS, () => fence.enforce()],
       ["give up on lost nodes", membership.renewalIntervalMs, () => giveUpOnLostNodes(node)],
+      ["forget retired nodes", 60_000, () => membership.isFirst && forgetRetiredNodes(node)],
     ]);
   }
 
@@ -116,8 +119,8 @@ export class SharedCluster implements Cluster {
     return this.#node.link.callerOf(headers);
   }
 
-  toBestNode(call: Call, templateField: string): Promise<Response | undefined> {
-    return place(this.#node, call, templateField);
+  toBestNode(call: Call, wanted: Wanted): Promise<Response | undefined> {
+    return place(this.#node, call, wanted);
   }
 
   async toOwner(call: Call, sandboxId: string, purpose: Purpose): Promise<Response | undefined> {

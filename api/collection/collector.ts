@@ -1,11 +1,13 @@
-import { and, eq, inArray, is, isNull, notExists, or, type SQL } from "drizzle-orm";
+import { and, eq, is, isNull, notExists, or, type SQL, sql } from "drizzle-orm";
 import { getTableConfig, PgTable } from "drizzle-orm/pg-core";
-import { type Collected, type Host, type LayerId, layersOf, parseManifest } from "../../vmm/index.ts";
+import type { Logger } from "pino";
+import type { Collected, Host } from "../../vmm/index.ts";
 import { KeyedLock } from "../../vmm/sys/keyed-lock.ts";
 import { type Database, isLostRace } from "../db/database.ts";
 import * as schema from "../db/schema/index.ts";
 import { builds, sandboxes, snapshots } from "../db/schema/index.ts";
 import type { Sandboxes } from "../sandboxes/sandboxes.ts";
+import { layersNamedBy } from "./named-layers.ts";
 
 export interface CollectorParts {
   db: Database;
@@ -13,11 +15,13 @@ export interface CollectorParts {
   sandboxes: Sandboxes;
   cluster: { isFirst: boolean };
   nodeId: string;
+  log: Logger;
 }
 
 /** Frees what nothing refers to: first rows, then the layers that only those rows named. */
 export class GarbageCollector {
   readonly #turns = new KeyedLock();
+  readonly #unreadable = new Set<string>();
 
   constructor(private readonly parts: CollectorParts) {}
 
@@ -28,21 +32,28 @@ export class GarbageCollector {
       const { isFirst } = this.parts.cluster;
       if (isFirst) await this.parts.sandboxes.forgetEnded();
       await deleteUnusedSnapshots(db, isFirst ? undefined : eq(snapshots.nodeId, nodeId));
-      return host.collect(() => recordedLayers(db, nodeId));
+      return host.collect(() => layersNamedBy(db, neededHere(db, nodeId), (id) => this.#warnOnce(id)));
     });
+  }
+
+  #warnOnce(snapshotId: string): void {
+    if (this.#unreadable.has(snapshotId)) return;
+    this.#unreadable.add(snapshotId);
+    this.parts.log.warn(
+      { snapshotId },
+      "A manifest is garbled or from a later release. The layers that it names are kept.",
+    );
   }
 }
 
-/**
- * Leaves out what other nodes have uploaded, except the templates that are in use here.
- * Fails on a manifest that this release cannot read, rather than collect what it may name.
- */
-async function recordedLayers(db: Database, nodeId: string): Promise<LayerId[]> {
-  const usedHere = db.select({ id: sandboxes.templateId }).from(sandboxes).where(eq(sandboxes.nodeId, nodeId));
-  const builtFor = db.select({ id: builds.snapshotId }).from(builds).where(inArray(builds.templateId, usedHere));
-  const rows = await db.select({ manifest: snapshots.manifest }).from(snapshots)
-    .where(or(eq(snapshots.nodeId, nodeId), isNull(snapshots.uploadedAt), inArray(snapshots.id, builtFor)));
-  return rows.flatMap(({ manifest }) => layersOf(parseManifest(manifest)));
+/** Leaves out what other nodes have uploaded, except the templates that are in use here. */
+function neededHere(db: Database, nodeId: string): SQL | undefined {
+  // Asked of one snapshot at a time, and only of other nodes', since the rows are read in many pages.
+  const isUsedHere = sql`(${
+    db.select({ used: sql`true` }).from(builds).innerJoin(sandboxes, eq(sandboxes.templateId, builds.templateId))
+      .where(and(eq(builds.snapshotId, snapshots.id), eq(sandboxes.nodeId, nodeId))).limit(1)
+  })`;
+  return or(eq(snapshots.nodeId, nodeId), isNull(snapshots.uploadedAt), isUsedHere);
 }
 
 /** Any table can keep a snapshot, just by having a foreign key to it. */

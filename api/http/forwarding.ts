@@ -27,7 +27,7 @@ function forwardBy(cluster: Cluster, rule: Rule): MiddlewareHandler<ApiEnv> {
     const call = callOf(c);
     switch (rule.to) {
       case "best-node":
-        return await cluster.toBestNode(call, rule.templateField) ?? next();
+        return await cluster.toBestNode(call, { ...rule, buildId: c.req.param("buildID") }) ?? next();
       case "owner":
         return await cluster.toOwner(call, c.req.param("sandboxID")!, rule.purpose ?? "other") ?? next();
       case "named-node":

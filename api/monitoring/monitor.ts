@@ -4,6 +4,7 @@ import type { Host } from "../../vmm/index.ts";
 import type { Database } from "../db/database.ts";
 import { ApiError } from "../errors.ts";
 import type { Sandboxes } from "../sandboxes/sandboxes.ts";
+import type { Templates } from "../templates/templates.ts";
 import { currentMetrics } from "./metrics.ts";
 
 /** What an operator's tools ask of a node: its health, and its metrics for Prometheus. */
@@ -12,7 +13,12 @@ export class Monitor {
   readonly #requests = this.#histogram("request", "Time to answer an API request", "status");
   readonly #phases = this.#histogram("phase", "Time that API requests spent in each phase", "phase");
 
-  constructor(private readonly db: Database, private readonly host: Host, private readonly sandboxes: Sandboxes) {
+  constructor(
+    private readonly db: Database,
+    private readonly host: Host,
+    private readonly sandboxes: Sandboxes,
+    private readonly templates: Templates,
+  ) {
     const help = "Changes in the lives of sandboxes";
     const config = { name: "brood_sandbox_events_total", help, labelNames: ["type"], registers: [this.#registry] };
     const changes = new Counter(config);
@@ -23,6 +29,7 @@ export class Monitor {
   async checkHealth(): Promise<void> {
     await this.db.execute(sql`select 1`);
     if (this.host.layers.freeBytes() <= 0) throw new ApiError("unavailable", "The host's disk is full");
+    if (this.templates.builtIns.isBaseDamaged) throw new ApiError("unavailable", "The template base is being rebuilt");
   }
 
   observe(operation: string, status: number, durationMs: number, phasesMs: ReadonlyMap<string, number>): void {

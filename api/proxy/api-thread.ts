@@ -68,7 +68,7 @@ export function apiThreadCalls({ handlers, thread, lives, log }: Parts): ApiThre
     findSigner: (method, query) =>
       find(async (locator) => {
         const signed = new URLSearchParams(query);
-        for (const { sandboxId, accessToken } of await locator.accessTokens()) {
+        for (const { sandboxId, accessToken } of await locator.accessTokens({ method, query: signed })) {
           if (isSignedWith(accessToken, method, signed)) return sandboxId;
         }
       }),

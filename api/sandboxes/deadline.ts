@@ -19,10 +19,12 @@ export function requireDeadline({ row, machine }: Live): SandboxRow {
   return row;
 }
 
-/** Ends or pauses the sandbox, if its deadline has passed. */
-export async function expireSandbox(context: Context, { row, machine }: Live): Promise<void> {
-  if (!machine || row.endAt > new Date()) return;
-  if (row.onTimeout === "kill") return void await endSandbox(context, row, "timed_out");
+/** Pauses the sandbox, if its deadline has passed. It does not reconcile first, since that could fail for ever. */
+export async function pauseIfDue(context: Context, id: string): Promise<void> {
+  const row = await context.rows.find(id);
+  const machine = context.running.machineOf(id);
+  if (row?.state !== "running" || row.onTimeout === "kill" || row.endAt > new Date()) return;
+  if (machine?.id !== row.machineId || machine.gone.aborted) return;
   try {
     await pauseSandbox(context, machine, row.onTimeout === "pause");
   } catch (error) {
@@ -33,4 +35,10 @@ export async function expireSandbox(context: Context, { row, machine }: Live): P
     await context.rows.commit(row, { endAt: secondsFromNow(PAUSE_RETRY_SECONDS) }, { type: "updated", message });
     throw error;
   }
+}
+
+export async function endIfDue(context: Context, id: string): Promise<void> {
+  const row = await context.rows.find(id);
+  if (row?.state !== "running" || row.onTimeout !== "kill" || row.endAt > new Date()) return;
+  await endSandbox(context, row, "timed_out");
 }

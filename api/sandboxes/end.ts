@@ -1,15 +1,13 @@
-import type { EndReason, SandboxRow } from "../db/schema/index.ts";
+import type { SandboxRow } from "../db/schema/index.ts";
 import type { Context } from "./context.ts";
-import { endedEvent } from "./events.ts";
 
+/** It needs nothing from the guest or its network, and no lock: any transition under way then fails at its commit. */
 export async function endSandbox(
   context: Context,
   row: SandboxRow,
-  endReason: EndReason,
-  endDetail?: string,
+  reason: "killed" | "timed_out",
 ): Promise<SandboxRow> {
-  const changes = { state: "ended", endAt: new Date(), endReason, endDetail, snapshotId: null } as const;
-  const ended = await context.rows.commit(row, changes, endedEvent(endReason, endDetail));
+  const ended = await context.rows.commitEnd(row, reason);
   await destroyMachines(context, row.id);
   return ended;
 }
@@ -17,6 +15,8 @@ export async function endSandbox(
 /** Ends the sandbox's VMs, all but `spared`. */
 export async function destroyMachines({ running, host }: Context, sandboxId: string, spared?: string): Promise<void> {
   if (running.machineOf(sandboxId)?.id !== spared) running.delete(sandboxId);
-  const others = [...host.machines].filter(({ id, identity }) => identity.sandboxId === sandboxId && id !== spared);
+  const others = [...host.machines].filter(({ id, identity }) =>
+    sandboxId && identity.sandboxId === sandboxId && id !== spared
+  );
   await Promise.all(others.map((machine) => machine.destroy()));
 }

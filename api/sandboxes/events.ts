@@ -2,8 +2,18 @@ import type { EndReason, SandboxRow } from "../db/schema/index.ts";
 
 /** A change in a sandbox's life. Its message goes into the sandbox's log, in the commit that makes the change. */
 export interface SandboxEvent {
-  type: "created" | "paused" | "resumed" | "snapshot_taken" | "rolled_back" | "updated" | "moved" | "ended";
+  type:
+    | "created"
+    | "paused"
+    | "resumed"
+    | "snapshot_taken"
+    | "rolled_back"
+    | "reverted"
+    | "updated"
+    | "moved"
+    | "ended";
   message: string;
+  warnings?: string[];
 }
 
 /** Emitted once the change is committed. */

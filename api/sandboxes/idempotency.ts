@@ -17,10 +17,7 @@ export async function createOnce(
       const message = "This Idempotency-Key was used for a different request";
       throw new ApiError("conflict", message, { errorCode: "idempotency_request_mismatch" });
     }
-    const row = found && await reconciled(found.id);
-    if (row?.endReason !== "host_fault") return row;
-    // A create whose commit was in doubt gave up its VM. Its row must not answer the retry.
-    await rows.commit(row, { idempotencyKey: null });
+    return found && await reconciled(found.id);
   }
 
   return await replay() ?? await create().catch(async (error) => {

@@ -1,9 +1,10 @@
-import type { Manifest } from "../../vmm/index.ts";
+import { ENVD_VERSION, type Manifest } from "../../vmm/index.ts";
 import { randomSecret } from "../../vmm/sys/random-id.ts";
+import { isOutage } from "../db/database.ts";
 import type { SandboxRow } from "../db/schema/index.ts";
 import { sizesOf } from "../templates/catalogue.ts";
 import { type Context, identityOf, secondsFromNow } from "./context.ts";
-import { egressOf } from "./network.ts";
+import { egressOf, networkWarnings } from "./network.ts";
 import type { Plan } from "./peers.ts";
 import { ifStillRecorded } from "./rows.ts";
 
@@ -20,26 +21,27 @@ export async function launchSandbox(
     trafficAccessToken: plan.network.allowPublicTraffic === false ? randomSecret() : null,
   };
   const identity = identityOf({ ...own, ...plan }, manifest.defaults);
-  await using undo = new AsyncDisposableStack();
-  const machine = undo.use(
-    await host.start({ manifest, identity, egress: egressOf(plan.network), tenant: plan.teamId }),
-  );
+  const machine = await host.start({ manifest, identity, egress: egressOf(plan.network), tenant: plan.teamId });
   const message = plan.parentId ? `Forked from ${plan.parentId}` : `Created from ${plan.alias ?? plan.templateId}`;
-  const row = await rows.insert(
-    {
-      ...plan,
-      ...own,
-      ...sizesOf(manifest),
-      nodeId,
-      state: "running",
-      machineId: machine.id,
-      snapshotId: ifStillRecorded(plan.snapshotId),
-      startedAt: new Date(),
-      endAt: secondsFromNow(plan.timeoutSeconds),
-    },
-    { type: "created", message },
-  );
-  undo.move();
+  const values = {
+    ...plan,
+    ...own,
+    ...sizesOf(manifest),
+    ...!manifest.memory && { envdVersion: ENVD_VERSION },
+    nodeId,
+    state: "running",
+    machineId: machine.id,
+    snapshotId: ifStillRecorded(plan.snapshotId),
+    startedAt: new Date(),
+    endAt: secondsFromNow(plan.timeoutSeconds),
+  } as const;
+  const event = { type: "created", message, warnings: networkWarnings(plan.network) } as const;
+  const row = await rows.insert(values, event).catch(async (error) => {
+    // The commit may have gone through, and then a repeat with the same key gets this VM. If not, reconciling ends it.
+    if (plan.idempotencyKey && isOutage(error)) await machine.freeze().catch(() => machine.destroy());
+    else await machine.destroy();
+    throw error;
+  });
   running.set(row, machine);
   return row;
 }

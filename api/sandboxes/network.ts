@@ -1,4 +1,4 @@
-import { checkEgressPolicy, type EgressPolicy } from "../../vmm/index.ts";
+import { type EgressPolicy, parseEgressPolicy } from "../../vmm/index.ts";
 import type { SandboxNetwork } from "../db/schema/index.ts";
 import { ApiError, refuseUnsupported } from "../errors.ts";
 
@@ -26,6 +26,14 @@ export function parseNetwork(config: NetworkRequest = {}, allowInternetAccess?: 
     );
   }
   const network = { ...rest, allowInternetAccess, allowPublicTraffic: allowPublicTraffic ?? undefined };
-  checkEgressPolicy(egressOf(network));
+  parseEgressPolicy(egressOf(network));
   return network;
+}
+
+/** What is accepted, but does not do what its author is likely to think. */
+export function networkWarnings(network: SandboxNetwork): string[] {
+  if (!network.allowOut?.length) return [];
+  const { domains, denied } = parseEgressPolicy(egressOf(network));
+  if (domains.length === 0 || denied.some(({ prefixLength }) => prefixLength === 0)) return [];
+  return ["allowOut names a domain, but all other sites stay open too. To allow only it, put 0.0.0.0/0 in denyOut."];
 }

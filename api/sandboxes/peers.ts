@@ -5,7 +5,7 @@ import type { SandboxRow } from "../db/schema/index.ts";
 export type Plan =
   & Pick<SandboxRow, "teamId" | "templateId" | "alias" | "snapshotId" | "metadata" | "network">
   & Pick<SandboxRow, "onTimeout" | "autoResume" | "timeoutSeconds">
-  & { secure: boolean; parentId?: string; idempotencyKey?: string; requestHash?: string };
+  & { secure: boolean; envdVersion?: string; parentId?: string; idempotencyKey?: string; requestHash?: string };
 
 /** What a sandbox's transitions need of the other nodes, if there are any. */
 export interface Peers {

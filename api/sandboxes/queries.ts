@@ -1,4 +1,4 @@
-import { and, asc, count, desc, eq, gte, inArray, isNotNull, like, max, ne, or, type SQL, sql } from "drizzle-orm";
+import { and, asc, count, desc, eq, gte, inArray, like, max, or, type SQL, sql } from "drizzle-orm";
 import type { Database } from "../db/database.ts";
 import { sandboxes, type SandboxRow, snapshots } from "../db/schema/index.ts";
 import { ApiError } from "../errors.ts";
@@ -63,15 +63,6 @@ export class SandboxQueries {
     return this.db.select({ templateId: sandboxes.templateId, teamId: sandboxes.teamId }).from(sandboxes)
       .where(eq(sandboxes.nodeId, this.nodeId)).groupBy(sandboxes.templateId, sandboxes.teamId)
       .orderBy(desc(max(sandboxes.startedAt))).limit(limit);
-  }
-
-  /** Those of the sandboxes that traffic can wake, or that run on other nodes. None if the database is away. */
-  accessTokens(which: "sleeping" | "elsewhere"): Promise<{ sandboxId: string; accessToken: string }[]> {
-    const among = which === "sleeping"
-      ? and(eq(sandboxes.state, "paused"), sandboxes.autoResume)
-      : and(eq(sandboxes.state, "running"), ne(sandboxes.nodeId, this.nodeId));
-    return this.db.select({ sandboxId: sandboxes.id, accessToken: sql<string>`${sandboxes.accessToken}` })
-      .from(sandboxes).where(and(among, isNotNull(sandboxes.accessToken))).catch(() => []);
   }
 
   #select(where: SQL | undefined, orderBy: SQL[], limit?: number): Promise<Listed[]> {

@@ -4,14 +4,15 @@
  */
 import type { SandboxRow } from "../db/schema/index.ts";
 import { type Context, secondsFromNow } from "./context.ts";
-import { destroyMachines, endSandbox } from "./end.ts";
+import { destroyMachines } from "./end.ts";
 import { egressOf } from "./network.ts";
 
 /** Returns the row as it is afterwards. */
 export async function reconcile(context: Context, id: string): Promise<SandboxRow | undefined> {
   const { rows, running, host, nodeId } = context;
   let row = await rows.find(id);
-  if (!row) return undefined;
+  // Nobody could reach or end a VM that has no row.
+  if (!row) return void await destroyMachines(context, id);
   const routed = running.machineOf(id);
   if (row.nodeId === nodeId && row.state === "paused" && routed?.id === row.machineId && !routed.gone.aborted) {
     // A pause was committed, but its caller was told that it failed, and the guest has run on since.
@@ -27,7 +28,9 @@ export async function reconcile(context: Context, id: string): Promise<SandboxRo
   const machine = host.machines.get(row.machineId);
   if (!machine || machine.gone.aborted) {
     const ending = await machine?.diagnose() ?? host.machines.lost.get(row.machineId);
-    return endSandbox(context, row, ending?.reason ?? "host_fault", ending?.detail ?? "Its VM was lost with the host");
+    row = await rows.commitLoss(row, ending ?? { reason: "host_fault", detail: "Its VM was lost with the host" });
+    await destroyMachines(context, id);
+    return row;
   }
   await machine.setEgress(egressOf(row.network));
   if (machine !== routed) await machine.recover();

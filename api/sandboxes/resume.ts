@@ -1,4 +1,4 @@
-import { type Manifest, parseManifest } from "../../vmm/index.ts";
+import { ENVD_VERSION, type Manifest, parseManifest } from "../../vmm/index.ts";
 import { endPhase } from "../../vmm/sys/trace.ts";
 import type { SandboxRow } from "../db/schema/index.ts";
 import { tryAgain } from "../errors.ts";
@@ -20,7 +20,11 @@ export async function resumeSandbox(context: Context, row: SandboxRow, options: 
   const saved = parseManifest((await context.rows.snapshotOf(row)).manifest);
   endPhase("lookup");
   const manifest = options.memory === false ? { ...saved, memory: undefined } : saved;
-  const changes = (): Changes => ({ endAt: secondsFromNow(options.timeoutSeconds), onTimeout: options.onTimeout });
+  const changes = (): Changes => ({
+    endAt: secondsFromNow(options.timeoutSeconds),
+    onTimeout: options.onTimeout,
+    savedAt: row.savedAt ?? row.endAt,
+  });
   const message = manifest.memory ? "Resumed" : "Booted from its disk";
   return runFrom(context, { row }, manifest, changes, { type: "resumed", message });
 }
@@ -42,10 +46,11 @@ export async function runFrom(
     tenant: row.teamId,
     replacing: replaced !== undefined,
   });
-  const runsHere = { state: "running", machineId: machine.id, nodeId, pauseMode: null } as const;
+  const booted = manifest.memory ? {} : { envdVersion: ENVD_VERSION };
+  const runsHere = { state: "running", machineId: machine.id, nodeId, pauseMode: null, ...booted } as const;
   const updated = await rows.commit(row, { ...changes(), ...runsHere }, event).catch(async (error) => {
     // The commit may have gone through, and then this VM is the sandbox. Reconciling will thaw it or end it.
-    await machine.freeze();
+    if (!machine.gone.aborted) await machine.freeze();
     throw error;
   });
   running.set(updated, machine);

@@ -17,14 +17,15 @@ export async function rollBackSandbox(context: Context, templates: Templates, li
   await context.peers.prepareToStart(snapshotId);
   const manifest = parseManifest(found.manifest);
   const event = { type: "rolled_back", message: `Rolled back to ${name}` } as const;
+  const own = { savedAt: found.build.createdAt, revertedAt: null, envdVersion: found.build.envdVersion };
   if (!machine) {
-    await context.rows.commit(row, { snapshotId, pauseMode: manifest.memory ? "full" : "filesystem" }, event);
+    await context.rows.commit(row, { ...own, snapshotId, pauseMode: manifest.memory ? "full" : "filesystem" }, event);
     return;
   }
   // The sandbox must never run twice over.
   await machine.freeze();
   try {
-    await runFrom(context, live, manifest, () => ({ snapshotId: ifStillRecorded(snapshotId) }), event);
+    await runFrom(context, live, manifest, () => ({ ...own, snapshotId: ifStillRecorded(snapshotId) }), event);
   } catch (error) {
     if (!machine.gone.aborted) await machine.thaw();
     throw error;

@@ -49,6 +49,17 @@ export interface LocateOptions {
   linkHeaders: Record<string, string>;
 }
 
+/** A request for `/files` that names its sandbox only by its signature. */
+export interface SignedLink {
+  method: string;
+  query: URLSearchParams;
+}
+
+export interface Signer {
+  sandboxId: string;
+  accessToken: string;
+}
+
 /** How the proxy finds sandboxes. */
 export interface SandboxLocator {
   /**
@@ -56,8 +67,8 @@ export interface SandboxLocator {
    * without auto-resume. A thrown error is answered with 503.
    */
   locate(sandboxId: string, options: LocateOptions): Promise<Target | undefined>;
-  /** The sandboxes that `locate` can find and that have an access token. A signed URL is tried against each. */
-  accessTokens(): Promise<Iterable<{ sandboxId: string; accessToken: string }>>;
+  /** Those of the sandboxes that `locate` can find whose token may have signed the link. */
+  accessTokens(link: SignedLink): Promise<Iterable<Signer>>;
 }
 
 /** The VM of each sandbox that runs on this node. Traffic goes by it alone, and so flows while the database is away. */

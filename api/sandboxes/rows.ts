@@ -1,12 +1,13 @@
 import { and, eq, inArray, lt, lte, ne, type SQL, sql } from "drizzle-orm";
 import type { PgInsertValue, PgUpdateSetSource } from "drizzle-orm/pg-core";
-import type { EventEmitter } from "node:events";
-import type { Machine, Manifest } from "../../vmm/index.ts";
+import { EventEmitter } from "node:events";
+import type { Ending, Machine, Manifest } from "../../vmm/index.ts";
 import { randomId } from "../../vmm/sys/random-id.ts";
 import { endPhase } from "../../vmm/sys/trace.ts";
 import type { Database } from "../db/database.ts";
 import { prepared } from "../db/prepared.ts";
 import {
+  type EndReason,
   sandboxes,
   type SandboxLogLine,
   type SandboxRow,
@@ -15,6 +16,7 @@ import {
   templates,
 } from "../db/schema/index.ts";
 import { notFound, tryAgain } from "../errors.ts";
+import { publishSnapshot } from "../templates/catalogue.ts";
 import { endedEvent, type SandboxEvent, type SandboxEvents } from "./events.ts";
 
 const MAX_LOG_LINES = 100;
@@ -34,6 +36,8 @@ const recordPause = prepared((db) => {
     .set({
       state: "paused",
       endAt: sql`now()`,
+      savedAt: sql`now()`,
+      revertedAt: null,
       snapshotId: sql`${snapshotId}`,
       pauseMode: sql`${sql.placeholder("pauseMode")}`,
       events: logWith(sql.placeholder("line")),
@@ -66,8 +70,9 @@ export class SandboxRows {
   }
 
   /** Those that should be running on this node. With `dueBy`, only those whose deadline has passed by then. */
-  runningHere(dueBy?: Date): Promise<Pick<SandboxRow, "id" | "machineId">[]> {
-    return this.db.select({ id: sandboxes.id, machineId: sandboxes.machineId }).from(sandboxes).where(
+  runningHere(dueBy?: Date): Promise<Pick<SandboxRow, "id" | "machineId" | "onTimeout">[]> {
+    const { id, machineId, onTimeout } = sandboxes;
+    return this.db.select({ id, machineId, onTimeout }).from(sandboxes).where(
       and(eq(sandboxes.nodeId, this.nodeId), eq(sandboxes.state, "running"), dueBy && lte(sandboxes.endAt, dueBy)),
     );
   }
@@ -80,13 +85,13 @@ export class SandboxRows {
   }
 
   async insert(values: Omit<PgInsertValue<typeof sandboxes>, "events">, event: SandboxEvent): Promise<SandboxRow> {
-    const insert = this.db.insert(sandboxes).values({ ...values, events: [lineOf(event)] });
+    const insert = this.db.insert(sandboxes).values({ ...values, events: linesOf(event) });
     return this.#committed(await insert.returning().prepare("launch").execute(), event);
   }
 
   /** A transition's one commit. It fails if another node has taken the sandbox since `row` was read. */
   async commit(row: SandboxRow, changes: Changes, event?: SandboxEvent, onlyIf?: SQL): Promise<SandboxRow> {
-    const events = event && logWith(JSON.stringify(lineOf(event)));
+    const events = event && logWith(JSON.stringify(linesOf(event)));
     const update = this.db.update(sandboxes).set({ ...changes, events })
       .where(and(eq(sandboxes.id, row.id), eq(sandboxes.nodeId, row.nodeId), eq(sandboxes.state, row.state), onlyIf));
     return this.#committed(await update.returning().prepare("commit").execute(), event);
@@ -97,8 +102,14 @@ export class SandboxRows {
     const [pauseMode, message] = manifest.memory ? ["full", "Paused"] : ["filesystem", "Paused, keeping only the disk"];
     const event = { type: "paused", message } as const;
     const values = { id: identity.sandboxId, nodeId: this.nodeId, machineId, snapshotId: randomId(), manifest };
-    const updated = await recordPause(this.db).execute({ ...values, pauseMode, line: JSON.stringify(lineOf(event)) });
+    const updated = await recordPause(this.db).execute({ ...values, pauseMode, line: JSON.stringify(linesOf(event)) });
     return this.#committed(updated, event);
+  }
+
+  /** A deadline counts only if it has not been moved meanwhile. */
+  commitEnd(row: SandboxRow, reason: "killed" | "timed_out"): Promise<SandboxRow> {
+    const isDue = reason === "timed_out" ? lte(sandboxes.endAt, new Date()) : undefined;
+    return this.commit(row, endedChanges(reason), endedEvent(reason), isDue);
   }
 
   takeOver(row: SandboxRow, isGone: SQL): Promise<SandboxRow> {
@@ -107,33 +118,58 @@ export class SandboxRows {
     return this.commit(row, { nodeId }, event, and(eq(sandboxes.snapshotId, row.snapshotId!), isGone));
   }
 
-  /** Ends the running sandboxes of the nodes that `giveUp` returns, in one transaction with it. */
-  async endOnNodes(giveUp: (tx: Database) => Promise<string[]>, endDetail: string): Promise<SandboxRow[]> {
-    const event = endedEvent("host_fault", endDetail);
-    const changes = {
-      state: "ended",
-      endAt: new Date(),
-      endReason: "host_fault",
-      endDetail,
-      snapshotId: null,
-    } as const;
-    const ended = await this.db.transaction(async (tx) =>
-      tx.update(sandboxes).set({ ...changes, events: logWith(JSON.stringify(lineOf(event))) })
-        .where(and(eq(sandboxes.state, "running"), inArray(sandboxes.nodeId, await giveUp(tx)))).returning()
-    );
-    for (const row of ended) this.events.emit("change", event, row);
-    return ended;
+  /** For a running sandbox whose VM is gone, though nobody asked for that. Its last pause is kept either way. */
+  async commitLoss(row: SandboxRow, ending: Ending): Promise<SandboxRow> {
+    return (await this.#inTransaction(async (rows) => [await rows.#lose(row, ending)]))[0];
   }
 
-  /** Deletes those that ended long ago. Their templates keep the count. */
+  /** The same for all that run on the nodes that `giveUp` returns, in one transaction with it. */
+  commitLossOfNodes(giveUp: (tx: Database) => Promise<string[]>, detail: string): Promise<SandboxRow[]> {
+    return this.#inTransaction(async (rows) => {
+      const ranThere = and(eq(sandboxes.state, "running"), inArray(sandboxes.nodeId, await giveUp(rows.db)));
+      const lost = await rows.db.select().from(sandboxes).where(ranThere).for("update");
+      return await Array.fromAsync(lost, (row) => rows.#lose(row, { reason: "host_fault", detail }));
+    });
+  }
+
+  /** Deletes those that ended long ago, with their last states. Their templates keep the count. */
   async forgetEnded(): Promise<void> {
     const old = and(eq(sandboxes.state, "ended"), lt(sandboxes.endAt, new Date(Date.now() - ENDED_KEPT_MS)));
     await this.db.execute(sql`
-      with gone as (delete from ${sandboxes} where ${old} returning template_id, started_at),
+      with gone as (delete from ${sandboxes} where ${old} returning template_id, started_at, last_state_id),
+        states as (delete from ${templates} where id in (select last_state_id from gone)),
         spawns as (select template_id, count(*) as count, max(started_at) as last from gone group by template_id)
       update ${templates}
       set past_spawn_count = past_spawn_count + spawns.count, past_spawned_at = greatest(past_spawned_at, spawns.last)
       from spawns where id = spawns.template_id`);
+  }
+
+  async #lose(row: SandboxRow, { reason, detail }: Ending): Promise<SandboxRow> {
+    const { savedAt, snapshotId } = row;
+    const saved = savedAt && snapshotId ? await this.snapshotOf(row) : undefined;
+    if (saved && reason === "host_fault" && row.onTimeout !== "kill") {
+      const message = `Warning: its VM was lost (${detail}). It is paused as it was at ${savedAt!.toISOString()}`;
+      const pauseMode = saved.manifest.memory ? "full" : "filesystem";
+      // With no VM's id, so that one which was only cut off is not taken for the sandbox when its node is back.
+      const changes = { state: "paused", pauseMode, machineId: "", endAt: new Date(), revertedAt: new Date() } as const;
+      return this.commit(row, changes, { type: "reverted", message });
+    }
+    // A garbled manifest must not keep the sandbox from ending.
+    const kept = saved?.manifest.shape && saved.manifest.disk && await publishSnapshot(this.db, row, undefined, saved);
+    return this.commit(
+      row,
+      { ...endedChanges(reason, detail), lastStateId: kept?.template.id },
+      endedEvent(reason, detail),
+    );
+  }
+
+  /** Holds the events back until the commit. */
+  async #inTransaction<T>(work: (rows: SandboxRows) => Promise<T>): Promise<T> {
+    const held: SandboxEvents["change"][] = [];
+    const holder = new EventEmitter<SandboxEvents>().on("change", (...change) => held.push(change));
+    const result = await this.db.transaction((tx) => work(new SandboxRows(tx, this.nodeId, holder)));
+    for (const change of held) this.events.emit("change", ...change);
+    return result;
   }
 
   #committed([row]: SandboxRow[], event?: SandboxEvent): SandboxRow {
@@ -144,16 +180,21 @@ export class SandboxRows {
   }
 }
 
+function endedChanges(endReason: EndReason, endDetail?: string): Changes {
+  return { state: "ended", endAt: new Date(), endReason, endDetail, snapshotId: null };
+}
+
 /** The id if the snapshot has not been collected since it was looked up, else null. A running VM needs no row. */
 export function ifStillRecorded(snapshotId: string | null): SQL {
   return sql`(select ${snapshots.id} from ${snapshots} where ${snapshots.id} = ${snapshotId} for key share)`;
 }
 
-function lineOf({ message }: SandboxEvent): SandboxLogLine {
-  return { unixTimeMs: Date.now(), message };
+function linesOf({ message, warnings = [] }: SandboxEvent): SandboxLogLine[] {
+  const messages = [message, ...warnings.map((warning) => `Warning: ${warning}`)];
+  return messages.map((message) => ({ unixTimeMs: Date.now(), message }));
 }
 
-function logWith(lineJson: unknown): SQL {
+function logWith(linesJson: unknown): SQL {
   const newest = sql.raw(`'$[last - ${MAX_LOG_LINES - 1} to last]'`);
-  return sql`jsonb_path_query_array(${sandboxes.events} || ${lineJson}::text::jsonb, ${newest})`;
+  return sql`jsonb_path_query_array(${sandboxes.events} || ${linesJson}::text::jsonb, ${newest})`;
 }

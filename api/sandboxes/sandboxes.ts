@@ -1,8 +1,10 @@
 import { type SQL } from "drizzle-orm";
 import { EventEmitter } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 import pMap from "p-map";
 import type { Logger } from "pino";
-import { type Host, type Manifest, parseManifest } from "../../vmm/index.ts";
+import { type Host, isSignedWith, type Manifest, parseManifest } from "../../vmm/index.ts";
+import { Gate } from "../../vmm/sys/gate.ts";
 import { KeyedLock } from "../../vmm/sys/keyed-lock.ts";
 import { runAllPeriodically } from "../../vmm/sys/periodic.ts";
 import { randomId } from "../../vmm/sys/random-id.ts";
@@ -11,18 +13,18 @@ import { endPhase } from "../../vmm/sys/trace.ts";
 import type { Builds } from "../builds/builds.ts";
 import { type Database, isOutage } from "../db/database.ts";
 import type { SandboxRow } from "../db/schema/index.ts";
-import { ApiError, notFound, tryAgain } from "../errors.ts";
+import { ApiError, notFound, toApiError, tryAgain } from "../errors.ts";
+import type { TaggedSnapshot } from "../templates/catalogue.ts";
 import { parseNewRef } from "../templates/names.ts";
-import type { TaggedSnapshot } from "../templates/queries.ts";
 import type { Templates } from "../templates/templates.ts";
 import { type Context, type Live, secondsFromNow } from "./context.ts";
-import { expireSandbox, extendDeadline, requireDeadline } from "./deadline.ts";
+import { endIfDue, extendDeadline, pauseIfDue, requireDeadline } from "./deadline.ts";
 import { endSandbox } from "./end.ts";
 import type { SandboxEvents } from "./events.ts";
 import { HeldSandbox } from "./held-sandbox.ts";
 import { createOnce } from "./idempotency.ts";
 import { launchSandbox } from "./launch.ts";
-import { egressOf, type NetworkRequest, parseNetwork } from "./network.ts";
+import { egressOf, type NetworkRequest, networkWarnings, parseNetwork } from "./network.ts";
 import { pauseSandbox } from "./pause.ts";
 import type { Peers, Plan } from "./peers.ts";
 import { type Listed, SandboxQueries } from "./queries.ts";
@@ -30,11 +32,22 @@ import { findMismatched, reconcile } from "./reconcile.ts";
 import { type CreateRequest, hashOfRequest, parseOptions } from "./request.ts";
 import { type ResumeOptions, resumeSandbox } from "./resume.ts";
 import { rollBackSandbox } from "./rollback.ts";
-import { type LocateOptions, RoutingTable, type SandboxLocator, type Target, tokensOf } from "./routing.ts";
+import {
+  type LocateOptions,
+  RoutingTable,
+  type SandboxLocator,
+  type SignedLink,
+  type Signer,
+  type Target,
+  tokensOf,
+} from "./routing.ts";
 import { SandboxRows } from "./rows.ts";
+import { Signers } from "./signers.ts";
 import { captureOf, launchChildren, takeSnapshot } from "./snapshot.ts";
 
 const CONCURRENT_PAUSES = 8;
+/** How long a kill or a deadline waits for the transitions ahead of it. */
+const PATIENCE_MS = 5000;
 /** However short its own timeout, a sandbox that traffic woke gets this long. */
 const MIN_AWAKE_SECONDS = 300;
 
@@ -63,9 +76,14 @@ export class Sandboxes implements SandboxLocator {
   readonly queries: SandboxQueries;
   readonly #locks = new KeyedLock();
   readonly #context: Context;
+  readonly #signers: Signers;
+  readonly #expiring = new Set<string>();
+  /** The requests that make sandboxes. */
+  readonly #making = new Gate(() => tryAgain("The server is stopping"));
 
   constructor(private readonly parts: SandboxesParts) {
     const { db, host, peers, nodeId } = parts;
+    this.#signers = new Signers(db, nodeId);
     this.queries = new SandboxQueries(db, nodeId);
     this.#context = {
       rows: new SandboxRows(db, nodeId, this.events),
@@ -84,10 +102,11 @@ export class Sandboxes implements SandboxLocator {
 
   create(request: CreateRequest): Promise<SandboxRow> {
     const { caller: { teamId }, idempotencyKey: key } = request;
-    if (!key) return this.#create(request);
-    const reconciled = (id: string): Promise<SandboxRow | undefined> => this.#reconcile(id);
     const create = (): Promise<SandboxRow> => this.#create(request);
-    return this.#locks.run(`create ${teamId} ${key}`, () => createOnce(this.#context, request, create, reconciled));
+    if (!key) return this.#making.run(create);
+    const reconciled = (id: string): Promise<SandboxRow | undefined> => this.#reconcile(id);
+    const once = (): Promise<SandboxRow> => createOnce(this.#context, request, create, reconciled);
+    return this.#making.run(() => this.#locks.run(`create ${teamId} ${key}`, once));
   }
 
   /** The row, ended or not, without waiting for a transition that is under way. */
@@ -141,13 +160,20 @@ export class Sandboxes implements SandboxLocator {
     return this.#transition(key, (live) => extendDeadline(this.#context, requireDeadline(live), seconds));
   }
 
-  replaceEgress(key: SandboxKey, config: NetworkRequest, allowInternetAccess?: boolean): Promise<void> {
+  /** Returns warnings. */
+  replaceEgress(key: SandboxKey, config: NetworkRequest, allowInternetAccess?: boolean): Promise<string[]> {
     const { allowOut, denyOut } = parseNetwork(config, allowInternetAccess);
     return this.#transition(key, async ({ row, machine }) => {
       const network = { ...row.network, allowInternetAccess, allowOut, denyOut };
+      const warnings = networkWarnings(network);
       // The database first: if the rules then fail to load, the next transition tries them again.
-      await this.#context.rows.commit(row, { network }, { type: "updated", message: "Network rules replaced" });
+      await this.#context.rows.commit(
+        row,
+        { network },
+        { type: "updated", message: "Network rules replaced", warnings },
+      );
       await machine?.setEgress(egressOf(network));
+      return warnings;
     });
   }
 
@@ -158,7 +184,9 @@ export class Sandboxes implements SandboxLocator {
       async (live) => [live.row, await captureOf(this.#context, live, true)] as const,
     );
     using capture = captured;
-    return await launchChildren(this.#context, parent, capture.manifest, { count, timeoutSeconds });
+    return await this.#making.run(() =>
+      launchChildren(this.#context, parent, capture.manifest, { count, timeoutSeconds })
+    );
   }
 
   snapshot(key: SandboxKey, { name, memory }: { name?: string; memory: boolean }): Promise<TaggedSnapshot> {
@@ -170,8 +198,14 @@ export class Sandboxes implements SandboxLocator {
     return this.#transition(key, (live) => rollBackSandbox(this.#context, this.parts.templates, live, snapshotName));
   }
 
-  kill(key: SandboxKey): Promise<SandboxRow> {
-    return this.#transition(key, ({ row }) => endSandbox(this.#context, row, "killed"));
+  kill({ teamId, id }: SandboxKey): Promise<SandboxRow> {
+    return this.#urgently(id, async () => {
+      const row = requireAlive(requireOwn(await this.#context.rows.find(id), teamId, id));
+      if (row.state === "running" && row.nodeId !== this.parts.nodeId) {
+        throw tryAgain("The sandbox runs on another node");
+      }
+      return await endSandbox(this.#context, row, "killed");
+    });
   }
 
   // What the proxy asks.
@@ -189,15 +223,20 @@ export class Sandboxes implements SandboxLocator {
     return running.targetOf(id);
   }
 
-  async accessTokens(): Promise<{ sandboxId: string; accessToken: string }[]> {
+  async accessTokens(link: SignedLink): Promise<Signer[]> {
     const awake = this.running.ids.flatMap((sandboxId) => {
       const { accessToken } = this.running.machineOf(sandboxId)!.identity;
-      return accessToken ? [{ sandboxId, accessToken }] : [];
+      return accessToken && isSignedWith(accessToken, link.method, link.query) ? [{ sandboxId, accessToken }] : [];
     });
-    return [...awake, ...await this.queries.accessTokens("sleeping")];
+    return awake.length > 0 ? awake : await this.#signers.find(link);
   }
 
   // What the cluster asks.
+
+  /** A child of a fork on another node. */
+  launchForPeer(plan: Plan, manifest: Manifest): Promise<SandboxRow> {
+    return this.#making.run(() => this.launch(plan, manifest));
+  }
 
   launch(plan: Plan, manifest: Manifest): Promise<SandboxRow> {
     const id = randomId();
@@ -226,8 +265,8 @@ export class Sandboxes implements SandboxLocator {
     return this.#context.rows.takeOver(row, isGone);
   }
 
-  endOnNodes(giveUp: (tx: Database) => Promise<string[]>, detail: string): Promise<SandboxRow[]> {
-    return this.#context.rows.endOnNodes(giveUp, detail);
+  loseNodes(giveUp: (tx: Database) => Promise<string[]>, detail: string): Promise<SandboxRow[]> {
+    return this.#context.rows.commitLossOfNodes(giveUp, detail);
   }
 
   // What the server does unasked.
@@ -260,6 +299,11 @@ export class Sandboxes implements SandboxLocator {
     return this.#locks.idle();
   }
 
+  /** Refuses further creates and forks, and waits for those under way, so that each new sandbox's id reaches its owner. */
+  stopMaking(): Promise<void> {
+    return this.#making.close();
+  }
+
   /** Those that cannot be paused stay running. */
   async pauseAll(): Promise<void> {
     await this.idle();
@@ -274,19 +318,24 @@ export class Sandboxes implements SandboxLocator {
     const { caller, body, secure, idempotencyKey } = request;
     const { teamId } = caller;
     const options = parseOptions(body);
-    const { template, snapshotId, manifest: stored } = "image" in body
+    const found = "image" in body
       ? await builds.templateOfImage(caller, body)
       : await templates.namesImage(teamId, body.templateID)
       ? await builds.templateOfImage(caller, { image: body.templateID })
       : await templates.resolve(teamId, body.templateID);
+    const { template, build: { envdVersion }, snapshotId } = found;
     await peers.prepareToStart(snapshotId);
-    const manifest = parseManifest(stored);
+    const manifest = parseManifest(found.manifest);
     endPhase("lookup");
 
     const once = { idempotencyKey, requestHash: idempotencyKey && hashOfRequest(request) };
-    const plan = { ...options, ...once, teamId, templateId: template.id, alias: template.name, snapshotId, secure };
+    const source = { templateId: template.id, alias: template.name, snapshotId, envdVersion };
+    const plan = { ...options, ...once, ...source, teamId, secure };
     const env = { ...manifest.defaults.env, ...body.envVars };
-    const row = await this.launch(plan, { ...manifest, defaults: { ...manifest.defaults, env } });
+    const row = await this.launch(plan, { ...manifest, defaults: { ...manifest.defaults, env } }).catch((error) => {
+      if (toApiError(error).code === "damaged") templates.builtIns.reportDamage(found);
+      throw error;
+    });
     host.cache.use(manifest);
     return row;
   }
@@ -298,7 +347,7 @@ export class Sandboxes implements SandboxLocator {
         return await work(live);
       } catch (error) {
         // If the VM died under us, that is the news.
-        if (live.machine?.jail.exited.aborted) await this.#findLive(key);
+        if (live.machine?.gone.aborted && !isOutage(error)) await this.#findLive(key);
         throw error;
       }
     });
@@ -321,13 +370,24 @@ export class Sandboxes implements SandboxLocator {
     await settleAll([...new Set(ids)].filter((id) => !this.isChanging(id)).map((id) => this.#reconcile(id)));
   }
 
+  /** Under the sandbox's lock if that comes soon, else without it: a guest can keep a transition waiting for minutes. */
+  async #urgently<T>(id: string, work: () => Promise<T>): Promise<T> {
+    if (this.isChanging(id)) await Promise.race([this.settled(id), sleep(PATIENCE_MS)]);
+    return await (this.isChanging(id) ? work() : this.#locks.run(id, work));
+  }
+
   async #expireDue(): Promise<void> {
     if (this.running.size === 0) return;
-    for (const { id } of await this.#context.rows.runningHere(new Date())) {
-      if (this.isChanging(id)) continue;
+    const { rows } = this.#context;
+    for (const { id, onTimeout } of await rows.runningHere(new Date())) {
+      if (this.#expiring.has(id)) continue;
+      this.#expiring.add(id);
+      const expired = onTimeout === "kill"
+        ? this.#urgently(id, () => endIfDue(this.#context, id))
+        : this.#locks.run(id, () => pauseIfDue(this.#context, id));
       // Not awaited, so that one slow pause delays no other deadline.
-      this.exclusively(id, (sandbox) => expireSandbox(this.#context, sandbox))
-        .catch((err) => this.parts.log.warn({ err, sandboxId: id }, "Cannot expire a sandbox"));
+      expired.catch((err) => this.parts.log.warn({ err, sandboxId: id }, "Cannot expire a sandbox"))
+        .finally(() => this.#expiring.delete(id));
     }
   }
 }

@@ -2,8 +2,8 @@
 import { type Capture, layersOf, type Manifest, parseManifest } from "../../vmm/index.ts";
 import { branchTrace, endPhase } from "../../vmm/sys/trace.ts";
 import type { SandboxRow } from "../db/schema/index.ts";
+import type { TaggedSnapshot } from "../templates/catalogue.ts";
 import type { TemplateRef } from "../templates/names.ts";
-import type { TaggedSnapshot } from "../templates/queries.ts";
 import type { Templates } from "../templates/templates.ts";
 import type { Context, Live } from "./context.ts";
 
@@ -25,7 +25,13 @@ export function launchChildren(
 ): Promise<PromiseSettledResult<SandboxRow>[]> {
   const { id: parentId, teamId, templateId, alias, snapshotId, metadata, network, onTimeout, autoResume } = parent;
   const inherited = { teamId, templateId, alias, snapshotId, metadata, network, onTimeout, autoResume };
-  const plan = { ...inherited, parentId, timeoutSeconds, secure: parent.accessToken !== null };
+  const plan = {
+    ...inherited,
+    parentId,
+    timeoutSeconds,
+    envdVersion: parent.envdVersion,
+    secure: parent.accessToken !== null,
+  };
   const launchChild = peers.childLauncher(plan, manifest);
   return Promise.allSettled(Array.from({ length: count }, () => branchTrace(launchChild)));
 }

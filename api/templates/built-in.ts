@@ -1,18 +1,41 @@
+import { and, eq, isNotNull } from "drizzle-orm";
 import type { Logger } from "pino";
-import { type BuiltInTemplate, type Host, imageManifest, NO_EGRESS } from "../../vmm/index.ts";
+import packageJson from "../../package.json" with { type: "json" };
+import {
+  type BuiltInTemplate,
+  type Host,
+  imageManifest,
+  KERNEL_ARGUMENTS,
+  layersOf,
+  NO_EGRESS,
+  type Shape,
+} from "../../vmm/index.ts";
 import { sha256 } from "../../vmm/sys/bytes.ts";
+import { messageOf } from "../../vmm/sys/errors.ts";
+import { ifExists } from "../../vmm/sys/files.ts";
 import { KeyedLock } from "../../vmm/sys/keyed-lock.ts";
 import { randomSecret } from "../../vmm/sys/random-id.ts";
-import type { Database } from "../db/database.ts";
-import type { Startup, TemplateRow } from "../db/schema/index.ts";
-import { notFound } from "../errors.ts";
+import { type Database, withoutQuery } from "../db/database.ts";
+import { snapshots, type Startup, type TemplateRow, templates, templateTags } from "../db/schema/index.ts";
+import { ApiError, notFound, toApiError } from "../errors.ts";
 import { captureTemplate, startUp } from "./capture.ts";
-import { ensureTemplate, findTaggedBuild, insertSnapshot, publishBuild, type TaggedBuild } from "./catalogue.ts";
+import {
+  ensureTemplate,
+  findTaggedBuild,
+  insertSnapshot,
+  publishBuild,
+  removeTags,
+  type TaggedBuild,
+} from "./catalogue.ts";
 import { BUILT_IN_TEAM, DEFAULT_TAG, nodeTag } from "./names.ts";
+
+const DEFAULTS = { user: "user", env: {} };
 
 /** The templates that set-up makes. Each is booted and captured once, and again only when what it is made of changes. */
 export class BuiltIns {
   readonly #locks = new KeyedLock();
+  /** The names of those that have lost a layer, and are not rebuilt yet. */
+  readonly #damaged = new Set<string>();
 
   constructor(
     private readonly db: Database,
@@ -23,15 +46,46 @@ export class BuiltIns {
 
   /** Lists them all, and builds the first. The others wait for their first use. */
   async install(): Promise<TaggedBuild> {
-    const { templates } = this.host.assets;
-    for (const { name } of templates) await this.#ensureListed(name);
-    return await this.ensureBuilt(templates[0].name);
+    for (const { name } of this.host.assets.templates) await this.#ensureListed(name);
+    await this.repair();
+    return await this.ensureBuilt(this.host.assets.templates[0].name);
+  }
+
+  get isBaseDamaged(): boolean {
+    return this.#damaged.has(this.host.assets.templates[0].name);
+  }
+
+  /** Rebuilds those that have lost a layer. They are made of set-up's files alone, so nothing is lost for good. */
+  async repair(): Promise<void> {
+    for (const { name } of this.host.assets.templates) {
+      const built = await this.#find(name);
+      if (built && this.isCurrent(built) && !await this.#hasLayers(built)) {
+        this.log.error({ template: name }, "A built-in template has lost a layer");
+        this.#damaged.add(name);
+      }
+      if (this.#damaged.has(name)) await this.ensureBuilt(name);
+    }
+  }
+
+  /** For a start that met damage which only reading shows. */
+  reportDamage({ template }: TaggedBuild): void {
+    if (template.teamId === BUILT_IN_TEAM) this.#damaged.add(template.name!);
+  }
+
+  /** Each node of a cluster has its own builds. This lets go of those whose node is no longer among `nodeIds`. */
+  async forgetNodesOtherThan(nodeIds: string[]): Promise<void> {
+    const all = await this.db.select({ id: templates.id, tag: templateTags.tag }).from(templateTags)
+      .innerJoin(templates, eq(templates.id, templateTags.templateId)).where(eq(templates.teamId, BUILT_IN_TEAM));
+    const kept = [DEFAULT_TAG, ...nodeIds.map(nodeTag)];
+    for (const { id, tag } of all) {
+      if (!kept.includes(tag)) await this.db.transaction((tx) => removeTags(tx, id, [tag]));
+    }
   }
 
   isCurrent({ template, build }: TaggedBuild): boolean {
     const source = this.#sourceOf(template.name);
     // One that this release no longer ships stays as it was built.
-    return !source || build.recipe === this.#recipeOf(source);
+    return !source || (build.recipe === this.#recipeOf(source) && !this.#damaged.has(source.name));
   }
 
   startupOf(name: string | null): Startup | undefined {
@@ -40,15 +94,24 @@ export class BuiltIns {
   }
 
   ensureBuilt(name: string): Promise<TaggedBuild> {
-    const find = (): Promise<TaggedBuild | undefined> =>
-      findTaggedBuild(this.db, BUILT_IN_TEAM, { name }, [nodeTag(this.nodeId)]);
     return this.#locks.run(name, async () => {
-      const built = await find();
+      const built = await this.#find(name);
       if (built && this.isCurrent(built)) return built;
       const source = this.#sourceOf(name);
       if (!source) throw notFound("The template", name);
-      await this.#build(source);
-      return (await find())!;
+      await this.#build(source).catch((cause) => {
+        const { code, message } = toApiError(cause);
+        const why = code === "internal" ? messageOf(withoutQuery(cause)) : message;
+        this.log.error({ err: cause, template: name }, "Cannot build a built-in template");
+        // Whatever went wrong in its guest is not the caller's doing.
+        const kind = code === "busy" || code === "disk_full" ? code : "unavailable";
+        throw new ApiError(kind, `Cannot build the built-in template ${name}: ${why}`, {
+          cause,
+          retry: code === "busy",
+        });
+      });
+      this.#damaged.delete(name);
+      return (await this.#find(name))!;
     });
   }
 
@@ -58,10 +121,8 @@ export class BuiltIns {
     log.info("Booting a built-in template to take its snapshot; this is done once");
     const { id: templateId } = await this.#ensureListed(source.name);
     using hold = host.layers.hold();
-    // A vCPU with no core to run on only slows the others, and the emulator runs them all on one.
-    const cores = host.origin.hypervisor.accelerator === "tcg" ? 1 : navigator.hardwareConcurrency;
-    const shape = { vcpus: Math.min(source.vcpus, cores), memoryMiB: source.memoryMiB };
-    const manifest = imageManifest(shape, await host.layers.import(source.disk, hold), { user: "user", env: {} });
+    await host.layers.import(host.assets.tools, hold);
+    const manifest = imageManifest(this.#shapeOf(source), await host.layers.import(source.disk, hold), DEFAULTS);
     const identity = { ...manifest.defaults, sandboxId: "", templateId, accessToken: randomSecret() };
     await using machine = await host.start({ manifest, identity, egress: NO_EGRESS, tenant: BUILT_IN_TEAM });
 
@@ -77,6 +138,23 @@ export class BuiltIns {
     });
   }
 
+  #find(name: string): Promise<TaggedBuild | undefined> {
+    return findTaggedBuild(this.db, BUILT_IN_TEAM, { name }, [nodeTag(this.nodeId)]);
+  }
+
+  /** What the object store has may have been evicted from the disk. */
+  async #hasLayers({ snapshotId, manifest }: TaggedBuild): Promise<boolean> {
+    const found = await Promise.all(layersOf(manifest).map((id) => ifExists(Deno.stat(this.host.layers.path(id)))));
+    const isUploaded = and(eq(snapshots.id, snapshotId), isNotNull(snapshots.uploadedAt));
+    return found.every(Boolean) || await this.db.$count(snapshots, isUploaded) > 0;
+  }
+
+  /** A vCPU with no core to run on only slows the others, and the emulator runs them all on one. */
+  #shapeOf({ vcpus, memoryMiB }: Shape): Shape {
+    const cores = this.host.origin.hypervisor.accelerator === "tcg" ? 1 : navigator.hardwareConcurrency;
+    return { vcpus: Math.min(vcpus, cores), memoryMiB };
+  }
+
   #ensureListed(name: string): Promise<TemplateRow> {
     return ensureTemplate(this.db, { teamId: BUILT_IN_TEAM, name, kind: "template", public: true });
   }
@@ -90,7 +168,8 @@ export class BuiltIns {
     const files = [...disk.layerPaths, assets.kernelPath, assets.initramfsPath].map((path) =>
       path.split("/").slice(-2)
     );
-    const ingredients = [settings, files, tools, origin.hypervisor, origin.cpu];
+    const boot = [this.#shapeOf(settings), DEFAULTS, KERNEL_ARGUMENTS, packageJson.version];
+    const ingredients = [settings, files, tools, origin.hypervisor, origin.cpu, boot];
     return sha256(JSON.stringify(ingredients));
   }
 }

@@ -1,12 +1,21 @@
 /** The rows of templates and tags. Builds use these too, within transactions of their own. */
 import { and, desc, eq, inArray, isNotNull, notExists, or, type Placeholder, type SQL, sql } from "drizzle-orm";
-import type { Manifest } from "../../vmm/index.ts";
+import { ENVD_VERSION, type Manifest } from "../../vmm/index.ts";
 import { randomId } from "../../vmm/sys/random-id.ts";
 import type { Database } from "../db/database.ts";
 import { prepared } from "../db/prepared.ts";
-import { type BuildRow, builds, snapshots, type TemplateRow, templates, templateTags } from "../db/schema/index.ts";
+import {
+  type BuildRow,
+  builds,
+  type SandboxRow,
+  type SnapshotRow,
+  snapshots,
+  type TemplateRow,
+  templates,
+  templateTags,
+} from "../db/schema/index.ts";
 import { ApiError, notFound } from "../errors.ts";
-import { BUILT_IN_TEAM, type TemplateRef } from "./names.ts";
+import { BUILT_IN_TEAM, DEFAULT_TAG, type TemplateRef } from "./names.ts";
 
 /** A tagged build, ready to be started. */
 export interface TaggedBuild {
@@ -14,6 +23,11 @@ export interface TaggedBuild {
   build: BuildRow;
   snapshotId: string;
   manifest: Manifest;
+}
+
+export interface TaggedSnapshot {
+  template: TemplateRow;
+  tag: string;
 }
 
 type Text = string | Placeholder;
@@ -73,7 +87,9 @@ export async function ensureTemplate(
 ): Promise<TemplateRow> {
   const [template] = await db.insert(templates).values({ ...values, id: randomId() })
     .onConflictDoUpdate({ target: [templates.name, templates.teamId], set: { updatedAt: new Date() } }).returning();
-  return template;
+  // Else the one would take over the other's tags, and so delete its files.
+  if (template.kind === values.kind) return template;
+  throw new ApiError("conflict", `A ${template.kind} is already named ${JSON.stringify(template.name)}`);
 }
 
 /** Records a manifest whose layers are synced. Refer to the row in the same transaction, or it is collected. */
@@ -87,6 +103,19 @@ export function sizesOf({ shape, disk }: Manifest): Pick<BuildRow, "cpuCount" | 
   return { cpuCount: shape.vcpus, memoryMb: shape.memoryMiB, diskSizeMb: Math.round(disk.sizeBytes / 2 ** 20) };
 }
 
+/** Gives a name, or only an id, to a state of the sandbox. Call it in a transaction. */
+export async function publishSnapshot(
+  tx: Database,
+  { id: sourceSandboxId, teamId, envdVersion }: SandboxRow,
+  ref: TemplateRef | undefined,
+  { id: snapshotId, manifest }: Pick<SnapshotRow, "id" | "manifest">,
+): Promise<TaggedSnapshot> {
+  const template = await ensureTemplate(tx, { teamId, name: ref?.name ?? null, kind: "snapshot" });
+  const tag = ref?.tag ?? DEFAULT_TAG;
+  await publishBuild(tx, { templateId: template.id, snapshotId, sourceSandboxId, envdVersion }, manifest, [tag]);
+  return { template, tag };
+}
+
 /** Adds a finished build to a template, and moves the tags to it. Call it in a transaction. */
 export async function publishBuild(
   tx: Database,
@@ -94,7 +123,13 @@ export async function publishBuild(
   manifest: Manifest,
   tags: readonly string[],
 ): Promise<void> {
-  const values = { ...build, ...sizesOf(manifest), status: "ready", finishedAt: new Date() } as const;
+  const values = {
+    envdVersion: ENVD_VERSION,
+    ...build,
+    ...sizesOf(manifest),
+    status: "ready",
+    finishedAt: new Date(),
+  } as const;
   const [{ id }] = await tx.insert(builds).values(values).returning({ id: builds.id });
   await assignTags(tx, build.templateId, id, tags);
 }
@@ -111,11 +146,11 @@ export async function assignTags(
     and(eq(builds.id, buildId), isNotNull(builds.snapshotId)),
   );
   if (!kept) throw new ApiError("conflict", "The build has just been replaced or deleted");
-  await tx.insert(templateTags).values([...new Set(tags)].map((tag) => ({ templateId, tag, buildId })))
-    .onConflictDoUpdate({
-      target: [templateTags.templateId, templateTags.tag],
-      set: { buildId, createdAt: sql`now()` },
-    });
+  const rows = [...new Set(tags)].map((tag) => ({ templateId, tag, buildId }));
+  const target = [templateTags.templateId, templateTags.tag];
+  if (rows.length > 0) {
+    await tx.insert(templateTags).values(rows).onConflictDoUpdate({ target, set: { buildId, createdAt: sql`now()` } });
+  }
   await releaseUntagged(tx, templateId);
 }
 

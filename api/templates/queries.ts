@@ -10,7 +10,7 @@ import {
   templateTags,
 } from "../db/schema/index.ts";
 import { type Page, Pager, type PageRequest } from "../paging.ts";
-import { matchesRef } from "./catalogue.ts";
+import { matchesRef, type TaggedSnapshot } from "./catalogue.ts";
 import { BUILT_IN_TEAM, parseRef } from "./names.ts";
 
 export interface TemplateSummary {
@@ -21,11 +21,6 @@ export interface TemplateSummary {
   /** By the team that asks. What others have done with a shared template is not for it to see. */
   spawnCount: number;
   lastSpawnedAt?: Date | null;
-}
-
-export interface TaggedSnapshot {
-  template: TemplateRow;
-  tag: string;
 }
 
 export type ListedSnapshot = TaggedSnapshot & { build: BuildRow; uploadedAt: Date | null };

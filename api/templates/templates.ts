@@ -8,16 +8,16 @@ import { DEFAULT_TEAM } from "../teams/teams.ts";
 import { BuiltIns } from "./built-in.ts";
 import {
   assignTags,
-  ensureTemplate,
   findTaggedBuild,
   findTemplate,
   insertSnapshot,
-  publishBuild,
+  publishSnapshot,
   removeTags,
   type TaggedBuild,
+  type TaggedSnapshot,
 } from "./catalogue.ts";
 import { BUILT_IN_TEAM, checkTag, DEFAULT_TAG, nodeTag, parseRef, type TemplateRef } from "./names.ts";
-import { type TaggedSnapshot, TemplateQueries } from "./queries.ts";
+import { TemplateQueries } from "./queries.ts";
 
 /** The owner of the catalogue: which templates and snapshots there are, who may use them, and where their tags point. */
 export class Templates {
@@ -106,6 +106,7 @@ export class Templates {
 
   /** Points the tags at the build that `target` names, and returns its id. */
   async tag(teamId: string, target: string, tags: string[]): Promise<string> {
+    if (tags.length === 0) throw new ApiError("invalid", "tags is empty: name at least one");
     tags.forEach(checkTag);
     const { id } = await this.own(teamId, target);
     const found = await this.findTagged(teamId, `${id}:${checkTag(parseRef(target).tag ?? DEFAULT_TAG)}`);
@@ -121,16 +122,9 @@ export class Templates {
 
   /** Records a sandbox's capture, whose layers are synced. Without `ref` it has no name. */
   addSnapshot(source: SandboxRow, ref: TemplateRef | undefined, manifest: Manifest): Promise<TaggedSnapshot> {
-    const tag = ref?.tag ?? DEFAULT_TAG;
-    return this.db.transaction(async (tx) => {
-      const template = await ensureTemplate(tx, { teamId: source.teamId, name: ref?.name ?? null, kind: "snapshot" });
-      if (template.kind !== "snapshot") {
-        throw new ApiError("conflict", `A template is already named ${JSON.stringify(template.name)}`);
-      }
-      const snapshotId = await insertSnapshot(tx, source.nodeId, manifest);
-      await publishBuild(tx, { templateId: template.id, snapshotId, sourceSandboxId: source.id }, manifest, [tag]);
-      return { template, tag };
-    });
+    return this.db.transaction(async (tx) =>
+      publishSnapshot(tx, source, ref, { id: await insertSnapshot(tx, source.nodeId, manifest), manifest })
+    );
   }
 
   /** Loads templates into the snapshot cache, the first one last so that it stays. */

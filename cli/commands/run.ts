@@ -1,7 +1,7 @@
 /** Commands that run something in a sandbox: start, connect and exec. */
 import type { Command } from "commander";
 import { unwrap } from "../../openapi/client.ts";
-import { pairs, timeoutOption } from "../arguments.ts";
+import { listed, pairs, timeoutOption } from "../arguments.ts";
 import { CliError } from "../errors.ts";
 import { attachStreams, attachTerminal } from "../guest/attach.ts";
 import { openGuest } from "../guest/guest.ts";
@@ -28,6 +28,8 @@ interface StartOptions extends EnvOptions {
   metadata?: Record<string, string>;
   autoPause?: boolean;
   internet: boolean;
+  allowOut?: string[];
+  denyOut?: string[];
 }
 
 /** The shell that E2B's SDKs ask for, so that a command sees the same environment from here as from there. */
@@ -48,6 +50,12 @@ export function addRunCommands(program: Command): void {
     .option("--auto-pause", "pause it at the timeout instead of killing it")
     .option("-m, --metadata <key=value>", "label it (repeatable)", pairs)
     .option("--no-internet", "allow it no outbound connections")
+    .option(
+      "--allow-out <target>",
+      "an address, range or domain that it may reach in spite of those denied (repeatable)",
+      listed,
+    )
+    .option("--deny-out <range>", "an address or range that it may not reach (repeatable)", listed)
     .addOption(jsonOption())
     .addHelpText("after", examples("brood start --rm", "id=$(brood start -d my-template --timeout 8h -e CI=1)"))
     .action(start);
@@ -84,12 +92,13 @@ export function addRunCommands(program: Command): void {
 async function start(templateID: string, options: StartOptions, command: Command): Promise<void> {
   if (options.detach && options.rm) throw new CliError("--rm needs a shell, so it cannot go with --detach");
   const session = await openSession(command);
-  const { timeout, metadata, autoPause, internet } = options;
+  const { timeout, metadata, autoPause, internet, allowOut, denyOut } = options;
   const envVars = await variables(options);
-  const network = internet ? {} : { allow_internet_access: false };
+  const network = { network: { allowOut, denyOut }, allow_internet_access: internet ? undefined : false };
   const body = { templateID, timeout, metadata, autoPause, envVars, ...network };
   const sandbox = await withProgress(`Starting ${templateID}`, unwrap(session.api.POST("/v2/sandboxes", { body })));
-  const { sandboxID } = sandbox;
+  const { sandboxID, warnings = [] } = sandbox;
+  for (const warning of warnings) note(`Warning: ${warning}`);
   if (options.detach) return printResult(command, sandbox, sandboxID);
 
   try {

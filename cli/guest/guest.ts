@@ -29,7 +29,10 @@ export async function openGuest(session: Session, sandboxId: string, user?: stri
     const { data } = await api.GET("/sandboxes/{sandboxID}/termination", path);
     if (!data) return;
     const reason = [data.reason.replaceAll("_", " "), data.detail].filter(Boolean).join(": ");
-    throw new CliError(`Sandbox ${sandboxId} has ended (${reason})`, "`brood start` makes a new one.");
+    const advice = data.snapshotID
+      ? `\`brood start ${data.snapshotID}\` goes on from its last pause.`
+      : "`brood start` makes a new one.";
+    throw new CliError(`Sandbox ${sandboxId} has ended (${reason})`, advice);
   };
   const { envdAccessToken } = await unwrap(api.POST("/v2/sandboxes/{sandboxID}/connect", path)).catch(async (error) => {
     await assertNotEnded();

@@ -14,6 +14,7 @@ export const TESTING_PACKAGES: SystemPackages = {
   "iptables": "iptables",
   "musl": "/lib/ld-musl-x86_64.so.1",
   "openssl": "openssl",
+  "pgbouncer": "pgbouncer",
   "procps": "ps",
   "python3-venv": "/usr/lib/python3*/ensurepip",
   "umoci": "umoci",

@@ -204,6 +204,7 @@ export const SandboxSchema = z
     domain: z.string(),
     envdAccessToken: z.string().exactOptional(),
     trafficAccessToken: z.string().nullable().exactOptional(),
+    warnings: z.array(z.string()).exactOptional().openapi({ 'x-brood': true }),
   })
   .openapi({ required: ['sandboxID', 'templateID', 'clientID', 'envdVersion', 'domain'] })
   .openapi('Sandbox')
@@ -276,6 +277,10 @@ export const SandboxDetailSchema = z
     network: SandboxNetworkInForceSchema.exactOptional(),
     lifecycle: SandboxLifecycleSchema.exactOptional(),
     pauseMode: z.enum(['full', 'filesystem']).exactOptional(),
+    reverted: z
+      .object({ at: z.iso.datetime({ offset: true }), to: z.iso.datetime({ offset: true }) })
+      .exactOptional()
+      .openapi({ 'x-brood': true, required: ['at', 'to'] }),
   })
   .openapi({
     required: [
@@ -311,6 +316,7 @@ export const SandboxTerminationSchema = z
       'host_fault',
     ]),
     detail: z.string().exactOptional(),
+    snapshotID: z.string().exactOptional(),
     endedAt: z.iso.datetime({ offset: true }),
   })
   .openapi({ required: ['sandboxID', 'reason', 'endedAt'] })

@@ -1138,6 +1138,8 @@ export interface components {
             envdAccessToken?: string;
             /** @description Present if `allowPublicTraffic` is false. */
             trafficAccessToken?: string | null;
+            /** @description Settings that are unlikely to do what was meant. */
+            warnings?: string[];
         };
         ListedSandbox: {
             sandboxID: string;
@@ -1220,6 +1222,19 @@ export interface components {
              * @enum {string}
              */
             pauseMode?: "full" | "filesystem";
+            /** @description Present from when a host fault put the sandbox back to its last pause, until its next pause. */
+            reverted?: {
+                /**
+                 * Format: date-time
+                 * @description When its VM was found to be lost.
+                 */
+                at: string;
+                /**
+                 * Format: date-time
+                 * @description When the state that it went back to was saved.
+                 */
+                to: string;
+            };
         };
         SandboxLifecycle: {
             /** @enum {string} */
@@ -1239,6 +1254,8 @@ export interface components {
              */
             reason: "killed" | "timed_out" | "out_of_memory" | "guest_panic" | "guest_shutdown" | "host_fault";
             detail?: string;
+            /** @description Its last pause or rollback, if it ended unasked. It lasts as long as this record. */
+            snapshotID?: string;
             /** Format: date-time */
             endedAt: string;
         };

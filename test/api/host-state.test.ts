@@ -1,12 +1,15 @@
 /** A server in the test's own process, whose host can be looked into and made to fail. */
+import { eq } from "drizzle-orm";
+import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { BuildCache } from "../../api/builds/cache.ts";
-import { builds } from "../../api/db/schema/index.ts";
+import { builds, sandboxes } from "../../api/db/schema/index.ts";
 import { createApp } from "../../api/http/app.ts";
 import { createLogger } from "../../api/log.ts";
 import { readSettings } from "../../cli/read-settings.ts";
 import { startServer } from "../../cli/server.ts";
+import { runInGuest } from "../../vmm/machines/guest-commands.ts";
 import { layersOf } from "../../vmm/snapshots/manifest.ts";
 import { VmmError } from "../../vmm/sys/errors.ts";
 import { run } from "../../vmm/sys/run.ts";
@@ -169,4 +172,119 @@ test("adoption sweeps a jail and a disk that have no VM", async () => {
   await host.machines.adoptAll();
   expect(await host.parts.jails.ids()).toEqual([]);
   expect((await host.storage.holdings()).map(({ owner }) => owner)).not.toContain(jail.id);
+});
+
+const detailOf = async (id) => (await call("GET", `/sandboxes/${id}`)).body;
+const terminationOf = async (id) => (await call("GET", `/sandboxes/${id}/termination`)).body;
+const machineOf = (id) => api.sandboxes.running.machineOf(id);
+
+async function inGuest(id, script) {
+  let printed = "";
+  const command = ["/bin/sh", "-c", script];
+  await runInGuest(machineOf(id), { command, user: "root", onOutput: (text) => printed += text });
+  return printed.trim();
+}
+
+async function pausedOnce(fields?) {
+  const id = await create({ timeout: 3600, ...fields });
+  await inGuest(id, "echo saved >/dev/shm/state");
+  await call("POST", `/sandboxes/${id}/pause`);
+  await call("POST", `/v2/sandboxes/${id}/connect`, { timeout: 3600 });
+  await inGuest(id, "echo later >/dev/shm/state");
+  return id;
+}
+
+test("a sandbox that pauses on timeout goes back to its last pause when its VM is lost, and its fork does not", async () => {
+  const id = await pausedOnce({ autoPause: true });
+  const [{ sandbox: { sandboxID: child } }] = (await call("POST", `/sandboxes/${id}/fork`, { timeout: 3600 })).body;
+  for (const lost of [id, child]) await jailOf(lost).kill();
+  expect(await detailOf(id)).toMatchObject({
+    state: "paused",
+    pauseMode: "full",
+    reverted: { to: expect.any(String) },
+  });
+  expect((await call("GET", `/v2/sandboxes/${id}/logs?level=warn`)).body.logs).toMatchObject([
+    { message: expect.stringContaining("its VM was lost") },
+  ]);
+  expect(await terminationOf(child)).toMatchObject({ reason: "host_fault" });
+  expect(await terminationOf(child)).not.toHaveProperty("snapshotID");
+
+  await call("POST", "/gc");
+  await call("POST", `/v2/sandboxes/${id}/connect`);
+  expect(await inGuest(id, "cat /dev/shm/state")).toBe("saved");
+});
+
+test("any other ends, and its record names its last pause for as long as it lasts", async () => {
+  const id = await pausedOnce();
+  await jailOf(id).kill();
+  const { reason, snapshotID } = await terminationOf(id);
+  expect(reason).toBe("host_fault");
+  await call("POST", "/gc");
+  expect(await inGuest(await create({ templateID: snapshotID }), "cat /dev/shm/state")).toBe("saved");
+
+  await api.db.update(sandboxes).set({ endAt: new Date(0) }).where(eq(sandboxes.id, id));
+  await call("POST", "/gc");
+  expect((await tryCreate({ templateID: snapshotID })).status).toBe(404);
+});
+
+test("a host fault does not free an idempotency key", async () => {
+  const request = { caller: { teamId: "default" }, body: { templateID: "base", timeout: 3600 }, idempotencyKey: "k" };
+  const { id } = await api.sandboxes.create(request);
+  await jailOf(id).kill();
+  expect(await api.sandboxes.create(request)).toMatchObject({ id, endReason: "host_fault" });
+});
+
+test.each([
+  ["killed", (id) => call("DELETE", `/sandboxes/${id}`)],
+  ["timed_out", (id) => api.db.update(sandboxes).set({ endAt: new Date() }).where(eq(sandboxes.id, id))],
+])("a sandbox is %s although its guest holds up a pause and its rules will not load", async (reason, end) => {
+  const id = await create({ timeout: 3600 });
+  const machine = machineOf(id);
+  vi.spyOn(machine, "setEgress").mockRejectedValue(new Error("nft failed"));
+  const capture = vi.spyOn(machine, "capture").mockImplementation(async () => {
+    await once(machine.gone, "abort");
+    throw machine.gone.reason;
+  });
+  const pause = call("POST", `/sandboxes/${id}/pause`, { memory: false });
+  await eventually(() => expect(capture).toHaveBeenCalled());
+  await end(id);
+  expect((await pause).status).toBe(404);
+  expect((await terminationOf(id)).reason).toBe(reason);
+});
+
+test("a VM whose row has vanished is ended", async () => {
+  const id = await create({ timeout: 3600 });
+  const { gone } = machineOf(id);
+  await api.db.delete(sandboxes).where(eq(sandboxes.id, id));
+  await eventually(() => expect(gone.aborted).toBe(true));
+});
+
+test("a sandbox reports the envd in its memory, and warns of a domain that restricts nothing", async () => {
+  const id = await create({ network: { allowOut: ["example.com"], denyOut: ["0.0.0.0/0"] } });
+  await api.db.update(sandboxes).set({ envdVersion: "0.6.1" }).where(eq(sandboxes.id, id));
+  const { snapshotID } = (await call("POST", `/sandboxes/${id}/snapshots`)).body;
+  expect((await call("POST", `/v2/sandboxes/${id}/connect`)).body).not.toHaveProperty("warnings");
+
+  const network = { allowOut: ["example.com"] };
+  const { body } = await tryCreate({ templateID: snapshotID, network });
+  expect(body).toMatchObject({ envdVersion: "0.6.1", warnings: [expect.stringContaining("0.0.0.0/0")] });
+  expect((await call("GET", `/v2/sandboxes/${body.sandboxID}/logs?level=warn`)).body.logs).toHaveLength(1);
+  expect((await call("PUT", `/sandboxes/${id}/network`, network)).headers.get("X-Warning")).toBe(body.warnings[0]);
+});
+
+test("a build is refused a snapshot's name, and a tagging without tags", async () => {
+  await call("POST", `/sandboxes/${await create()}/snapshots`, { name: "prepared" });
+  expect((await call("POST", "/v3/templates", { name: "prepared" })).body)
+    .toMatchObject({ code: 409, message: "A snapshot is already named \"prepared\"" });
+  expect((await call("POST", "/templates/tags", { target: "prepared", tags: [] })).status).toBe(400);
+});
+
+test("a base that has lost a layer is unhealthy until it is rebuilt, and a failed boot names it", async () => {
+  const start = vi.spyOn(host, "start").mockRejectedValue(new DOMException("too slow", "TimeoutError"));
+  await Deno.remove(host.layers.path(base.memory.deviceState));
+  await eventually(async () => expect((await call("GET", "/health")).status).toBe(503));
+  expect((await tryCreate()).body).toMatchObject({ code: 503, message: expect.stringContaining("base: too slow") });
+  start.mockRestore();
+  await eventually(async () => expect((await call("GET", "/health")).status).toBe(204), 170_000);
+  expect(await inGuest(await create(), "echo fine")).toBe("fine");
 });

@@ -75,14 +75,18 @@ test.each([
   ["not an allowed registry", 403, { fromImage: "other.example/app" }],
   ["Step 2 has the type \"ADD\"", 400, { fromImage, steps: [RUN("true"), { type: "ADD" }] }],
   ["Step 1 is malformed: COPY takes", 400, { fromImage, steps: [{ type: "COPY", args: ["a", "b"] }] }],
+  ["Invalid request", 400, { fromImage: 7 }],
   ["of type aws", 400, {
     fromImage,
     fromImageRegistry: { type: "aws", awsAccessKeyId: "a", awsSecretAccessKey: "b", awsRegion: "c" },
   }],
-])("a start is refused, and the build stays waiting: %s", async (message, code, body) => {
+])("a start is refused, and the build fails with the reason: %s", async (message, code, body) => {
   const build = await request("refused");
   expect((await build.start(body)).body).toMatchObject({ code, message: expect.stringContaining(message) });
-  expect((await build.status()).status).toBe("waiting");
+  expect(await build.status()).toMatchObject({
+    status: "error",
+    reason: { message: expect.stringContaining(message) },
+  });
 });
 
 test("a pull over TLS checks the certificate, and does not go on without TLS", async () => {

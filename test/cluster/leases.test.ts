@@ -4,9 +4,13 @@ import pino from "pino";
 import { afterAll, beforeAll, beforeEach, expect, test, vi } from "vitest";
 import { Membership } from "../../api/cluster/membership.ts";
 import { findOwnership, responsiblePeer } from "../../api/cluster/ownership.ts";
-import { giveUpOnLostNodes } from "../../api/cluster/reaper.ts";
-import { nodes, sandboxes, snapshots } from "../../api/db/schema/index.ts";
+import { demandOfCall } from "../../api/cluster/placing.ts";
+import { forgetRetiredNodes, giveUpOnLostNodes } from "../../api/cluster/reaper.ts";
+import { builds, nodes, sandboxes, snapshots } from "../../api/db/schema/index.ts";
 import { Sandboxes } from "../../api/sandboxes/sandboxes.ts";
+import { ensureTemplate, publishBuild } from "../../api/templates/catalogue.ts";
+import { BUILT_IN_TEAM, nodeTag } from "../../api/templates/names.ts";
+import { Templates } from "../../api/templates/templates.ts";
 import { startDatabase } from "./database.ts";
 
 const HOUR_MS = 3_600_000;
@@ -75,6 +79,41 @@ test("a node is given up on a lease after its own lapsed, by one that has itself
   await (await judge({ unbrokenMs: HOUR_MS }))();
   expect(await column("endReason")).toEqual([null, "host_fault", null]);
   expect((await column("events"))[1]).toMatchObject([{ message: expect.stringContaining("host_fault") }]);
+});
+
+test("a lost node's sandbox goes back to its last pause, or leaves it as a snapshot", async () => {
+  await lapse("lost", 2);
+  for (const id of ["1", "2"]) await addSandbox(id, "lost", "running");
+  await db.update(snapshots).set({ manifest: { shape: { vcpus: 1, memoryMiB: 1 }, disk: { sizeBytes: 0 } } });
+  await db.update(sandboxes).set({ savedAt: new Date(), machineId: "cut off" });
+  await db.update(sandboxes).set({ onTimeout: "pause" }).where(eq(sandboxes.id, "1"));
+  await (await judge({ unbrokenMs: HOUR_MS }))();
+  expect(await column("state")).toEqual(["paused", "ended"]);
+  expect((await column("machineId"))[0]).toBe("");
+  expect(await db.delete(builds).returning()).toMatchObject([{
+    templateId: (await column("lastStateId"))[1],
+    snapshotId: "2",
+  }]);
+});
+
+test("a retired node's snapshots of built-in templates are let go", async () => {
+  await Promise.all([lapse("retired", 8 * 24), lapse("away", 24)]);
+  await db.update(nodes).set({ isGivenUp: true });
+  const { id: templateId } = await ensureTemplate(db, { teamId: BUILT_IN_TEAM, name: "base", kind: "template" });
+  const manifest = { shape: { vcpus: 1, memoryMiB: 1 }, disk: { sizeBytes: 0 } };
+  for (const id of ["retired", "away"]) {
+    await db.insert(snapshots).values({ id, nodeId: id, manifest });
+    await publishBuild(db, { templateId, snapshotId: id }, manifest, ["default", nodeTag(id)]);
+  }
+  await forgetRetiredNodes({ db, templates: new Templates(db) });
+  expect((await db.delete(builds).returning()).flatMap(({ snapshotId }) => snapshotId ?? [])).toEqual(["away"]);
+});
+
+test("an image is placed by the size that it will have", async () => {
+  const shapeFor = async (body) =>
+    (await demandOfCall({ db }, { body: () => Promise.resolve(body) }, { templateField: "templateID" })).shape;
+  expect(await shapeFor(JSON.stringify({ image: "a", memoryMB: 8192 }))).toEqual({ vcpus: 2, memoryMiB: 8192 });
+  expect(await shapeFor("not JSON")).toEqual({ vcpus: 2, memoryMiB: 1024 });
 });
 
 test("a node that renews just as it is being given up on keeps its sandboxes", async () => {

@@ -38,6 +38,17 @@ test("a stop pauses every sandbox and leaves nothing, and they resume unchanged"
   expect(await sh(sbx, "echo $MODE")).toBe("train");
 });
 
+test("a stop during creates keeps only the sandboxes whose ids it gave out", async () => {
+  const creates = Array.from({ length: 5 }, () => server.request("POST", "/v2/sandboxes", { templateID: "base" }));
+  await Promise.race(creates);
+  const stopped = server.stop();
+  const answers = await Promise.all(creates);
+  expect(await stopped).toBe(0);
+  await server.start();
+  const idsOf = (sandboxes) => sandboxes.map(({ sandboxID }) => sandboxID).sort();
+  expect(idsOf((await server.request("GET", "/v2/sandboxes")).body)).toEqual(idsOf(answers.map(({ body }) => body)));
+});
+
 test.each(["SIGUSR2", "SIGKILL"])("after %s the VMs run on, and the next server adopts them", async (signal) => {
   const [sbx, dying] = [await Sandbox.create(PATIENT), await Sandbox.create(PATIENT)];
   await startCounter(sbx, 20);

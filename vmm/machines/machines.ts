@@ -17,7 +17,7 @@ import { type MachineRecord, readRecord, RECORD_VERSION } from "./record.ts";
 import type { VmProcess, VmProcesses } from "./vm-processes.ts";
 
 // dprint-ignore
-const KERNEL_ARGUMENTS = [
+export const KERNEL_ARGUMENTS = [
   "console=ttyS0", "quiet", "panic=-1", "no_timer_check", "cryptomgr.notests", "audit=0",
   // Each of these would have an idle guest wake up and dirty pages that it could share.
   "nowatchdog", "transparent_hugepage=never", "mce=off", "psi=0",

@@ -1,5 +1,6 @@
 import { statfsSync } from "node:fs";
 import { basename } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { crc32 } from "node:zlib";
 import type { DiskAsset } from "../assets/guest-assets.ts";
 import { explainFullDisk } from "../layers/disk-space.ts";
@@ -12,6 +13,9 @@ import { settleAll } from "../sys/settle.ts";
 import type { DiskImage, SavedMemory } from "./manifest.ts";
 
 export type DeviceStateRef = Pick<SavedMemory, "deviceState" | "deviceStateCrc32">;
+
+/** How many names a collection looks at before it lets requests have the thread. */
+const NAMES_PER_TURN = 2000;
 
 /** Keeps layers from collection until it is disposed. Dispose it after the commit that refers to them. */
 export interface LayerHold extends Disposable {
@@ -136,12 +140,14 @@ export class LayerStore {
     this.#spared.add(spared);
     try {
       const names = await namesIn(this.dir);
-      for (const id of await inUse()) spared.add(id);
+      const listed = await inUse();
+      const used = listed instanceof Set ? listed : new Set(listed);
       const collected = { layersRemoved: 0, bytesFreed: 0 };
-      for (const name of names) {
+      for (const [at, name] of names.entries()) {
+        if (at % NAMES_PER_TURN === 0) await setImmediate();
         // A working set, or a half-written file, is named after its layer.
         const id = name.split(".")[0];
-        if (!isLayerId(id) || spared.has(id)) continue;
+        if (!isLayerId(id) || spared.has(id) || used.has(id)) continue;
         collected.bytesFreed += await this.#remove(id, name);
         collected.layersRemoved++;
       }

@@ -4,8 +4,9 @@
  */
 import { and, eq, gt, gte, inArray, ne, type SQL, sql } from "drizzle-orm";
 import { type LayerId, LAYERS_PREFIX, type ObjectStore } from "../../../vmm/index.ts";
+import { layersNamedBy } from "../../collection/named-layers.ts";
 import type { Database } from "../../db/database.ts";
-import { snapshots, storedLayers } from "../../db/schema/index.ts";
+import { storedLayers } from "../../db/schema/index.ts";
 import { assertBucketIsOursAlone } from "./bucket-marks.ts";
 
 export const GRACE_PASSES = 12;
@@ -37,7 +38,7 @@ export async function collectStoredLayers(db: Database, store: ObjectStore): Pro
 }
 
 async function countIdlePass(db: Database): Promise<void> {
-  const named = await namedLayers(db);
+  const named = await layersNamedBy(db);
   const page = (after: string) =>
     db.select().from(storedLayers).where(gt(storedLayers.id, after)).orderBy(storedLayers.id).limit(PAGE);
   for await (const rows of inPages(page)) {
@@ -51,20 +52,6 @@ async function countIdlePass(db: Database): Promise<void> {
       isAmong(idle.map((row) => row.id)),
     );
   }
-}
-
-/** Whatever looks like a layer's id in a manifest counts, so that those of later releases are honoured too. */
-async function namedLayers(db: Database): Promise<Set<LayerId>> {
-  const named = new Set<LayerId>();
-  const page = (after: string) =>
-    db.select({ id: snapshots.id, json: sql<string>`${snapshots.manifest}::text` }).from(snapshots)
-      .where(gt(snapshots.id, after)).orderBy(snapshots.id).limit(PAGE);
-  for await (const rows of inPages(page)) {
-    for (const { json } of rows) {
-      for (const quoted of json.match(/"[0-9a-f]{32}"/g) ?? []) named.add(JSON.parse(quoted));
-    }
-  }
-  return named;
 }
 
 /** One query over a large cluster's rows would outlast the time limit on queries. */

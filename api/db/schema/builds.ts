@@ -23,6 +23,7 @@ export const buildRuns = pgTable("build_runs", {
   buildId: uuid().primaryKey().references(() => builds.id, { onDelete: "cascade" }),
   /** The node that runs it, once it has started. */
   nodeId: text(),
+  startedAt: instant(),
   /** These move to the build when it is ready. */
   tags: text().array().notNull(),
   minFreeDiskMb: integer().notNull().default(0),

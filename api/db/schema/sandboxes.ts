@@ -1,7 +1,7 @@
-import { isNotNull } from "drizzle-orm";
+import { isNotNull, sql } from "drizzle-orm";
 import { boolean, index, integer, jsonb, pgTable, text, uniqueIndex } from "drizzle-orm/pg-core";
 import type { Ending } from "../../../vmm/index.ts";
-import { instant } from "./columns.ts";
+import { envdVersion, instant } from "./columns.ts";
 import { snapshots } from "./snapshots.ts";
 
 export type EndReason = "killed" | "timed_out" | Ending["reason"];
@@ -32,6 +32,13 @@ export const sandboxes = pgTable("sandboxes", {
   /** While paused, its state. While running, what it was restored from. */
   snapshotId: text().references(() => snapshots.id),
   pauseMode: text().$type<"full" | "filesystem">(),
+  /** Set if `snapshotId` is its own state, from a pause or a rollback: when that was taken. */
+  savedAt: instant(),
+  /** When it lost its VM and went back to that state, if it has not been paused since. */
+  revertedAt: instant(),
+  /** For one that ended unasked, the template that keeps that state for as long as this row lasts. */
+  lastStateId: text(),
+  envdVersion: envdVersion(),
   /** Not a foreign key: a sandbox outlives its template, and its parent. */
   templateId: text().notNull(),
   alias: text(),
@@ -58,6 +65,7 @@ export const sandboxes = pgTable("sandboxes", {
 }, (table) => [
   index().on(table.nodeId, table.state, table.endAt),
   index().on(table.teamId, table.state, table.startedAt),
+  index("sandboxes_sleeping_index").on(table.endAt).where(sql`${table.state} = 'paused' and ${table.autoResume}`),
   index().on(table.snapshotId),
   index().on(table.templateId),
   uniqueIndex().on(table.teamId, table.idempotencyKey).where(isNotNull(table.idempotencyKey)),

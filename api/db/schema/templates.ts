@@ -1,5 +1,5 @@
 import { bigint, boolean, index, integer, pgTable, primaryKey, text, unique, uuid } from "drizzle-orm/pg-core";
-import { instant } from "./columns.ts";
+import { envdVersion, instant } from "./columns.ts";
 import { snapshots } from "./snapshots.ts";
 
 /** Something to create sandboxes from. As in E2B, what users call a snapshot is a template too. */
@@ -27,13 +27,14 @@ export const builds = pgTable("builds", {
   sourceSandboxId: text(),
   /** For a built-in template, a hash of all that it was made from. */
   recipe: text(),
+  envdVersion: envdVersion(),
   cpuCount: integer().notNull(),
   memoryMb: integer().notNull(),
   diskSizeMb: integer().notNull().default(0),
   createdAt: instant().notNull().defaultNow(),
   updatedAt: instant().notNull().defaultNow(),
   finishedAt: instant(),
-}, (table) => [index().on(table.templateId), index().on(table.snapshotId)]);
+}, (table) => [index().on(table.templateId), index().on(table.snapshotId), index().on(table.createdAt)]);
 
 /** Only ready builds are tagged. */
 export const templateTags = pgTable("template_tags", {

@@ -5,6 +5,7 @@ import type { Builds } from "../../builds/builds.ts";
 import type { BuildRecord } from "../../builds/records.ts";
 import type { BuildLogRow } from "../../db/schema/index.ts";
 import type { Templates } from "../../templates/templates.ts";
+import { errorBody } from "../errors.ts";
 import { type ApiEnv, newRouter, type Router } from "../router.ts";
 import { namesOf } from "../views/templates.ts";
 
@@ -30,6 +31,14 @@ export function buildRoutes(builds: Builds, templates: Templates): Router {
     const url = new URL(`/templates/${template.id}/files/${hash}?token=${token}`, c.req.url);
     if (c.req.header("X-Forwarded-Proto") === "https") url.protocol = "https:";
     return c.json({ present, url: url.href }, 201);
+  });
+
+  // As middleware, to see the refusals of the schema too.
+  router.post(routes.startTemplateBuildRoute.getRoutingPath(), async (c, next) => {
+    await next();
+    if (!c.error || ![400, 403, 404].includes(c.res.status)) return;
+    const record = await ownBuild(c).catch(() => undefined);
+    if (record) await builds.refuse(record, errorBody(c.error).message);
   });
 
   router.openapi(routes.startTemplateBuildRoute, async (c) => {

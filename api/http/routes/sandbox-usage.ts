@@ -4,6 +4,7 @@ import type { UsageSample } from "../../../vmm/index.ts";
 import type { SandboxRow } from "../../db/schema/index.ts";
 import { ApiError } from "../../errors.ts";
 import type { Sandboxes } from "../../sandboxes/sandboxes.ts";
+import { DEFAULT_TAG } from "../../templates/names.ts";
 import { newRouter, type Router, sandboxKey } from "../router.ts";
 
 const LEVELS = ["debug", "info", "warn", "error"];
@@ -71,8 +72,9 @@ export function usageRoutes(sandboxes: Sandboxes): Router {
   return router;
 }
 
-function terminationView({ id, endReason, endDetail, endAt }: SandboxRow): Schemas["SandboxTermination"] {
-  return { sandboxID: id, reason: endReason!, detail: endDetail ?? undefined, endedAt: endAt.toISOString() };
+function terminationView({ id, endReason, endDetail, endAt, lastStateId }: SandboxRow): Schemas["SandboxTermination"] {
+  const snapshotID = lastStateId ? `${lastStateId}:${DEFAULT_TAG}` : undefined;
+  return { sandboxID: id, reason: endReason!, detail: endDetail ?? undefined, snapshotID, endedAt: endAt.toISOString() };
 }
 
 function metricView(sample: UsageSample): Schemas["SandboxMetric"] {
@@ -93,7 +95,7 @@ function logOf({ id, events, endReason }: SandboxRow): Schemas["SandboxLogEntry"
   const endedBadly = endReason !== null && !["killed", "timed_out"].includes(endReason);
   return events.map(({ unixTimeMs, message }, index) => ({
     timestamp: new Date(unixTimeMs).toISOString(),
-    level: endedBadly && index === events.length - 1 ? "error" : "info",
+    level: endedBadly && index === events.length - 1 ? "error" : message.startsWith("Warning: ") ? "warn" : "info",
     message,
     fields: { logger: "lifecycle", sandboxID: id },
   }));

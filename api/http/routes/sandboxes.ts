@@ -59,7 +59,8 @@ export function sandboxRoutes(sandboxes: Sandboxes, domain: string): Router {
 
   router.openapi(routes.updateSandboxNetworkRoute, async (c) => {
     const { allow_internet_access: allowInternetAccess, ...config } = c.req.valid("json");
-    await sandboxes.replaceEgress(sandboxKey(c), config, allowInternetAccess);
+    const warnings = await sandboxes.replaceEgress(sandboxKey(c), config, allowInternetAccess);
+    for (const warning of warnings) c.header("X-Warning", warning, { append: true });
     return c.body(null, 204);
   });
 

@@ -1,7 +1,7 @@
 /** A sandbox as the API shows it. */
 import type { Schemas } from "../../../openapi/client.ts";
-import { ENVD_VERSION } from "../../../vmm/index.ts";
 import type { SandboxRow } from "../../db/schema/index.ts";
+import { networkWarnings } from "../../sandboxes/network.ts";
 import type { Listed } from "../../sandboxes/queries.ts";
 
 function naming(
@@ -13,17 +13,19 @@ function naming(
     templateID: templateId,
     alias: alias ?? undefined,
     clientID: nodeId,
-    envdVersion: ENVD_VERSION,
+    envdVersion: row.envdVersion,
   };
 }
 
 /** Without `domain`, an SDK would send this sandbox's traffic and token to E2B's cloud. */
 export function connectionView(row: SandboxRow, domain: string): Schemas["Sandbox"] {
+  const warnings = networkWarnings(row.network);
   return {
     ...naming(row),
     domain,
     envdAccessToken: row.accessToken ?? undefined,
     trafficAccessToken: row.trafficAccessToken,
+    warnings: warnings.length > 0 ? warnings : undefined,
   };
 }
 
@@ -56,5 +58,6 @@ export function detailView({ row, uploadedAt }: Listed, domain: string): Schemas
     network: { ...network, allowPublicTraffic },
     lifecycle: { onTimeout: row.onTimeout === "kill" ? "kill" : "pause", autoResume: row.autoResume },
     pauseMode: row.pauseMode ?? undefined,
+    reverted: row.revertedAt ? { at: row.revertedAt.toISOString(), to: row.savedAt!.toISOString() } : undefined,
   };
 }

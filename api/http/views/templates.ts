@@ -11,6 +11,7 @@ const NO_BUILD = {
   cpuCount: 0,
   memoryMb: 0,
   diskSizeMb: 0,
+  envdVersion: ENVD_VERSION,
 } as const;
 
 export function namesOf({ name }: TemplateRow): string[] {
@@ -29,7 +30,7 @@ export function templateView(summary: TemplateSummary): Schemas["Template"] {
     cpuCount: build.cpuCount,
     memoryMB: build.memoryMb,
     diskSizeMB: build.diskSizeMb,
-    envdVersion: ENVD_VERSION,
+    envdVersion: build.envdVersion,
     createdAt: template.createdAt.toISOString(),
     updatedAt: template.updatedAt.toISOString(),
     createdBy: null,
@@ -49,6 +50,6 @@ export function buildView(build: BuildRow): Schemas["TemplateBuild"] {
     cpuCount: build.cpuCount,
     memoryMB: build.memoryMb,
     diskSizeMB: build.diskSizeMb,
-    envdVersion: ENVD_VERSION,
+    envdVersion: build.envdVersion,
   };
 }
