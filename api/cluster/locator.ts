@@ -12,7 +12,8 @@ const FRESH_MS = 5000;
 
 /** Lets the proxy find the sandboxes of every node. */
 export function clusterLocator(node: ThisNode): SandboxLocator {
-  const { db, sandboxes: local, nodeId, link, membership } = node;
+  const { db, sandboxes, nodeId, link, membership } = node;
+  const local = sandboxes.locator;
   /** Where sandboxes last ran. A wrong entry costs a hop, since a forwarded request never goes by it. */
   const remembered = new Map<string, { nodeId: string; atMs: number }>();
 
@@ -25,7 +26,7 @@ export function clusterLocator(node: ThisNode): SandboxLocator {
       gone: membership.goneSignal(peer.id),
     });
     membership.requireLease();
-    if (local.running.machineOf(id)) {
+    if (sandboxes.running.machineOf(id)) {
       const target = await local.locate(id, { ...options, wake: false });
       if (target?.kind === "local") return target;
     }
@@ -33,7 +34,7 @@ export function clusterLocator(node: ThisNode): SandboxLocator {
     if (known) return toPeer(known);
 
     // It may be on its way in or out.
-    await local.settled(id);
+    await sandboxes.settled(id);
     const found = await lookUp(id);
     if (!found || found.row.state === "ended") return undefined;
     const { row, owner, isOwnerLive } = found;

@@ -2,6 +2,7 @@ import type { Host, Manifest } from "../../vmm/index.ts";
 import type { SandboxRow } from "../db/schema/index.ts";
 import { ApiError } from "../errors.ts";
 import type { Plan } from "../sandboxes/peers.ts";
+import type { SandboxLocator } from "../sandboxes/routing.ts";
 import type { Sandboxes } from "../sandboxes/sandboxes.ts";
 import type { Cluster, NodeState } from "./cluster.ts";
 import { hostReport } from "./report.ts";
@@ -16,21 +17,25 @@ function refuse(): never {
 export class LoneServer implements Cluster {
   readonly isShared = false;
   readonly isFirst = true;
-  locator!: Sandboxes;
+  #sandboxes!: Sandboxes;
 
   constructor(private readonly host: Host, private readonly nodeId: string) {}
 
+  get locator(): SandboxLocator {
+    return this.#sandboxes.locator;
+  }
+
   join(sandboxes: Sandboxes): Promise<void> {
-    this.locator = sandboxes;
+    this.#sandboxes = sandboxes;
     return Promise.resolve();
   }
 
   childLauncher(plan: Plan, manifest: Manifest): () => Promise<SandboxRow> {
-    return () => this.locator.launch(plan, manifest);
+    return () => this.#sandboxes.launch(plan, manifest);
   }
 
   nodes(): Promise<NodeState[]> {
-    return Promise.resolve([{ id: this.nodeId, status: "ready", report: hostReport(this.host, this.locator) }]);
+    return Promise.resolve([{ id: this.nodeId, status: "ready", report: hostReport(this.host, this.#sandboxes) }]);
   }
 
   serve = nothing;

@@ -1,5 +1,6 @@
 import type { GuestDefaults, GuestIdentity, Host, Machine } from "../../vmm/index.ts";
 import type { SandboxRow } from "../db/schema/index.ts";
+import { ApiError, notFound } from "../errors.ts";
 import type { Peers } from "./peers.ts";
 import type { RoutingTable } from "./routing.ts";
 import type { SandboxRows } from "./rows.ts";
@@ -28,4 +29,18 @@ export function identityOf(
 
 export function secondsFromNow(seconds: number): Date {
   return new Date(Date.now() + seconds * 1000);
+}
+
+/** Another team's sandbox does not exist, as far as this one can tell. */
+export function requireOwn(row: SandboxRow | undefined, teamId: string, id: string): SandboxRow {
+  if (row?.teamId !== teamId) throw notFound("The sandbox", id);
+  return row;
+}
+
+export function requireAlive(row: SandboxRow): SandboxRow {
+  if (row.state !== "ended") return row;
+  throw new ApiError(
+    "not_found",
+    `The sandbox ${JSON.stringify(row.id)} was not found: it has ended (${row.endReason})`,
+  );
 }

@@ -3,7 +3,7 @@ import { EventEmitter } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import pMap from "p-map";
 import type { Logger } from "pino";
-import { type Host, isSignedWith, type Manifest, parseManifest } from "../../vmm/index.ts";
+import type { Host, Manifest } from "../../vmm/index.ts";
 import { Gate } from "../../vmm/sys/gate.ts";
 import { KeyedLock } from "../../vmm/sys/keyed-lock.ts";
 import { runAllPeriodically } from "../../vmm/sys/periodic.ts";
@@ -13,34 +13,28 @@ import { endPhase } from "../../vmm/sys/trace.ts";
 import type { Builds } from "../builds/builds.ts";
 import { type Database, isOutage } from "../db/database.ts";
 import type { SandboxRow } from "../db/schema/index.ts";
-import { ApiError, notFound, toApiError, tryAgain } from "../errors.ts";
+import { ApiError, tryAgain } from "../errors.ts";
 import type { TaggedSnapshot } from "../templates/catalogue.ts";
 import { parseNewRef } from "../templates/names.ts";
 import type { Templates } from "../templates/templates.ts";
-import { type Context, type Live, secondsFromNow } from "./context.ts";
+import { type Context, type Live, requireAlive, requireOwn, secondsFromNow } from "./context.ts";
+import { createSandbox } from "./create.ts";
 import { endIfDue, extendDeadline, pauseIfDue, requireDeadline } from "./deadline.ts";
 import { endSandbox } from "./end.ts";
 import type { SandboxEvents } from "./events.ts";
 import { HeldSandbox } from "./held-sandbox.ts";
 import { createOnce } from "./idempotency.ts";
 import { launchSandbox } from "./launch.ts";
+import { localLocator } from "./locator.ts";
 import { egressOf, type NetworkRequest, networkWarnings, parseNetwork } from "./network.ts";
 import { pauseSandbox } from "./pause.ts";
 import type { Peers, Plan } from "./peers.ts";
 import { type Listed, SandboxQueries } from "./queries.ts";
 import { findMismatched, reconcile } from "./reconcile.ts";
-import { type CreateRequest, hashOfRequest, parseOptions } from "./request.ts";
+import type { CreateRequest } from "./request.ts";
 import { type ResumeOptions, resumeSandbox } from "./resume.ts";
 import { rollBackSandbox } from "./rollback.ts";
-import {
-  type LocateOptions,
-  RoutingTable,
-  type SandboxLocator,
-  type SignedLink,
-  type Signer,
-  type Target,
-  tokensOf,
-} from "./routing.ts";
+import { RoutingTable, type SandboxLocator } from "./routing.ts";
 import { SandboxRows } from "./rows.ts";
 import { Signers } from "./signers.ts";
 import { captureOf, launchChildren, takeSnapshot } from "./snapshot.ts";
@@ -48,8 +42,6 @@ import { captureOf, launchChildren, takeSnapshot } from "./snapshot.ts";
 const CONCURRENT_PAUSES = 8;
 /** How long a kill or a deadline waits for the transitions ahead of it. */
 const PATIENCE_MS = 5000;
-/** However short its own timeout, a sandbox that traffic woke gets this long. */
-const MIN_AWAKE_SECONDS = 300;
 
 /** A sandbox, as one team asks for it. */
 export interface SandboxKey {
@@ -71,27 +63,22 @@ export interface SandboxesParts {
  * The owner of this node's sandboxes: their locks, their routing table and every write to their rows. Transitions of
  * one sandbox take turns. They take no signal, so they finish even if the caller leaves.
  */
-export class Sandboxes implements SandboxLocator {
+export class Sandboxes {
   readonly events: EventEmitter<SandboxEvents> = new EventEmitter();
   readonly queries: SandboxQueries;
+  readonly locator: SandboxLocator;
   readonly #locks = new KeyedLock();
   readonly #context: Context;
-  readonly #signers: Signers;
   readonly #expiring = new Set<string>();
   /** The requests that make sandboxes. */
   readonly #making = new Gate(() => tryAgain("The server is stopping"));
 
   constructor(private readonly parts: SandboxesParts) {
     const { db, host, peers, nodeId } = parts;
-    this.#signers = new Signers(db, nodeId);
+    const rows = new SandboxRows(db, nodeId, this.events);
+    this.#context = { rows, running: new RoutingTable(), host, peers, nodeId };
     this.queries = new SandboxQueries(db, nodeId);
-    this.#context = {
-      rows: new SandboxRows(db, nodeId, this.events),
-      running: new RoutingTable(),
-      host,
-      peers,
-      nodeId,
-    };
+    this.locator = localLocator(this.#context, new Signers(db, nodeId), this);
   }
 
   get running(): Pick<RoutingTable, "ids" | "size" | "machineOf"> {
@@ -102,7 +89,7 @@ export class Sandboxes implements SandboxLocator {
 
   create(request: CreateRequest): Promise<SandboxRow> {
     const { caller: { teamId }, idempotencyKey: key } = request;
-    const create = (): Promise<SandboxRow> => this.#create(request);
+    const create = (): Promise<SandboxRow> => createSandbox({ ...this.parts, launch: this.launch.bind(this) }, request);
     if (!key) return this.#making.run(create);
     const reconciled = (id: string): Promise<SandboxRow | undefined> => this.#reconcile(id);
     const once = (): Promise<SandboxRow> => createOnce(this.#context, request, create, reconciled);
@@ -208,29 +195,6 @@ export class Sandboxes implements SandboxLocator {
     });
   }
 
-  // What the proxy asks.
-
-  async locate(id: string, { wake }: LocateOptions): Promise<Target | undefined> {
-    const { running, rows } = this.#context;
-    // A frozen VM may be about to go, so see how its transition ends.
-    if (running.machineOf(id)?.isFrozen) await this.settled(id);
-    const row = running.targetOf(id) ? undefined : await rows.find(id);
-    if (!row || !isSleeping(row)) return running.targetOf(id);
-    if (!wake) return { kind: "sleeping", ...tokensOf(row) };
-    await this.exclusively(id, async (sandbox) => {
-      if (isSleeping(sandbox.row)) await sandbox.resume(Math.max(row.timeoutSeconds, MIN_AWAKE_SECONDS));
-    });
-    return running.targetOf(id);
-  }
-
-  async accessTokens(link: SignedLink): Promise<Signer[]> {
-    const awake = this.running.ids.flatMap((sandboxId) => {
-      const { accessToken } = this.running.machineOf(sandboxId)!.identity;
-      return accessToken && isSignedWith(accessToken, link.method, link.query) ? [{ sandboxId, accessToken }] : [];
-    });
-    return awake.length > 0 ? awake : await this.#signers.find(link);
-  }
-
   // What the cluster asks.
 
   /** A child of a fork on another node. */
@@ -313,33 +277,6 @@ export class Sandboxes implements SandboxLocator {
     await pMap(this.running.ids, pause, { concurrency: CONCURRENT_PAUSES });
   }
 
-  async #create(request: CreateRequest): Promise<SandboxRow> {
-    const { templates, builds, peers, host } = this.parts;
-    const { caller, body, secure, idempotencyKey } = request;
-    const { teamId } = caller;
-    const options = parseOptions(body);
-    const found = "image" in body
-      ? await builds.templateOfImage(caller, body)
-      : await templates.namesImage(teamId, body.templateID)
-      ? await builds.templateOfImage(caller, { image: body.templateID })
-      : await templates.resolve(teamId, body.templateID);
-    const { template, build: { envdVersion }, snapshotId } = found;
-    await peers.prepareToStart(snapshotId);
-    const manifest = parseManifest(found.manifest);
-    endPhase("lookup");
-
-    const once = { idempotencyKey, requestHash: idempotencyKey && hashOfRequest(request) };
-    const source = { templateId: template.id, alias: template.name, snapshotId, envdVersion };
-    const plan = { ...options, ...once, ...source, teamId, secure };
-    const env = { ...manifest.defaults.env, ...body.envVars };
-    const row = await this.launch(plan, { ...manifest, defaults: { ...manifest.defaults, env } }).catch((error) => {
-      if (toApiError(error).code === "damaged") templates.builtIns.reportDamage(found);
-      throw error;
-    });
-    host.cache.use(manifest);
-    return row;
-  }
-
   #transition<T>(key: SandboxKey, work: (live: Live) => Promise<T>): Promise<T> {
     return this.#locks.run(key.id, async () => {
       const live = await this.#findLive(key);
@@ -390,22 +327,4 @@ export class Sandboxes implements SandboxLocator {
         .finally(() => this.#expiring.delete(id));
     }
   }
-}
-
-/** Another team's sandbox does not exist, as far as this one can tell. */
-function requireOwn(row: SandboxRow | undefined, teamId: string, id: string): SandboxRow {
-  if (row?.teamId !== teamId) throw notFound("The sandbox", id);
-  return row;
-}
-
-function requireAlive(row: SandboxRow): SandboxRow {
-  if (row.state !== "ended") return row;
-  throw new ApiError(
-    "not_found",
-    `The sandbox ${JSON.stringify(row.id)} was not found: it has ended (${row.endReason})`,
-  );
-}
-
-function isSleeping(row: SandboxRow): boolean {
-  return row.state === "paused" && row.autoResume && row.pauseMode === "full";
 }

@@ -94,7 +94,7 @@ test("a guest in the ready pool first runs with no network, and then with its sa
 test("the proxy is told a sandbox's traffic token, awake or asleep, and its host mask", async () => {
   const network = { allowPublicTraffic: false, maskRequestHost: "inner" };
   const { sandboxID, trafficAccessToken } = (await tryCreate({ network, autoResume: { enabled: true } })).body;
-  const locate = () => api.sandboxes.locate(sandboxID, { wake: false, linkHeaders: {} });
+  const locate = () => api.sandboxes.locator.locate(sandboxID, { wake: false, linkHeaders: {} });
   expect(trafficAccessToken).toEqual(expect.any(String));
   expect(await locate()).toMatchObject({ kind: "local", trafficAccessToken, maskRequestHost: "inner" });
   await call("POST", `/sandboxes/${sandboxID}/pause`);

@@ -74,7 +74,13 @@ export function usageRoutes(sandboxes: Sandboxes): Router {
 
 function terminationView({ id, endReason, endDetail, endAt, lastStateId }: SandboxRow): Schemas["SandboxTermination"] {
   const snapshotID = lastStateId ? `${lastStateId}:${DEFAULT_TAG}` : undefined;
-  return { sandboxID: id, reason: endReason!, detail: endDetail ?? undefined, snapshotID, endedAt: endAt.toISOString() };
+  return {
+    sandboxID: id,
+    reason: endReason!,
+    detail: endDetail ?? undefined,
+    snapshotID,
+    endedAt: endAt.toISOString(),
+  };
 }
 
 function metricView(sample: UsageSample): Schemas["SandboxMetric"] {

@@ -9,7 +9,7 @@ export default [
       "if (!row) return { teamId: \"\" }; void (\"\"",
     ),
     "key routes need an admin": cut("api/http/app.ts", "\"/api-keys/*\", "),
-    "a sandbox is its team's": swap("api/sandboxes/sandboxes.ts", "row?.teamId !== teamId", "!row"),
+    "a sandbox is its team's": swap("api/sandboxes/context.ts", "row?.teamId !== teamId", "!row"),
     "sandboxes are listed by team": cut("api/sandboxes/queries.ts", "eq(sandboxes.teamId, teamId),"),
     "a private template is its team's": cut(
       "api/templates/catalogue.ts",
