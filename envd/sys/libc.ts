@@ -7,6 +7,8 @@ const DECLARATIONS = {
   syscall: { parameters: ["i64", "i64", "i64", "i64"], result: "i32" },
   syscallWithBuffer: { name: "syscall", parameters: ["i64", "i64", "buffer"], result: "i32" },
   memmem: { parameters: ["buffer", "usize", "buffer", "usize"], result: "pointer" },
+  malloc: { parameters: ["usize"], result: "usize" },
+  sbrk: { parameters: ["isize"], result: "usize" },
   malloc_trim: { parameters: ["usize"], result: "i32" },
   clock_settime: { parameters: ["i32", "buffer"], result: "i32" },
 
