@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { eventually, useServer } from "../support/server.ts";
 import { LONG, sh } from "./guest.ts";
 
-useServer({}, { killAfterEach: true });
+const server = useServer({}, { killAfterEach: true });
 
 const BACKGROUND = { background: true, ...LONG };
 
@@ -15,12 +15,12 @@ function numbersIn(text) {
 
 test("a reader that pauses cut off gets every line once", async () => {
   const sandbox = await Sandbox.create(LONG);
-  // Fast enough that some output is always on the wire.
-  const count = "i=0; until [ -e stop ]; do echo $((i++)); done";
-  let reader = await sandbox.commands.run(count, BACKGROUND);
+  // At this pace the host delays its acknowledgements, so the guest is often waiting for one.
+  const count = "i=0; until read -t 0.02; do echo $((i++)); done";
+  let reader = await sandbox.commands.run(count, { ...BACKGROUND, stdin: true });
   let received = "";
-  for (let round = 0; round < 3; round++) {
-    await eventually(() => expect(reader.stdout.length).toBeGreaterThan(100));
+  for (let round = 0; round < 5; round++) {
+    await eventually(() => expect(numbersIn(reader.stdout).length).toBeGreaterThan(40));
     await sandbox.pause();
     await expect(reader.wait()).rejects.toThrow();
     received += reader.stdout;
@@ -28,10 +28,27 @@ test("a reader that pauses cut off gets every line once", async () => {
     reader = await sandbox.commands.connect(reader.pid, LONG);
   }
   await eventually(() => expect(reader.stdout).toContain("\n"));
-  await sandbox.files.write("stop", "");
+  await sandbox.commands.sendStdin(reader.pid, "\n".repeat(8));
   const [early, late] = [numbersIn(received), numbersIn((await reader.wait()).stdout)];
   expect(late[0]).toBeGreaterThan(0);
   expect([...early, ...late]).toEqual([...Array(late.at(-1) + 1).keys()]);
+});
+
+test("an upload goes on through a capture of the disk alone, which freezes it", async () => {
+  const sandbox = await Sandbox.create(LONG);
+  let [isCaptured, sent] = [false, ""];
+  async function* lines() {
+    for (let i = 0; !isCaptured; i++, await sleep(5)) {
+      sent += `${i}\n`;
+      yield new TextEncoder().encode(`${i}\n`);
+    }
+  }
+  const uploaded = sandbox.files.write("growing", ReadableStream.from(lines()));
+  await eventually(() => sandbox.files.getInfo("growing"));
+  const snapshot = await server.request("POST", `/sandboxes/${sandbox.sandboxId}/snapshots`, { memory: false });
+  isCaptured = true;
+  await uploaded;
+  expect([snapshot.status, await sandbox.files.read("growing")]).toEqual([201, sent]);
 });
 
 test("unread output reaches a fork and its source once each, even from a command that has ended", async () => {
