@@ -78,3 +78,49 @@ test("overcommit multiplies what may be promised, but not the memory of one gues
     largest: { memoryMiB: plain.largest.memoryMiB },
   });
 });
+
+const ofVcpus = (vcpus) => ({ vcpus, memoryMiB: 1 });
+const outcomeOf = (ticket) =>
+  Promise.race([
+    ticket.then(() => "admitted", (error) => error.code),
+    vi.advanceTimersByTimeAsync(0).then(() => "waiting"),
+  ]);
+
+test.each(["another tenant", "builder"])("what fits goes ahead of what does not, for %s", async (tenant) => {
+  const admission = admissionWith({ capacity: { vcpus: 8, memoryMiB: 100 } });
+  await admission.admit("a", ofVcpus(1));
+  const builds = [0, 1].map(() => admission.admit("builder", ofVcpus(8)).catch((error) => error.code));
+  // A stream of small ones does not keep the large waiting beyond their time either.
+  for (let i = 0; i < 6; i++) {
+    const small = admission.admit(tenant, ofVcpus(1));
+    expect(await outcomeOf(small)).toBe("admitted");
+    await vi.advanceTimersByTimeAsync(200);
+    (await small)[Symbol.dispose]();
+  }
+  expect([admission.queued, await Promise.all(builds)]).toEqual([0, ["busy", "busy"]]);
+});
+
+test("nothing more goes ahead once those that did are all that a large request waits for", async () => {
+  const admission = admissionWith({ capacity: { vcpus: 8, memoryMiB: 100 } });
+  const first = await admission.admit("a", ofVcpus(1));
+  const large = admission.admit("builder", ofVcpus(8));
+  const second = await admission.admit("a", ofVcpus(1));
+  first[Symbol.dispose]();
+  const third = admission.admit("a", ofVcpus(1));
+  expect(await outcomeOf(third)).toBe("waiting");
+  second[Symbol.dispose]();
+  expect([await outcomeOf(large), await outcomeOf(third)]).toEqual(["admitted", "waiting"]);
+  (await large)[Symbol.dispose]();
+  expect(await outcomeOf(third)).toBe("admitted");
+});
+
+test("a request that fits is not turned away for having let a large one go first", async () => {
+  const admission = admissionWith({ capacity: { vcpus: 8, memoryMiB: 100 } });
+  const first = await admission.admit("a", ofVcpus(1));
+  const large = admission.admit("builder", ofVcpus(8)).catch((error) => error.code);
+  await admission.admit("a", ofVcpus(1));
+  first[Symbol.dispose]();
+  const small = admission.admit("a", ofVcpus(1));
+  await vi.advanceTimersByTimeAsync(1300);
+  expect([await large, await outcomeOf(small)]).toEqual(["busy", "admitted"]);
+});

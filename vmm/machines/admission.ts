@@ -23,21 +23,36 @@ export interface Ticket extends Disposable {
 
 interface Waiter {
   shape: Shape;
+  /** Counts up with each arrival. */
+  arrival: number;
   sinceMs: number;
   outcome: PromiseWithResolvers<Ticket>;
 }
 
-/** Decides when a VM may start. Tenants take turns, and each tenant's requests go in order. */
+/**
+ * Decides when a VM may start. Tenants take turns, and each tenant's requests go in order. A request that fits goes
+ * ahead of one that does not, until those that went ahead are all that keeps it waiting.
+ */
 export class Admission {
   readonly used: Shape = { vcpus: 0, memoryMiB: 0 };
   /** The tenant whose turn it is comes first. */
   readonly #queues = new Map<string, Waiter[]>();
+  /** The live VMs that went ahead of a request for which there was no room. */
+  readonly #overtakers = new Set<Waiter>();
+  #arrivals = 0;
   #starting = 0;
   #lastAdmittedMs = 0;
   #recheck?: ReturnType<typeof setTimeout>;
 
-  /** `isLowOnMemory` reports the host's real state, which overcommit makes differ from the sums kept here. */
-  constructor(readonly limits: AdmissionLimits, private readonly isLowOnMemory: () => boolean) {}
+  /**
+   * `isLowOnMemory` reports the host's real state, which overcommit makes differ from the sums kept here.
+   * `onShortage` is called again and again while a request waits for room.
+   */
+  constructor(
+    readonly limits: AdmissionLimits,
+    private readonly isLowOnMemory: () => boolean,
+    private readonly onShortage: () => void = () => {},
+  ) {}
 
   get starting(): number {
     return this.#starting;
@@ -54,7 +69,7 @@ export class Admission {
       const asked = `${shape.vcpus} vCPUs and ${shape.memoryMiB} MiB`;
       return Promise.reject(new VmmError("invalid", `A sandbox on this host has at most ${limit}, not ${asked}`));
     }
-    const waiter = { shape, sinceMs: Date.now(), outcome: Promise.withResolvers<Ticket>() };
+    const waiter = { shape, arrival: this.#arrivals++, sinceMs: Date.now(), outcome: Promise.withResolvers<Ticket>() };
     this.#queues.set(tenant, [...this.#queues.get(tenant) ?? [], waiter]);
     this.#advance();
     if (this.queued > queueLength) {
@@ -66,10 +81,7 @@ export class Admission {
   }
 
   hasRoomFor(shape: Shape): boolean {
-    const { capacity } = this.limits;
-    return this.used.vcpus + shape.vcpus <= capacity.vcpus
-      && this.used.memoryMiB + shape.memoryMiB <= capacity.memoryMiB
-      && !this.isLowOnMemory();
+    return this.#fits(shape) && !this.isLowOnMemory();
   }
 
   /** Counts a VM whether or not it fits: one that already runs, or that is about to replace one of its size. */
@@ -91,32 +103,61 @@ export class Admission {
     this.used.memoryMiB += sign * shape.memoryMiB;
   }
 
+  /** `without` are live VMs to leave out of the sum. */
+  #fits(shape: Shape, without: readonly Waiter[] = []): boolean {
+    return (["vcpus", "memoryMiB"] as const).every((field) =>
+      without.reduce((used, other) => used - other.shape[field], this.used[field]) + shape[field]
+      <= this.limits.capacity[field]
+    );
+  }
+
   #advance(): void {
     clearTimeout(this.#recheck);
-    // A tenant that is put back at the end comes round again in this same loop.
-    for (const [tenant, queue] of this.#queues) {
-      if (this.#starting >= this.limits.concurrentStarts) return;
-      const waiter = queue.at(0);
-      if (waiter && !this.hasRoomFor(waiter.shape)) return this.#waitForRoom();
-      this.#queues.delete(tenant);
-      queue.shift()?.outcome.resolve(this.#start(waiter!.shape));
-      if (queue.length > 0) this.#queues.set(tenant, queue);
+    while (this.#queues.size > 0 && this.#starting < this.limits.concurrentStarts) {
+      if (!this.#admitOne()) return this.#waitForRoom();
     }
   }
 
+  #admitOne(): boolean {
+    if (this.isLowOnMemory()) return false;
+    const blocked = [...this.#queues.values()].flat().filter(({ shape }) => !this.#fits(shape))
+      .sort((a, b) => a.arrival - b.arrival);
+    const lastToPass =
+      blocked.find(({ shape, arrival }) =>
+        this.#fits(shape, [...this.#overtakers].filter((other) => other.arrival > arrival))
+      )?.arrival ?? Infinity;
+    for (const [tenant, queue] of this.#queues) {
+      const waiter = queue.find(({ shape, arrival }) => arrival < lastToPass && this.#fits(shape));
+      if (!waiter) continue;
+      this.#queues.delete(tenant);
+      if (queue.length > 1) this.#queues.set(tenant, queue.filter((other) => other !== waiter));
+      if (blocked[0]?.arrival < waiter.arrival) this.#overtakers.add(waiter);
+      else this.#lastAdmittedMs = Date.now();
+      waiter.outcome.resolve(this.#start(waiter));
+      return true;
+    }
+    return false;
+  }
+
+  /** A request that fits waits only for an older one, and so goes as soon as that gives up. */
   #waitForRoom(): void {
-    const hasWaitedOut = ({ sinceMs }: Waiter): boolean =>
-      Date.now() - Math.max(sinceMs, this.#lastAdmittedMs) >= this.limits.fullWaitMs;
-    for (const queue of this.#queues.values()) {
-      while (queue.length > 0 && hasWaitedOut(queue[0])) {
-        queue.shift()!.outcome.reject(new VmmError("busy", "This host has no memory or CPU left for another sandbox"));
+    const isLow = this.isLowOnMemory();
+    const hasWaitedOut = ({ shape, sinceMs }: Waiter): boolean =>
+      Date.now() - Math.max(sinceMs, this.#lastAdmittedMs) >= this.limits.fullWaitMs && (isLow || !this.#fits(shape));
+    for (const [tenant, queue] of this.#queues) {
+      const refused = new Set(queue.filter(hasWaitedOut));
+      for (const { outcome } of refused) {
+        outcome.reject(new VmmError("busy", "This host has no memory or CPU left for another sandbox"));
       }
+      if (refused.size === queue.length) this.#queues.delete(tenant);
+      else this.#queues.set(tenant, queue.filter((waiter) => !refused.has(waiter)));
     }
     this.#recheck = setTimeout(() => this.#advance(), 100);
+    if (this.#queues.size > 0) this.onShortage();
   }
 
-  #start(shape: Shape): Ticket {
-    const share = this.reserve(shape);
+  #start(waiter: Waiter): Ticket {
+    const share = this.reserve(waiter.shape);
     let starting = true;
     const started = (): void => {
       clearTimeout(timer);
@@ -126,10 +167,10 @@ export class Admission {
     };
     const timer = setTimeout(started, MAX_START_MS);
     this.#starting++;
-    this.#lastAdmittedMs = Date.now();
     return {
       started,
       [Symbol.dispose]: (): void => {
+        this.#overtakers.delete(waiter);
         share[Symbol.dispose]();
         started();
       },
