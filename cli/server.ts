@@ -100,11 +100,12 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
   const { sandboxCidr: cidr, allowedRanges, deniedRanges, dnsServers, hiddenDomains } = settings;
   const reach = { allowedRanges, deniedRanges, dnsServers, hiddenDomains };
   const network = lasting(await openNetwork({ instanceId, cidr, ...reach, log }));
-  const { memoryOvercommit, cpuOvercommit, queueLength, spareVms, snapshotCacheBytes, guestTimeoutMs } = settings;
+  const { memoryOvercommit, cpuOvercommit, queueLength, spareVms, readyPoolBytes, snapshotCacheBytes, guestTimeoutMs } =
+    settings;
   const host = lasting(
     await Host.open({
       ...{ instanceId, runDir, hypervisor, storage, network, layers, assets, log },
-      ...{ spareVms, snapshotCacheBytes, guestTimeoutMs },
+      ...{ spareVms, readyPoolBytes, snapshotCacheBytes, guestTimeoutMs },
       admission: { memoryOvercommit, cpuOvercommit, queueLength, fullWaitMs: settings.queueWaitMs },
     }),
   );

@@ -91,11 +91,17 @@ export const SETTINGS = {
     default: "16",
     help: "Hypervisor processes started ahead of need",
   },
+  readyPoolBytes: {
+    name: "BROOD_READY_POOL_MEMORY",
+    parse: kind.size,
+    default: "1GiB",
+    help: "Memory for sandboxes restored ahead of need, of the templates in use. 0 leaves only `BROOD_READY_POOL`'s",
+  },
   readyPool: {
     name: "BROOD_READY_POOL",
     parse: kind.mapOf(kind.count),
     default: "",
-    help: "Sandboxes restored ahead of need, by template: `base=4,other=2`",
+    help: "Sandboxes kept restored whatever the demand, by template: `base=4,other=2`",
   },
 
   memoryOvercommit: {

@@ -1,8 +1,6 @@
 import type { Logger } from "pino";
 import type { GuestAssets } from "./assets/guest-assets.ts";
-import type { Hypervisor } from "./hypervisor/hypervisor.ts";
-import { consoleTail, trimConsole } from "./jails/console.ts";
-import { hasHalted } from "./jails/ending.ts";
+import type { Hypervisor, Shape } from "./hypervisor/hypervisor.ts";
 import { Jails } from "./jails/jails.ts";
 import type { LayerId } from "./layers/layer-id.ts";
 import { Admission } from "./machines/admission.ts";
@@ -12,20 +10,23 @@ import type { Machine } from "./machines/machine.ts";
 import { Machines, type MachinesParts, type StartRequest } from "./machines/machines.ts";
 import { MemoryWriters } from "./machines/memory-writers.ts";
 import { ReadyPool } from "./machines/ready-pool.ts";
-import { SAMPLE_INTERVAL_MS } from "./machines/usage-history.ts";
-import { VmProcesses } from "./machines/vm-processes.ts";
-import { type Network, NO_EGRESS, OPEN_EGRESS } from "./network/network.ts";
+import { Refiller } from "./machines/refiller.ts";
+import { SpareProcesses } from "./machines/spare-processes.ts";
+import { BUSY_CPU_MS, SAMPLE_INTERVAL_MS } from "./machines/usage-history.ts";
+import type { Network } from "./network/network.ts";
+import { Runners } from "./runners/runners.ts";
 import { Compactor } from "./snapshots/compactor.ts";
 import type { Collected, LayerStore } from "./snapshots/layer-store.ts";
-import type { DiskImage, Manifest, Origin } from "./snapshots/manifest.ts";
+import type { DiskImage, Origin } from "./snapshots/manifest.ts";
 import { originOfThisHost } from "./snapshots/origin.ts";
 import { SnapshotCache } from "./snapshots/snapshot-cache.ts";
 import type { Storage } from "./storage/client/storage.ts";
 import { runPeriodically } from "./sys/periodic.ts";
+import { memoryOfProcess } from "./sys/process-usage.ts";
 import { endPhase } from "./sys/trace.ts";
 
-/** Pools are refilled only when this long has passed since the last start, if starts could use every core. */
-const QUIET_MS = 100;
+/** Pools shrink with time, and grow when room comes free, of which nothing else tells them. */
+const POOL_REVIEW_MS = 2000;
 
 export interface HostOptions {
   instanceId: string;
@@ -37,6 +38,7 @@ export interface HostOptions {
   assets: GuestAssets;
   admission: AdmissionSettings;
   spareVms: number;
+  readyPoolBytes: number;
   snapshotCacheBytes: number;
   guestTimeoutMs: number;
   log: Logger;
@@ -47,67 +49,96 @@ export class Host {
   readonly layers: LayerStore;
   readonly storage: Storage;
   readonly admission: Admission;
-  readonly processes: VmProcesses;
+  readonly processes: SpareProcesses;
   readonly assets: GuestAssets;
   /** The tools drive of guests that boot now. */
   readonly tools: DiskImage;
   readonly origin: Origin;
   readonly machines: Machines;
   readonly cache: SnapshotCache;
-  readonly ready: ReadyPool = new ReadyPool((manifest) => this.#prepare(manifest));
+  readonly ready: ReadyPool;
+  readonly #refiller: Refiller;
   readonly #tasks = new AsyncDisposableStack();
-  #lastStartMs = 0;
 
-  private constructor(private readonly parts: MachinesParts, snapshotCacheBytes: number) {
+  private constructor(private readonly parts: MachinesParts, { snapshotCacheBytes, readyPoolBytes }: HostOptions) {
     ({ layers: this.layers, storage: this.storage, admission: this.admission, processes: this.processes } = parts);
     ({ assets: this.assets, tools: this.tools, origin: this.origin } = parts);
     this.machines = new Machines(parts);
     this.cache = new SnapshotCache(parts.storage, snapshotCacheBytes, parts.log);
+    this.ready = new ReadyPool({
+      hasRoomFor: (shape) => parts.admission.queued === 0 && parts.admission.hasRoomFor(shape),
+      prepare: async (manifest) => {
+        const machine = await this.machines.prepare(manifest);
+        return { machine, ownBytes: (await memoryOfProcess(machine.jail.pid)).ownedBytes };
+      },
+    }, readyPoolBytes);
+    this.#refiller = new Refiller([this.ready, parts.processes], parts.log);
   }
 
   /** Adopts the VMs that an earlier server left. The caller decides which of them stay. */
   static async open(options: HostOptions): Promise<Host> {
     const { hypervisor, storage, layers, log } = options;
     const jails = await Jails.open(options.instanceId, options.runDir, options.network);
-    const host = new Host({
+    await using undo = new AsyncDisposableStack();
+    const { instanceId, runDir, guestTimeoutMs, spareVms } = options;
+    const runners = await Runners.open({
+      ...{ instanceId, runDir, guestTimeoutMs },
+      driver: hypervisor.settings,
+      slots: options.network.slotSettings,
+      idleNamespaces: spareVms,
+    });
+    undo.defer(() => runners.close());
+    const host: Host = new Host({
       ...options,
       jails,
-      processes: new VmProcesses(jails, hypervisor, options.spareVms, log),
-      admission: new Admission(admissionLimits(options.admission), isLowOnMemory),
+      runners,
+      processes: new SpareProcesses(runners, hypervisor.identity.version, spareVms, log),
+      admission: new Admission(admissionLimits(options.admission), isLowOnMemory, () => host.ready.giveWay()),
       compactor: new Compactor(layers, storage, log),
       captures: new CaptureQueue(captureLimitsOfThisHost()),
       memoryWriters: new MemoryWriters(),
       tools: await layers.import(options.assets.tools, layers.hold()),
       origin: await originOfThisHost(hypervisor),
-    }, options.snapshotCacheBytes);
+    }, options);
     await host.machines.adoptAll();
-    host.#tasks.use(runPeriodically("refill the pools", 50, log, () => host.#refill()));
-    host.#tasks.use(runPeriodically("watch the consoles", 2000, log, () => {
-      for (const { jail } of host.machines) {
-        trimConsole(jail.home);
-        if (hasHalted(consoleTail(jail.home))) jail.kill();
-      }
+    host.#tasks.defer(() => host.#refiller.close());
+    host.#tasks.use(runPeriodically("review the pools", POOL_REVIEW_MS, log, () => {
+      if (isLowOnMemory()) host.ready.giveWay();
+      host.#refiller.wake();
     }));
     host.#tasks.use(runPeriodically("sample busy guests", SAMPLE_INTERVAL_MS, log, async () => {
-      for (const vm of host.machines) if (vm.identity.sandboxId && !vm.isFrozen) await vm.usage.refreshIfBusy();
+      for (const id of await runners.busy(BUSY_CPU_MS)) {
+        const machine = host.machines.get(id);
+        if (machine?.identity.sandboxId && !machine.isFrozen) void machine.usage.refresh();
+      }
     }));
+    undo.move();
     return host;
+  }
+
+  /** What the VMs add up to, less those of the ready pool, which give way. */
+  get used(): Shape {
+    return less(this.admission.used, this.ready.held);
+  }
+
+  hasRoomFor(shape: Shape): boolean {
+    return this.admission.hasRoomFor(less(shape, this.ready.held));
   }
 
   /** A running guest with the given identity, from the ready pool if it has one. */
   async start(request: StartRequest): Promise<Machine> {
+    using _start = this.#refiller.duringStart();
+    this.layers.assertRoom();
     const machine = this.ready.take(request.manifest);
+    if (!machine) return await this.machines.start(request);
     try {
-      if (!machine) return await this.machines.start(request);
       await machine.setEgress(request.egress);
       await machine.handshake(request.identity);
       endPhase("handshake");
       return machine;
     } catch (error) {
-      await machine?.destroy();
+      await machine.destroy();
       throw error;
-    } finally {
-      this.#lastStartMs = Date.now();
     }
   }
 
@@ -115,7 +146,7 @@ export class Host {
   collect(recorded: () => Promise<Set<LayerId>>): Promise<Collected> {
     return this.layers.collect(async () => {
       const inUse = await recorded();
-      await this.cache.retain(inUse);
+      await Promise.all([this.cache.retain(inUse), this.ready.retain(inUse)]);
       for (const id of [...this.machines].flatMap((machine) => machine.layers)) inUse.add(id);
       for (const id of (await this.storage.holdings()).flatMap((holding) => holding.layers)) inUse.add(id);
       for (const id of this.parts.compactor.retain(inUse)) inUse.add(id);
@@ -125,42 +156,34 @@ export class Host {
 
   /** Gives up the pools and the cache. Sandboxes' VMs keep running. */
   async detach(): Promise<void> {
-    await this.#tasks.disposeAsync();
-    await this.ready.close();
-    await Promise.all([this.parts.processes.close(), this.parts.memoryWriters.close(), this.cache.retain(new Set())]);
+    await this.#endPools();
+    await this.parts.runners.close();
   }
 
   /** Ends every VM, and waits for the merges under way. */
   async destroyAll(): Promise<void> {
-    await this.detach();
+    await this.#endPools();
     await Promise.all([...this.machines].map((machine) => machine.destroy()));
     await this.parts.compactor.idle();
   }
 
   async stop(): Promise<void> {
     await this.destroyAll();
+    await this.parts.runners.close();
     await this.parts.jails.close();
   }
 
-  async #refill(): Promise<void> {
-    const { admission, processes } = this.parts;
-    const spareCores = (): boolean => admission.starting + 2 < navigator.hardwareConcurrency / 2;
-    const quiet = (): boolean => admission.starting === 0 && Date.now() - this.#lastStartMs > QUIET_MS;
-    while (
-      !this.#tasks.disposed && (spareCores() || quiet()) && (await this.ready.adjust() || await processes.adjust())
-    );
+  async #endPools(): Promise<void> {
+    await this.#tasks.disposeAsync();
+    await Promise.all([
+      this.ready.close(),
+      this.parts.processes.close(),
+      this.parts.memoryWriters.close(),
+      this.cache.retain(new Set()),
+    ]);
   }
+}
 
-  async #prepare(manifest: Manifest): Promise<Machine | undefined> {
-    const { admission } = this.parts;
-    if (admission.queued > 0 || !admission.hasRoomFor(manifest.shape)) return undefined;
-    // It runs for a moment before anyone has chosen its policy, so it gets no network until it is frozen.
-    const identity = { ...manifest.defaults, sandboxId: "", templateId: "", accessToken: crypto.randomUUID() };
-    await using undo = new AsyncDisposableStack();
-    const machine = undo.use(await this.machines.start({ manifest, identity, egress: NO_EGRESS, tenant: "" }));
-    await machine.freeze();
-    await machine.setEgress(OPEN_EGRESS);
-    undo.move();
-    return machine;
-  }
+function less(a: Shape, b: Shape): Shape {
+  return { vcpus: a.vcpus - b.vcpus, memoryMiB: a.memoryMiB - b.memoryMiB };
 }

@@ -61,7 +61,7 @@ export async function baseOfTemplate(job: BuildJob, parent: TaggedBuild): Promis
 export async function flushDisk(job: Job, manifest: Manifest): Promise<Manifest> {
   if (!manifest.memory) return manifest;
   await using machine = await startBuildMachine(job, manifest, NO_EGRESS);
-  using capture = await machine.capture({ memory: false, stayFrozen: true });
+  using capture = await machine.capture({ memory: false, stayFrozen: true, needsFlush: true });
   job.hold.add(layersOf(capture.manifest));
   return capture.manifest;
 }

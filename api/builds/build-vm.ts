@@ -40,7 +40,7 @@ export class BuildVm implements AsyncDisposable {
       this.#isUsed ||= typeof action.command === "string" || action.filesHash !== undefined;
       if (action.filesHash) await this.#deliverUpload(action.filesHash);
       await this.run(action);
-      using capture = await (await this.machine()).capture({ memory: false });
+      using capture = await (await this.machine()).capture({ memory: false, needsFlush: true });
       result = await cache.keep(key, capture.manifest);
     }
     this.disk = result.manifest.disk;

@@ -82,7 +82,7 @@ export function noNodeAvailable(): ApiError {
 
 function suitsThisNode({ host, membership }: ThisNode, snapshot: SnapshotRow): boolean {
   const manifest = parseManifest(snapshot.manifest);
-  return takesSandboxes(membership.self) && host.admission.hasRoomFor(manifest.shape)
+  return takesSandboxes(membership.self) && host.hasRoomFor(manifest.shape)
     && !host.machines.whyCannotRestore(manifest);
 }
 

@@ -12,9 +12,9 @@ export function hostReport(host: Host, sandboxes: Sandboxes): HostReport {
   return {
     version: packageJson.version,
     origin,
-    isExhausted: !admission.hasRoomFor({ vcpus: 0, memoryMiB: 0 }) || host.layers.freeBytes() <= 0,
+    isExhausted: !host.hasRoomFor({ vcpus: 0, memoryMiB: 0 }) || host.layers.freeBytes() <= 0,
     capacity: admission.limits.capacity,
-    used: { ...admission.used },
+    used: host.used,
     sandboxCount: sandboxes.running.size,
     cpuCount: navigator.hardwareConcurrency,
     memoryTotalBytes: total,

@@ -30,6 +30,7 @@ export async function createSandbox(parts: CreateParts, request: CreateRequest):
   const { template, build: { envdVersion }, snapshotId } = found;
   await peers.prepareToStart(snapshotId);
   const manifest = parseManifest(found.manifest);
+  if (template.kind === "template") host.ready.noteCreate(manifest);
   endPhase("lookup");
 
   const once = { idempotencyKey, requestHash: idempotencyKey && hashOfRequest(request) };

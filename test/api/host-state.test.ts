@@ -10,6 +10,7 @@ import { createLogger } from "../../api/log.ts";
 import { readSettings } from "../../cli/read-settings.ts";
 import { startServer } from "../../cli/server.ts";
 import { runInGuest } from "../../vmm/machines/guest-commands.ts";
+import { GuestControl } from "../../vmm/runners/guest-control.ts";
 import { layersOf } from "../../vmm/snapshots/manifest.ts";
 import { VmmError } from "../../vmm/sys/errors.ts";
 import { run } from "../../vmm/sys/run.ts";
@@ -72,20 +73,20 @@ test("a policy is in the rules after a create, a replacement, a resume and a for
 });
 
 test("a guest in the ready pool first runs with no network, and then with its sandbox's policy", async () => {
-  const start = host.machines.start.bind(host.machines);
-  const firstRules = Promise.withResolvers();
-  vi.spyOn(host.machines, "start").mockImplementationOnce(async (request) => {
-    const machine = await start(request);
-    firstRules.resolve(await rulesOf(machine.jail));
-    return machine;
-  });
+  // A stopped hypervisor holds the guest before its first instruction.
+  const jail = await host.parts.runners.spawn(base.shape, host.origin.hypervisor.version, "restore");
+  Deno.kill(jail.pid, "SIGSTOP");
+  vi.spyOn(host.processes, "forRestore").mockResolvedValueOnce(jail);
+  const routes = () => run(["nsenter", `--net=${jail.slot.namespacePath}`, "ip", "route", "show", "default"]);
   host.ready.setTargets([{ manifest: base, count: 1 }]);
   // The server would restock it from its settings.
   vi.spyOn(host.ready, "setTargets").mockReturnValue();
-  expect(await firstRules.promise).toMatch(CLOSED);
+  await eventually(async () => expect(await routes()).toMatch(/^blackhole default\s*$/));
+  Deno.kill(jail.pid, "SIGCONT");
   await eventually(() => expect(host.ready.size).toBe(1));
   const id = await create({ network: { denyOut: [DENIED] } });
-  expect(host.ready.counts.hits).toBe(1);
+  expect([host.ready.counts.hits, jailOf(id)?.id]).toEqual([1, jail.id]);
+  expect(await routes()).toMatch(/^default via/);
   expect(await rulesOf(jailOf(id))).toContain(DENIED);
   vi.restoreAllMocks();
   await host.ready.close();
@@ -155,6 +156,38 @@ test("nothing is started or uploaded once the disk is down to its reserve", asyn
   expect([(await tryCreate()).status, (await call("PUT", url, "files")).status]).toEqual([507, 507]);
 });
 
+test("a guest whose freeze fails halfway runs on", async () => {
+  const machine = api.sandboxes.running.machineOf(await create());
+  const { runner } = machine.jail;
+  const freeze = (...args) => runner.freeze(...args).then(() => Promise.reject(new Error("flush failed")));
+  machine.jail.runner = new Proxy(runner, { get: (_, name) => name === "freeze" ? freeze : runner[name] });
+  await expect(machine.freeze()).rejects.toThrow("flush failed");
+  expect(machine.isFrozen).toBe(false);
+  expect(await runInGuest(machine, { command: "exit 7", user: "root" })).toBe(7);
+});
+
+test("a stopped envd holds up neither a capture of the disk for good, nor the end of its VM at all", async () => {
+  const machine = api.sandboxes.running.machineOf(await create());
+  await runInGuest(machine, { command: "echo kept >/note; sync", user: "root" });
+  runInGuest(machine, { command: "kill -STOP $PPID", user: "root" }).catch(() => {});
+  const patient = machine.guest;
+  const hasty = new GuestControl(machine.address, machine.gone, 3000);
+  await eventually(() => expect(hasty.setClock(3000)).rejects.toThrow("no answer"));
+
+  const guest = vi.spyOn(machine, "guest", "get").mockReturnValue(hasty);
+  const { guestTimeoutMs } = host.parts;
+  host.parts.guestTimeoutMs = 3000;
+  onTestFinished(() => void (host.parts.guestTimeoutMs = guestTimeoutMs));
+  await expect(machine.capture({ memory: false, needsFlush: true })).rejects.toThrow("no answer");
+  using capture = await machine.capture({ memory: false });
+  expect(capture.manifest.disk.layers).toHaveLength(base.disk.layers.length + 1);
+
+  guest.mockReturnValue(patient);
+  const waiting = machine.capture({ memory: false }).catch((error) => error.message);
+  await machine.destroy();
+  expect(await waiting).toContain("destroyed");
+});
+
 test("adoption thaws a guest that a transition left frozen", async () => {
   const id = await create();
   const { running } = api.sandboxes;
@@ -166,8 +199,8 @@ test("adoption thaws a guest that a transition left frozen", async () => {
 });
 
 test("adoption sweeps a jail and a disk that have no VM", async () => {
-  const jail = await host.parts.jails.create({ memoryBytes: 2 ** 26, vcpus: 1 });
-  onTestFinished(() => host.parts.jails.destroy(jail));
+  const jail = await host.parts.runners.spawn(base.shape, host.origin.hypervisor.version, "restore");
+  onTestFinished(() => jail.destroy());
   await host.storage.openDisk(jail.id, [], 2 ** 20);
   await host.machines.adoptAll();
   expect(await host.parts.jails.ids()).toEqual([]);

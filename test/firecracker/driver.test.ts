@@ -136,6 +136,26 @@ describe("a restore", () => {
     expect((await mountPoints()).filter((point) => point.startsWith(jail.dir))).toEqual([]);
   });
 
+  test("that succeeds has its mounts taken away by the time that the VM is closed", async () => {
+    const { jail, vm, restore } = await restoredVm();
+    await restore();
+    await vm.close();
+    expect((await mountPoints()).filter((point) => point.startsWith(jail.dir))).toEqual([]);
+  });
+
+  test("that finds the host out of memory may be tried again, and does not blame the snapshot", async () => {
+    const fault = "Load snapshot error: Failed to restore vCPUs: Cannot allocate memory (os error 12)";
+    const { restore } = await restoredVm(({ path }) => path === "/snapshot/load" ? fault : undefined);
+    await expect(restore()).rejects.toMatchObject({ code: "busy" });
+  });
+
+  test("of more than 3 GiB is refused before 1.14.2", async () => {
+    const driver = await openDriver(VERSION);
+    const why = (memoryMiB, version) => driver.whyCannotRun({ vcpus: 1, memoryMiB }, version);
+    expect([why(3072, "1.13.2"), why(3073, "1.14.2"), why(3073, "1.15.0")]).toEqual([undefined, undefined, undefined]);
+    for (const old of ["1.13.2", "1.14.1"]) expect(why(3073, old)).toContain(`Firecracker ${old} can corrupt`);
+  });
+
   test("tells the last words of a process that dies under it", async () => {
     const { exited, server, restore } = await restoredVm(({ path }) => {
       if (path !== "/snapshot/load") return;

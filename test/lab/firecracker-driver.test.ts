@@ -82,7 +82,8 @@ describe.skipIf(!release)("the Firecracker driver, on a real guest", () => {
   afterAll(() => undo.disposeAsync());
 
   test("a VM is jailed, has its own user and cgroup, shares its program and leaves no mount", async () => {
-    const { jail } = await restore(template);
+    const { jail, vm } = await restore(template);
+    await vm.close();
     const status = await Deno.readTextFile(`/proc/${jail.pid}/status`);
     expect(status).toContain(`Uid:\t${jail.uid}\t${jail.uid}`);
     expect(status).toMatch(/^CapEff:\t0+$/m);

@@ -1,7 +1,8 @@
 import { Sandbox } from "e2b";
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { vmsOf } from "../support/footprint.ts";
-import { PATIENT } from "../support/guest.ts";
+import { PATIENT, sh } from "../support/guest.ts";
 import { expectNoLeakOver } from "../support/rounds.ts";
 import { eventually, TestServer, useServer } from "../support/server.ts";
 
@@ -50,4 +51,33 @@ test("a ready pool hands out guests that are individuals", async () => {
   }
   expect(seen[0]).not.toBe(seen[1]);
   expect(await metrics()).toContain("brood_cache_hits_total{cache=\"ready_sandboxes\"} 2");
+});
+
+test("by default a pool follows the creates, hands over the time, and gives way to a sandbox that needs the room", async () => {
+  // Room for two guests of 512 MiB.
+  const overcommit = 1200 * 2 ** 20 / Deno.systemMemoryInfo().total;
+  await using pooled = new TestServer({ BROOD_MEMORY_OVERCOMMIT: overcommit.toFixed(6), BROOD_SPARE_VMS: "1" });
+  delete pooled.settings.BROOD_READY_POOL_MEMORY;
+  await pooled.start();
+  const options = { ...pooled.sdkOptions, ...PATIENT };
+  const metrics = async () => (await pooled.request("GET", "/metrics")).body;
+  const untilPoolHas = (count) =>
+    eventually(async () => expect(await metrics()).toContain(`brood_pool_size{pool="ready_sandboxes"} ${count}`));
+
+  const first = await Sandbox.create(options);
+  await untilPoolHas(1);
+  await first.pause();
+  await sleep(3000);
+  const beforeMs = Date.now();
+  const second = await Sandbox.create(options);
+  expect(await metrics()).toContain("brood_cache_hits_total{cache=\"ready_sandboxes\"} 1");
+  const [id, timeMs] = (await sh(second, "echo $E2B_SANDBOX_ID $(date +%s%3N)")).split(" ");
+  expect(id).toBe(second.sandboxId);
+  expect(Number(timeMs)).toBeGreaterThan(beforeMs - 600);
+  expect(Number(timeMs)).toBeLessThan(Date.now() + 600);
+
+  await untilPoolHas(1);
+  await first.connect(PATIENT);
+  await untilPoolHas(0);
+  expect(await sh(first, "echo resumed")).toBe("resumed");
 });

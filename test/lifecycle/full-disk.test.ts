@@ -3,7 +3,7 @@ import { statfs } from "node:fs/promises";
 import { expect, test } from "vitest";
 import { run } from "../../vmm/sys/run.ts";
 import { addToCounter, PATIENT, sh, startCounter } from "../support/guest.ts";
-import { seedDataDir, TestServer } from "../support/server.ts";
+import { eventually, seedDataDir, TestServer } from "../support/server.ts";
 
 const MIB = 2 ** 20;
 
@@ -47,5 +47,21 @@ test("a pause on a full disk fails clearly, the sandbox runs on, and a later pau
   expect(await addToCounter(sbx, 0)).toBe(3);
   await sh(sbx, "echo 3 >/proc/sys/vm/drop_caches", { user: "root" });
   expect(await sh(sbx, "md5sum </dev/shm/memory; md5sum <disk")).toBe(`${digest}\n${digest}`);
+
+  // The guest's own write meets the reserve. QEMU stops it, and must let it go on when there is room.
+  await sh(sbx, "mkfifo /tmp/go");
+  await (await sbx.commands.run("read </tmp/go; head -c 8M /dev/zero | tr '\\0' x >late; sync; echo >/tmp/done", {
+    background: true,
+    timeoutMs: 0,
+  })).disconnect();
+  await leaveFree(32 * MIB);
+  const starting = sh(sbx, "echo >/tmp/go");
+  const answers = () => sbx.commands.run("test ! -e /tmp/done", { requestTimeoutMs: 5000, timeoutMs: 5000 });
+  await eventually(() => expect(answers()).rejects.toThrow());
+  await Deno.remove(`${dataDir}/filler`);
+  await starting;
+  await eventually(() => sbx.commands.run("test -e /tmp/done", { requestTimeoutMs: 5000, timeoutMs: 5000 }));
+  await sh(sbx, "echo 3 >/proc/sys/vm/drop_caches", { user: "root" });
+  expect(await sh(sbx, "tr -cd x <late | wc -c")).toBe(String(8 * MIB));
   await sbx.kill();
 }, 400_000);

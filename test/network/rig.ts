@@ -7,6 +7,7 @@ import { GUEST_LINK } from "../../envd/wire.ts";
 import { NetworkNamespace } from "../../vmm/network/namespace.ts";
 import { OPEN_EGRESS, TAP_NAME } from "../../vmm/network/network.ts";
 import { openNetwork } from "../../vmm/network/open-network.ts";
+import { SLOT_LINK_GROUP } from "../../vmm/network/slot-links.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { DNS_SERVER, ECHO_PORT, ip, PRIVATE_RANGE, startInternet } from "../support/internet.ts";
 
@@ -46,7 +47,7 @@ export async function startGuest(internet, network, policy = {}) {
   await inSlot(
     ["ip", "-batch", "-"],
     `link delete ${TAP_NAME}
-    link add ${TAP_NAME} up type veth peer name eth0 address ${mac} netns ${namespace.path}
+    link add ${TAP_NAME} up group ${SLOT_LINK_GROUP} type veth peer name eth0 address ${mac} netns ${namespace.path}
     address add ${gateway}/${prefixLength} dev ${TAP_NAME}\n`,
   );
   await ip(

@@ -4,8 +4,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { CONTROL_PORT, ENVD_PORT } from "../../envd/wire.ts";
 import { runInGuest } from "../../vmm/machines/guest-commands.ts";
-import { GuestControl } from "../../vmm/machines/guest-control.ts";
 import { UsageHistory } from "../../vmm/machines/usage-history.ts";
+import { GuestControl } from "../../vmm/runners/guest-control.ts";
 import { newGuestAddress, serve } from "../proxy/rig.ts";
 
 async function envdThat(answer, timeoutMs) {
@@ -36,7 +36,7 @@ test("a build refuses a huge message from envd by its length", async () => {
 });
 
 test("metrics that are nonsense give no sample", async () => {
-  const usage = new UsageHistory(Deno.pid, () => Promise.resolve({ mem_used: "all of it" }));
+  const usage = new UsageHistory(() => Promise.resolve({ mem_used: "all of it" }));
   await usage.refresh();
   expect(usage.samples).toEqual([]);
 });

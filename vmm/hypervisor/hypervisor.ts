@@ -74,25 +74,54 @@ export interface PendingCapture {
 export interface Vm {
   boot(drives: Drives, source: BootSource): Promise<void>;
   restore(drives: Drives, source: RestoreSource): Promise<void>;
-  /** Stops the vCPUs, and leaves no disk request in flight. Idempotent, like `thaw`. */
-  freeze(): Promise<void>;
+  /** Stops the vCPUs. With `flush`, as by default, all that the guest wrote has reached its disk. Idempotent. */
+  freeze(options?: { flush: boolean }): Promise<void>;
   thaw(): Promise<void>;
   /** Needs a frozen guest, and leaves it frozen. */
   capture(): Promise<PendingCapture>;
   /** Says that a capture's pages are kept. Until then the next capture, by any server, includes them again. */
   acknowledge(captureNumber: number): Promise<void>;
   /** Drops our connection and whatever else we hold. The process is the jail's to end. */
-  close(): void;
+  close(): void | Promise<void>;
+  /** Called when a guest that the hypervisor itself had stopped runs again. */
+  afterStall?(): void;
 }
+
+/** A Firecracker with the jailer that belongs to it. */
+export interface Release {
+  version: string;
+  firecrackerPath: string;
+  jailerPath: string;
+}
+
+export interface FirecrackerSettings {
+  /** Of the release that boots guests. */
+  version: string;
+  releases: Map<string, Release>;
+  launcherPath: string;
+  rateLimits: RateLimits;
+}
+
+export interface QemuSettings {
+  identity: HypervisorIdentity;
+  kernelArguments: readonly string[];
+  rateLimits: RateLimits;
+}
+
+/** What a driver found out about the host, as plain data, from which another thread can make the same driver. */
+export type DriverSettings = FirecrackerSettings | QemuSettings;
 
 export interface Hypervisor {
   readonly identity: HypervisorIdentity;
+  readonly settings: DriverSettings;
   /** What a captured memory layer goes on top of. Under a booted guest's first capture there is nothing. */
   readonly memoryDiffBase: "restore" | "previous-capture";
   /** Host memory that the process needs beside its guest's. */
   readonly overheadMiB: number;
   /** Says why a snapshot from that hypervisor cannot be restored here, if it cannot. */
   whyCannotRestore(origin: HypervisorIdentity): string | undefined;
+  /** Says why that version cannot safely run a guest of this size, if it cannot. */
+  whyCannotRun?(shape: Shape, version: string): string | undefined;
   /**
    * Starts a process with no guest yet, so that it can be done ahead of need.
    * `version` is that of the snapshot to be restored, else `identity.version`.

@@ -43,13 +43,11 @@ export class Cgroup {
     return namesIn(this.dirs.memory, (entry) => entry.isDirectory);
   }
 
-  async create({ memoryBytes, vcpus }: CgroupLimits): Promise<void> {
-    for (const dir of this.#distinctDirs()) await Deno.mkdir(dir);
-    await Promise.all([
-      this.#write("memory", ["memory.limit_in_bytes", "memory.max"], memoryBytes),
-      this.#write("cpu", ["cpu.shares", "cpu.weight"], vcpus * (this.version === 1 ? 1024 : 100)),
-      this.#write("pids", ["pids.max", "pids.max"], MAX_TASKS),
-    ]);
+  create({ memoryBytes, vcpus }: CgroupLimits): void {
+    for (const dir of this.#distinctDirs()) Deno.mkdirSync(dir);
+    this.#write("memory", ["memory.limit_in_bytes", "memory.max"], memoryBytes);
+    this.#write("cpu", ["cpu.shares", "cpu.weight"], vcpus * (this.version === 1 ? 1024 : 100));
+    this.#write("pids", ["pids.max", "pids.max"], MAX_TASKS);
   }
 
   /** A process with one thread joins by writing 0 to each. v1's `tasks` spares it a wait on a global lock. */
@@ -70,12 +68,12 @@ export class Cgroup {
   /** Ends the group's processes, and removes it. Idempotent. */
   async destroy(): Promise<void> {
     for (let waitMs = 1;; waitMs *= 2) {
-      for (const pid of await this.pids()) killIfAlive(pid);
       try {
-        for (const dir of this.#distinctDirs()) await ifExists(Deno.remove(dir));
+        for (const dir of this.#distinctDirs()) if (existsSync(dir)) Deno.removeSync(dir);
         return;
       } catch (error) {
         if (waitMs > 10_000) throw error;
+        for (const pid of await this.pids()) killIfAlive(pid);
         await sleep(waitMs);
       }
     }
@@ -89,8 +87,8 @@ export class Cgroup {
     return await ifExists(Deno.readTextFile(`${this.dirs[controller]}/${byVersion[this.version - 1]}`)) ?? "";
   }
 
-  #write(controller: Controller, byVersion: [string, string], value: number): Promise<void> {
-    return Deno.writeTextFile(`${this.dirs[controller]}/${byVersion[this.version - 1]}`, String(value));
+  #write(controller: Controller, byVersion: [string, string], value: number): void {
+    Deno.writeTextFileSync(`${this.dirs[controller]}/${byVersion[this.version - 1]}`, String(value));
   }
 }
 

@@ -1,18 +1,21 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Jail } from "../hypervisor/hypervisor.ts";
 import type { NetworkSlot } from "../network/network.ts";
-import { ifExists } from "../sys/files.ts";
+import { watchOnce, whenExited } from "../sys/kernel-events.ts";
 import { type Cgroup, killIfAlive } from "./cgroup.ts";
-import { consolePath, consoleTail } from "./console.ts";
+import { consolePath, consoleTail, trimConsole } from "./console.ts";
+import { hasHalted } from "./ending.ts";
+import { spawnDetached } from "./spawn.ts";
 
-/** Joins the cgroup files that precede `--`, and becomes the command that follows. `$0` is the console. */
-const LAUNCHER =
-  "exec >>\"$0\" 2>&1; until [ \"$1\" = -- ]; do echo 0 >\"$1\" || exit; shift; done; shift; exec \"$@\"";
+/** `$0` is the console and `$1` the directory. Joins the cgroup files that precede `--`, and becomes what follows. */
+const LAUNCHER = `exec </dev/null >>"$0" 2>&1; cd "$1" || exit; shift
+until [ "$1" = -- ]; do echo 0 >"$1" || exit; shift; done; shift; exec "$@"`;
 
 /** The launcher writes 0 here too. A VM must not inherit the score that protects the server. */
 const OOM_SCORE = "/proc/self/oom_score_adj";
 
-const ADOPTED_POLL_MS = 250;
+/** However much a guest prints, its console is read no more often than this. */
+const CONSOLE_READ_MS = 2000;
 
 /** One hypervisor process with all that confines it: a directory, a cgroup, a network namespace and a uid. */
 export class HostJail implements Jail {
@@ -20,7 +23,7 @@ export class HostJail implements Jail {
   readonly #exited = new AbortController();
   #pid = 0;
   #ended: Promise<void> = Promise.resolve();
-  #killed = false;
+  #consoleWatch?: Disposable;
 
   /** `home` holds `dir`, and beside it the files that the hypervisor must not reach. */
   constructor(
@@ -42,48 +45,42 @@ export class HostJail implements Jail {
   }
 
   launch(command: readonly string[]): void {
-    // setsid(1), because Deno's `detached` forks this whole process and blocks the event loop meanwhile.
-    const confined = ["nsenter", `--net=${this.slot.namespacePath}`, ...command];
-    const child = new Deno.Command("setsid", {
-      args: ["sh", "-c", LAUNCHER, consolePath(this.home), ...this.cgroup.joinFiles(), OOM_SCORE, "--", ...confined],
-      clearEnv: true,
-      env: { PATH: Deno.env.get("PATH") ?? "" },
-      cwd: this.dir,
-      stdin: "null",
-      stdout: "null",
-      stderr: "null",
-    }).spawn();
-    child.unref();
-    this.#watch(child.pid, child.status);
+    const consoleFile = consolePath(this.home);
+    Deno.openSync(consoleFile, { create: true, append: true }).close();
+    const zeroed = [...this.cgroup.joinFiles(), OOM_SCORE];
+    const launcher = ["/bin/sh", "-c", LAUNCHER, consoleFile, this.dir, ...zeroed, "--", ...command];
+    this.watch(this.slot.namespace.enter(() => spawnDetached(launcher, [`PATH=${Deno.env.get("PATH") ?? ""}`])));
   }
 
-  /** Watches a process that is not our child. */
-  adopt(pid: number): void {
-    const poll = async (): Promise<void> => {
-      while (await isRunning(pid)) await sleep(this.#killed ? 5 : ADOPTED_POLL_MS);
-    };
-    this.#watch(pid, poll());
+  /** Makes `pid` this jail's process. It need not be our child. */
+  watch(pid: number): void {
+    this.#pid = pid;
+    this.#ended = whenExited(pid).then(() => {
+      this.#exited.abort(new Error(`The hypervisor exited: ${consoleTail(this.home).trim().slice(-1000)}`));
+      this.#consoleWatch?.[Symbol.dispose]();
+    });
+    void this.#watchConsole();
   }
 
   /** Resolves once the process is gone. */
   kill(): Promise<void> {
     if (this.#pid && !this.exited.aborted) killIfAlive(this.#pid);
-    this.#killed = true;
     return this.#ended;
   }
 
-  #watch(pid: number, ended: Promise<unknown>): void {
-    this.#pid = pid;
-    this.#ended = ended.then(() => {
-      this.#exited.abort(new Error(`The hypervisor exited: ${consoleTail(this.home).trim().slice(-1000)}`));
-    });
+  /** Keeps the console short, and ends the process of a guest that has halted. */
+  async #watchConsole(): Promise<void> {
+    while (!this.exited.aborted) {
+      using watch = this.#consoleWatch = watchOnce(consolePath(this.home), "modify");
+      try {
+        trimConsole(this.home);
+        if (hasHalted(consoleTail(this.home))) return void this.kill();
+      } catch {
+        // The host is short of descriptors or memory. Look again.
+        watch[Symbol.dispose]();
+      }
+      await watch.changed;
+      if (!this.exited.aborted) await sleep(CONSOLE_READ_MS, undefined, { ref: false });
+    }
   }
-}
-
-async function isRunning(pid: number): Promise<boolean> {
-  // Reading fails with ESRCH if the process ends meanwhile.
-  const stat = await ifExists(Deno.readTextFile(`/proc/${pid}/stat`)).catch((error) =>
-    error.code === "ESRCH" ? undefined : "?) R"
-  );
-  return stat !== undefined && stat[stat.lastIndexOf(")") + 2] !== "Z";
 }

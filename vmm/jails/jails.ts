@@ -1,8 +1,7 @@
-import type { EgressPolicy, Network } from "../network/network.ts";
+import type { EgressPolicy, SlotSource } from "../network/network.ts";
 import { ifExists, namesIn } from "../sys/files.ts";
 import { unmountBelow } from "../sys/mounts.ts";
 import { randomId } from "../sys/random-id.ts";
-import { settleAll } from "../sys/settle.ts";
 import { Cgroup, type CgroupLimits } from "./cgroup.ts";
 import { consoleTail } from "./console.ts";
 import { diagnose, type Ending } from "./ending.ts";
@@ -18,11 +17,11 @@ export class Jails {
   private constructor(
     private readonly dir: string,
     private readonly parent: Cgroup,
-    private readonly network: Network,
+    private readonly network: SlotSource,
     private readonly firstUid: number,
   ) {}
 
-  static async open(instanceId: string, runDir: string, network: Network): Promise<Jails> {
+  static async open(instanceId: string, runDir: string, network: SlotSource): Promise<Jails> {
     // "cells" is where every release looks for the VMs to adopt.
     await Deno.mkdir(`${runDir}/cells`, { recursive: true, mode: 0o711 });
     const firstUid = FIRST_UID + parseInt(instanceId, 16) % UID_BLOCKS * UIDS_PER_BLOCK;
@@ -33,10 +32,8 @@ export class Jails {
     const id = randomId();
     await using undo = new AsyncDisposableStack();
     undo.defer(() => this.sweep(id));
-    const [slot] = await settleAll([
-      this.network.createSlot((index) => this.firstUid + index).then((slot) => undo.adopt(slot, () => slot.release())),
-      this.parent.child(id).create(limits),
-    ]);
+    this.parent.child(id).create(limits);
+    const slot = undo.adopt(await this.network.createSlot((index) => this.firstUid + index), (slot) => slot.release());
     const jail = new HostJail(id, this.home(id), this.firstUid + slot.index, slot, this.parent.child(id));
     Deno.mkdirSync(jail.home, { mode: 0o711 });
     Deno.mkdirSync(jail.dir, { mode: 0o700 });
@@ -54,17 +51,25 @@ export class Jails {
     return `${this.dir}/${id}`;
   }
 
-  /** Takes over a jail whose process `pid` still runs. */
-  async adopt(id: string, pid: number, slotIndex: number, policy: EgressPolicy): Promise<HostJail | undefined> {
-    const cgroup = this.parent.child(id);
-    if (!(await cgroup.pids()).includes(pid)) return undefined;
-    const slot = await this.network.adoptSlot(slotIndex, pid, policy);
-    const jail = new HostJail(id, this.home(id), this.firstUid + slotIndex, slot, cgroup);
-    jail.adopt(pid);
-    return jail;
+  async isRunning(id: string, pid: number): Promise<boolean> {
+    return (await this.parent.child(id).pids()).includes(pid);
   }
 
-  /** For a jail whose process ended while no server ran. */
+  /** Takes over a jail whose process `pid` still runs. */
+  async adopt(id: string, pid: number, slotIndex: number, policy: EgressPolicy): Promise<HostJail | undefined> {
+    if (!await this.isRunning(id, pid)) return undefined;
+    const slot = await this.network.adoptSlot(slotIndex, pid, policy);
+    const jail = new HostJail(id, this.home(id), this.firstUid + slotIndex, slot, this.parent.child(id));
+    try {
+      jail.watch(pid);
+      return jail;
+    } catch (error) {
+      await slot.release();
+      throw error;
+    }
+  }
+
+  /** For a jail whose process ended unasked. */
   diagnose(id: string): Promise<Ending> {
     return diagnose(this.parent.child(id), consoleTail(this.home(id)));
   }
@@ -72,8 +77,8 @@ export class Jails {
   async destroy(jail: HostJail): Promise<void> {
     await jail.kill();
     await this.sweep(jail.id);
-    // Last, since the slot's index is also the uid.
-    await jail.slot.release();
+    // Last, since the slot's index is also the uid. Removing links takes the kernel a while, so nobody waits.
+    void jail.slot.recycle();
   }
 
   /** Ends and removes whatever a jail left. Its network namespace goes with its process. */

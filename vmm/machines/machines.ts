@@ -1,20 +1,20 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Logger } from "pino";
+import pMap from "p-map";
 import type { GuestIdentity } from "../../envd/wire.ts";
 import type { GuestAssets } from "../assets/guest-assets.ts";
 import type { Ending } from "../jails/ending.ts";
-import type { Jails } from "../jails/jails.ts";
 import { type EgressPolicy, OPEN_EGRESS } from "../network/network.ts";
+import type { Runners, VmProcess } from "../runners/runners.ts";
 import { explainDamage } from "../snapshots/check.ts";
 import { type DiskImage, layersOf, type Manifest, type Origin } from "../snapshots/manifest.ts";
 import { whyCannotRestore } from "../snapshots/origin.ts";
-import { VmmError } from "../sys/errors.ts";
+import { errorOf, VmmError } from "../sys/errors.ts";
 import { settleAll } from "../sys/settle.ts";
 import { endPhase } from "../sys/trace.ts";
 import type { Admission, Ticket } from "./admission.ts";
 import { Machine, type MachineParts } from "./machine.ts";
 import { type MachineRecord, readRecord, RECORD_VERSION } from "./record.ts";
-import type { VmProcess, VmProcesses } from "./vm-processes.ts";
+import type { SpareProcesses } from "./spare-processes.ts";
 
 // dprint-ignore
 export const KERNEL_ARGUMENTS = [
@@ -25,15 +25,17 @@ export const KERNEL_ARGUMENTS = [
   "init_on_alloc=0",
 ];
 
+/** Each adoption waits for an `nft` and for its hypervisor. */
+const CONCURRENT_ADOPTIONS = 4 * navigator.hardwareConcurrency;
+
 export interface MachinesParts extends MachineParts {
-  jails: Jails;
-  processes: VmProcesses;
+  runners: Runners;
+  processes: SpareProcesses;
   admission: Admission;
   assets: GuestAssets;
   /** The tools drive for guests that boot now. */
   tools: DiskImage;
   origin: Origin;
-  log: Logger;
 }
 
 export interface StartRequest {
@@ -63,19 +65,24 @@ export class Machines implements Iterable<Machine> {
     return this.#byId.get(id);
   }
 
-  whyCannotRestore({ memory }: Manifest): string | undefined {
-    return memory && whyCannotRestore(memory.origin, this.parts.origin, this.parts.hypervisor);
+  whyCannotRestore({ memory, shape }: Manifest): string | undefined {
+    if (!memory) return undefined;
+    const { origin, hypervisor } = this.parts;
+    return whyCannotRestore(memory.origin, origin, hypervisor)
+      ?? hypervisor.whyCannotRun?.(shape, memory.origin.hypervisor.version);
   }
 
   /** Resolves once the handshake is done. A failure leaves nothing behind. */
   async start(request: StartRequest): Promise<Machine> {
-    const { admission, layers } = this.parts;
+    const { admission, layers, hypervisor } = this.parts;
     const { manifest } = request;
     const obstacle = this.whyCannotRestore(manifest);
     if (obstacle) {
       const remedy = "Its disk is intact: a paused sandbox boots from it if you connect with memory: false";
       throw new VmmError("incompatible", `The snapshot cannot be restored here: ${obstacle}. ${remedy}.`);
     }
+    const unsafe = !manifest.memory && hypervisor.whyCannotRun?.(manifest.shape, hypervisor.identity.version);
+    if (unsafe) throw new VmmError("invalid", unsafe);
     using _hold = layers.hold(layersOf(manifest));
     layers.assertRoom();
     const { shape } = manifest;
@@ -97,30 +104,51 @@ export class Machines implements Iterable<Machine> {
     }
   }
 
+  /** A frozen guest for the ready pool. It skips the queue, so call it only while nobody waits and there is room. */
+  async prepare(manifest: Manifest): Promise<Machine> {
+    const obstacle = this.whyCannotRestore(manifest);
+    if (obstacle) throw new VmmError("incompatible", `The snapshot cannot be restored here: ${obstacle}`);
+    using _hold = this.parts.layers.hold(layersOf(manifest));
+    using undo = new DisposableStack();
+    const ticket = undo.use(this.parts.admission.reserve(manifest.shape));
+    const identity = { ...manifest.defaults, sandboxId: "", templateId: "" };
+    const machine = await this.#run({ manifest, identity, egress: OPEN_EGRESS, tenant: "" }, ticket, "ahead");
+    undo.move();
+    return machine;
+  }
+
   /** Takes over the VMs that an earlier server left running, as they are, and sweeps all else that it left. */
   async adoptAll(): Promise<void> {
     const { jails, storage } = this.parts;
-    for (const id of await jails.ids()) {
-      const record = await readRecord(jails.home(id));
-      if (record && await this.#adopt(id, record)) continue;
+    const limit = { concurrency: CONCURRENT_ADOPTIONS };
+    const found = await pMap(
+      await jails.ids(),
+      async (id) => ({ id, record: await readRecord(jails.home(id)) }),
+      limit,
+    );
+    for (const { id, record } of found) if (record) await this.#checkHypervisorOf(id, record);
+    await pMap(found, async ({ id, record }) => {
+      if (record && await this.#adopt(id, record)) return;
       if (record) this.lost.set(id, await jails.diagnose(id));
       await jails.sweep(id);
-    }
+    }, limit);
     for (const { owner } of await storage.holdings()) if (!this.#byId.has(owner)) await storage.release(owner);
   }
 
   /** Sets the guest running. Its policy is in force before its first instruction. */
-  async #run({ manifest, identity, egress }: StartRequest, ticket: Ticket): Promise<Machine> {
-    const { processes, storage, layers, compactor, assets } = this.parts;
+  async #run({ manifest, identity, egress }: StartRequest, ticket: Ticket, when?: "ahead"): Promise<Machine> {
+    const { runners, processes, storage, layers, compactor, assets } = this.parts;
     const { shape, memory, disk: { layers: diskLayers, ...disk } } = manifest;
-    const process =
-      await (memory ? processes.forRestore(shape, memory.origin.hypervisor.version) : processes.forBoot(shape));
+    const hypervisor = this.#hypervisorFor(manifest);
+    const jail = await (memory
+      ? processes.forRestore(shape, memory.origin.hypervisor.version)
+      : runners.spawn(shape, hypervisor.version, "boot"));
     endPhase("berth"); // The name under which metrics report the wait for a process.
 
-    const { jail, vm } = process;
+    const { id, runner } = jail;
     const tools = memory?.tools ?? this.parts.tools;
     await using undo = new AsyncDisposableStack();
-    const machine = undo.use(this.#register(process, ticket, {
+    const machine = undo.use(this.#register(jail, ticket, {
       version: RECORD_VERSION,
       pid: jail.pid,
       slotIndex: jail.slot.index,
@@ -131,7 +159,7 @@ export class Machines implements Iterable<Machine> {
       memoryBase: memory?.layers ?? [],
       tools,
       guestKernel: memory?.guestKernel ?? assets.kernelVersion,
-      origin: { ...this.parts.origin, hypervisor: this.#hypervisorFor(manifest) },
+      origin: { ...this.parts.origin, hypervisor },
     }));
     const diskStack = compactor.shorten(diskLayers);
     using _hold = layers.hold(diskStack);
@@ -140,14 +168,15 @@ export class Machines implements Iterable<Machine> {
       storage.openImage(jail.id, tools.layers, tools.sizeBytes),
       memory && storage.openImage(jail.id, memory.layers, shape.memoryMiB * 2 ** 20),
       memory && layers.readDeviceState(memory),
-      !isDeepStrictEqual(egress, OPEN_EGRESS) && jail.slot.setPolicy(egress),
+      !isDeepStrictEqual(egress, OPEN_EGRESS) && runner.setPolicy(id, egress),
     ]);
     endPhase("storage");
 
     const drives = { root, tools: toolsPath };
     const { kernelPath, initramfsPath } = assets;
-    if (memoryPath && deviceState) await vm.restore(drives, { memoryPath, deviceState });
-    else await vm.boot(drives, { kernelPath, initramfsPath, kernelArguments: KERNEL_ARGUMENTS });
+    const source = memoryPath && deviceState && { memoryPath, deviceState };
+    if (!source) await runner.boot(id, drives, { kernelPath, initramfsPath, kernelArguments: KERNEL_ARGUMENTS });
+    else await (when === "ahead" ? machine.restoreAhead(drives, source) : runner.restore(id, drives, source));
     endPhase("load");
     undo.move();
     return machine;
@@ -159,35 +188,31 @@ export class Machines implements Iterable<Machine> {
     return memory && identity.name === "firecracker" ? memory.origin.hypervisor : identity;
   }
 
-  async #adopt(id: string, record: MachineRecord): Promise<boolean> {
-    const { jails, hypervisor, admission } = this.parts;
-    const jail = await jails.adopt(id, record.pid, record.slotIndex, record.egress);
-    if (!jail) return false;
-    const { name, version } = record.origin.hypervisor;
-    if (name !== hypervisor.identity.name) {
-      throw new Error(`Sandboxes are still running under ${name}. Start with BROOD_HYPERVISOR=${name} and stop them.`);
-    }
-    try {
-      const vm = await hypervisor.adopt(jail, record.shape, version);
-      this.#register({ jail, vm }, admission.reserve(record.shape), record);
-      return true;
-    } catch (err) {
-      this.parts.log.error({ err, sandboxId: record.identity.sandboxId }, "Cannot adopt a VM");
-      await jail.slot.release();
-      return false;
-    }
+  /** Sweeping a VM that another hypervisor runs would end its sandbox. */
+  async #checkHypervisorOf(id: string, { pid, origin: { hypervisor: { name } } }: MachineRecord): Promise<void> {
+    if (name === this.parts.hypervisor.identity.name || !await this.parts.jails.isRunning(id, pid)) return;
+    throw new Error(`Sandboxes are still running under ${name}. Start with BROOD_HYPERVISOR=${name} and stop them.`);
   }
 
-  #register(process: VmProcess, ticket: Ticket, record: MachineRecord): Machine {
-    const { processes, storage, log } = this.parts;
-    const { id } = process.jail;
+  async #adopt(id: string, record: MachineRecord): Promise<boolean> {
+    const { runners, admission, log } = this.parts;
+    const { jail, failure } = await runners.adopt(id, record);
+    if (failure) log.error({ err: errorOf(failure), sandboxId: record.identity.sandboxId }, "Cannot adopt a VM");
+    if (jail) this.#register(jail, admission.reserve(record.shape), record);
+    return jail !== undefined;
+  }
+
+  #register(jail: VmProcess, ticket: Ticket, record: MachineRecord): Machine {
+    const { storage, log } = this.parts;
+    const { id } = jail;
     const release = async (): Promise<void> => {
-      await processes.destroy(process);
+      // What is left over is swept at the next start.
+      await jail.destroy().catch((err) => log.error({ err }, "Cannot remove a jail"));
       await storage.release(id).catch((err) => log.error({ err }, "Cannot release a VM's disk"));
       ticket[Symbol.dispose]();
       this.#byId.delete(id);
     };
-    const machine = new Machine(this.parts, process.jail, process.vm, record, { [Symbol.asyncDispose]: release });
+    const machine = new Machine(this.parts, jail, record, { [Symbol.asyncDispose]: release });
     this.#byId.set(id, machine);
     return machine;
   }

@@ -1,11 +1,10 @@
 import { z } from "zod";
-import { cpuMsOfProcess } from "../sys/process-usage.ts";
 
 export const SAMPLE_INTERVAL_MS = 5000;
 const MAX_SAMPLES = 720;
 const FRESH_MS = 1000;
 /** More than a sample itself costs, even under the emulator. */
-const BUSY_CPU_MS = SAMPLE_INTERVAL_MS / 10;
+export const BUSY_CPU_MS = SAMPLE_INTERVAL_MS / 10;
 
 const bytes = z.int().nonnegative();
 const answer = z.object({
@@ -24,9 +23,8 @@ export type UsageSample = z.infer<typeof answer> & { unixTimeMs: number };
 export class UsageHistory {
   readonly samples: UsageSample[] = [];
   #sampling?: Promise<void>;
-  #lastCpuMs?: number;
 
-  constructor(private readonly pid: number, private readonly ask: () => Promise<unknown>) {}
+  constructor(private readonly ask: () => Promise<unknown>) {}
 
   /** A guest that will not answer, or answers nonsense, just has no sample. */
   refresh(): Promise<void> {
@@ -38,12 +36,5 @@ export class UsageHistory {
       })
       .catch(() => {})
       .finally(() => this.#sampling = undefined);
-  }
-
-  /** To be called every `SAMPLE_INTERVAL_MS`. It does not wait for the guest. */
-  async refreshIfBusy(): Promise<void> {
-    const cpuMs = await cpuMsOfProcess(this.pid);
-    if (cpuMs - (this.#lastCpuMs ?? cpuMs) > BUSY_CPU_MS) this.refresh();
-    this.#lastCpuMs = cpuMs;
   }
 }

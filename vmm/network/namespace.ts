@@ -51,7 +51,7 @@ export class NetworkNamespace implements Disposable {
   }
 
   get path(): string {
-    return `/proc/${Deno.pid}/fd/${this.#openFd()}`;
+    return `/proc/${Deno.pid}/fd/${this.fd}`;
   }
 
   /**
@@ -60,14 +60,14 @@ export class NetworkNamespace implements Disposable {
    */
   enter<T>(action: () => T): T {
     return andReturn(() => {
-      checked("enter a network namespace", libc().setns(this.#openFd(), CLONE_NEWNET));
+      checked("enter a network namespace", libc().setns(this.fd, CLONE_NEWNET));
       return action();
     });
   }
 
   /** Runs a program inside. Keep the namespace open until it ends. */
-  run(command: readonly string[], input?: string): Promise<string> {
-    return run(["nsenter", `--net=${this.path}`, ...command], { input });
+  run(command: readonly string[], input?: string, signal?: AbortSignal): Promise<string> {
+    return run(["nsenter", `--net=${this.path}`, ...command], { input, signal });
   }
 
   [Symbol.dispose](): void {
@@ -75,7 +75,7 @@ export class NetworkNamespace implements Disposable {
     this.#fd = undefined;
   }
 
-  #openFd(): number {
+  get fd(): number {
     if (this.#fd === undefined) throw new Error("The network namespace was released");
     return this.#fd;
   }

@@ -8,9 +8,10 @@ import type { OperatorPolicy } from "./operator-policy.ts";
 
 /** These keep one guest from filling the host's connection table. Past them, new connections are refused or wait. */
 export const MAX_GUEST_CONNECTIONS = 4096;
-const NEW_CONNECTION_RATE = "200/second burst 2000 packets";
+export const PACKETS_PER_SECOND = 200;
+const NEW_CONNECTION_RATE = `${PACKETS_PER_SECOND}/second burst 2000 packets`;
 /** Of packets to the resolver, each of which costs the server's event loop some time. */
-const DNS_PACKET_RATE = "200/second burst 1000 packets";
+const DNS_PACKET_RATE = `${PACKETS_PER_SECOND}/second burst 1000 packets`;
 
 const REFUSE = `
   chain refuse {

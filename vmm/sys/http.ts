@@ -7,7 +7,9 @@ import { messageOf, VmmError } from "./errors.ts";
 import { patchTlsSocket } from "./tls-workarounds.ts";
 
 /** Without an `agent`, a request has a connection of its own. */
-export interface HttpRequest extends Pick<RequestOptions, "method" | "agent" | "lookup" | "socketPath" | "signal"> {
+export interface HttpRequest
+  extends Pick<RequestOptions, "method" | "agent" | "createConnection" | "lookup" | "socketPath" | "signal">
+{
   headers?: Record<string, string>;
   /** A stream is given as a function, so that a repeated request can send it again. */
   body?: string | (() => Iterable<Uint8Array> | Chunks);
@@ -39,7 +41,11 @@ export async function sendHttp(url: URL, request: HttpRequest = {}): Promise<Htt
   signal?.throwIfAborted();
   // Not the URL itself, whose password would be sent.
   const target = { hostname: url.hostname.replace(/^\[|\]$/g, ""), port: url.port, path: url.pathname + url.search };
-  const call = (url.protocol === "https:" ? https : http).request({ agent: false, ...target, ...options });
+  const call = (url.protocol === "https:" ? https : http).request({
+    agent: options.createConnection ? undefined : false,
+    ...target,
+    ...options,
+  });
 
   const failure = Promise.withResolvers<never>();
   const fail = (error: unknown): void => {

@@ -14,6 +14,7 @@ export const ENTRY_POINTS = {
   "proxy-thread": "api/proxy/thread.ts",
   "memory-writer": "vmm/machines/memory-writer.ts",
   "page-cache-worker": "vmm/storage/client/page-cache-worker.ts",
+  "runner": "vmm/runners/thread.ts",
   "storage-daemon": "vmm/storage/daemon/main.ts",
   "unpack-layer": "vmm/images/unpack/main.ts",
 } as const;

@@ -27,7 +27,7 @@ export default [
   caughtBy("api/host-state", "a VM runs within limits", {
     "a VM's memory is limited": cut(
       "vmm/jails/cgroup.ts",
-      "this.#write(\"memory\", [\"memory.limit_in_bytes\", \"memory.max\"], memoryBytes),",
+      "this.#write(\"memory\", [\"memory.limit_in_bytes\", \"memory.max\"], memoryBytes);",
     ),
   }),
 ];

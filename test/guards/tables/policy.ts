@@ -26,8 +26,8 @@ export default [
   }),
   caughtBy("network/sandbox-policy", "is closed before the guest's first instruction", {
     "it precedes the first instruction": [
-      swap(MACHINES, "jail.slot.setPolicy(egress)", "false"),
-      swap(MACHINES, "endPhase(\"handshake\");", "await machine.jail.slot.setPolicy(request.egress);"),
+      swap(MACHINES, "runner.setPolicy(id, egress)", "false"),
+      swap(MACHINES, "endPhase(\"handshake\");", "await machine.jail.runner.setPolicy(machine.id, request.egress);"),
     ],
   }),
   caughtBy("api/host-state", "a policy is in the rules", {

@@ -16,6 +16,7 @@ export const JAILER_ID = "vm";
  */
 export class Chroot {
   readonly root: string;
+  #unmounting: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly jail: Jail) {
     this.root = `${jail.dir}/${LAUNCHER_NAME}/${JAILER_ID}/root`;
@@ -33,6 +34,7 @@ export class Chroot {
   /**
    * Makes host files visible inside, keyed by their names there, while `open` runs. They keep their inodes, and so
    * their page cache. Mounts are taken away again, since each one on the host slows every later start.
+   * That makes the kernel wait, so after a success only `unmounted` waits for it.
    */
   async whileMounted(files: Record<string, string>, open: () => Promise<void>): Promise<void> {
     const mounted: string[] = [];
@@ -46,9 +48,16 @@ export class Chroot {
         }),
       );
       await open();
-    } finally {
+    } catch (error) {
       await settleAll(mounted.map(unmount));
+      throw error;
     }
+    // A mount that stays is removed with the jail.
+    this.#unmounting = Promise.allSettled([this.#unmounting, ...mounted.map(unmount)]);
+  }
+
+  async unmounted(): Promise<void> {
+    await this.#unmounting;
   }
 
   /** Gives the jail a file of its own. For use before any guest has run. */

@@ -2,9 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, VmmError } from "../../sys/errors.ts";
 import { ifExists } from "../../sys/files.ts";
 import type { BootSource, Drives, Jail, PendingCapture, RateLimits, RestoreSource, Shape, Vm } from "../hypervisor.ts";
-import { readDeviceState } from "../jailed.ts";
+import { explainShortage, readDeviceState } from "../jailed.ts";
 import { ApiFault, type ApiRequest, send } from "./api.ts";
-import { Chroot } from "./chroot.ts";
+import type { Chroot } from "./chroot.ts";
 import { bootRequests, CREATE_DIFF, JAILED, PAUSE, restoreRequests, RESUME } from "./requests.ts";
 
 /** How Firecracker says that the snapshot is at fault, or this CPU, and not the host's resources. */
@@ -20,8 +20,8 @@ export class FirecrackerVm implements Vm {
   readonly #chroot: Chroot;
   #captures = 0;
 
-  constructor(private readonly jail: Jail, private readonly options: FirecrackerVmOptions) {
-    this.#chroot = new Chroot(jail);
+  constructor(private readonly jail: Jail, chroot: Chroot, private readonly options: FirecrackerVmOptions) {
+    this.#chroot = chroot;
   }
 
   async boot(drives: Drives, source: BootSource): Promise<void> {
@@ -41,7 +41,8 @@ export class FirecrackerVm implements Vm {
   }
 
   /** Also flushes the disk: Firecracker's writes wait in the host's page cache, and it only logs a failed flush. */
-  async freeze(): Promise<void> {
+  async freeze(options = { flush: true }): Promise<void> {
+    if (!options.flush) return await this.request(PAUSE);
     using disk = await Deno.open(this.#chroot.outside(JAILED.root));
     // What is written out while the guest still runs does not lengthen its stall.
     await flush(disk);
@@ -69,15 +70,16 @@ export class FirecrackerVm implements Vm {
     if (captureNumber === this.#captures) await ifExists(Deno.remove(this.#chroot.outside(JAILED.diff)));
   }
 
-  close(): void {
-    // Nothing is held between requests.
+  /** No connection is held between requests. */
+  close(): Promise<void> {
+    return this.#chroot.unmounted();
   }
 
   async request(request: ApiRequest): Promise<void> {
     try {
       await send(this.#chroot.outside(JAILED.apiSocket), request);
     } catch (error) {
-      if (error instanceof ApiFault) throw error;
+      if (error instanceof ApiFault) throw explainShortage(error.reason, error) ?? error;
       // A broken connection means that the process is ending, and its console says why.
       await sleep(1000, undefined, { signal: this.jail.exited }).catch(() => {});
       throw this.jail.exited.reason ?? error;

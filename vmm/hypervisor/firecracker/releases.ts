@@ -4,17 +4,13 @@ import { basename, dirname, join } from "node:path";
 import { messageOf } from "../../sys/errors.ts";
 import { ifExists, namesIn, syncPath, writeDurably } from "../../sys/files.ts";
 import { run } from "../../sys/run.ts";
+import type { Release } from "../hypervisor.ts";
 import { isAtLeast } from "../version.ts";
 
 /** The first that can be told to track dirty pages at a restore as this driver does. */
 const OLDEST_VERSION = "1.13";
 
-/** A Firecracker with the jailer that belongs to it. */
-export interface Release {
-  version: string;
-  firecrackerPath: string;
-  jailerPath: string;
-}
+export type { Release };
 
 export interface ReleaseSearch {
   /** The operator's choice. */

@@ -1,8 +1,11 @@
-import { VmmError } from "../../sys/errors.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf, VmmError } from "../../sys/errors.ts";
 import { settleAll } from "../../sys/settle.ts";
 import type { BootSource, Drives, Jail, PendingCapture, RateLimits, RestoreSource, Shape, Vm } from "../hypervisor.ts";
-import { copyIfBlockDevice, readDeviceState } from "../jailed.ts";
+import { copyIfBlockDevice, explainShortage, readDeviceState } from "../jailed.ts";
 import type { Qmp } from "./qmp.ts";
+
+const FULL_DISK_RETRY_MS = 500;
 
 export interface QemuVmOptions {
   shape: Shape;
@@ -11,9 +14,15 @@ export interface QemuVmOptions {
 }
 
 export class QemuVm implements Vm {
+  afterStall?: () => void;
   #foundMemory?: Promise<number>;
+  #isFrozen = false;
+  #isStalled = false;
 
-  constructor(private readonly jail: Jail, private readonly qmp: Qmp, private readonly options: QemuVmOptions) {}
+  constructor(private readonly jail: Jail, private readonly qmp: Qmp, private readonly options: QemuVmOptions) {
+    qmp.onEvent = (name) =>
+      name === "BLOCK_IO_ERROR" && this.#continueOnceWritable().catch(() => {/* It has ended. */});
+  }
 
   async boot(drives: Drives, source: BootSource): Promise<void> {
     // Copies, because QEMU has dropped its privileges and may not be able to reach the originals.
@@ -26,7 +35,35 @@ export class QemuVm implements Vm {
     await settleAll([Deno.remove(kernel), Deno.remove(initrd)]);
   }
 
-  async restore(drives: Drives, { deviceState, memoryPath }: RestoreSource): Promise<void> {
+  restore(drives: Drives, source: RestoreSource): Promise<void> {
+    return this.#restore(drives, source).catch((error) => {
+      throw explainShortage(messageOf(error), error) ?? error;
+    });
+  }
+
+  async freeze(): Promise<void> {
+    this.#isFrozen = true;
+    await this.qmp.execute("stop");
+  }
+
+  async thaw(): Promise<void> {
+    this.#isFrozen = false;
+    await this.qmp.execute("cont");
+  }
+
+  async capture(): Promise<PendingCapture> {
+    const pages = { pid: this.jail.pid, address: await this.#memoryAddress(), sizeBytes: this.#memoryBytes };
+    return { deviceState: await this.#saveDevices(), pages, number: 0 };
+  }
+
+  /** QEMU never forgets that a page was written. */
+  async acknowledge(): Promise<void> {}
+
+  close(): void {
+    this.qmp.close();
+  }
+
+  async #restore(drives: Drives, { deviceState, memoryPath }: RestoreSource): Promise<void> {
     await this.#assemble(drives, { "qom-type": "memory-backend-file", "mem-path": memoryPath, share: false });
     await settleAll([
       this.qmp.execute("x-exit-preconfig"),
@@ -42,24 +79,24 @@ export class QemuVm implements Vm {
     this.#memoryAddress().catch(() => {});
   }
 
-  async freeze(): Promise<void> {
-    await this.qmp.execute("stop");
-  }
-
-  async thaw(): Promise<void> {
-    await this.qmp.execute("cont");
-  }
-
-  async capture(): Promise<PendingCapture> {
-    const pages = { pid: this.jail.pid, address: await this.#memoryAddress(), sizeBytes: this.#memoryBytes };
-    return { deviceState: await this.#saveDevices(), pages, number: 0 };
-  }
-
-  /** QEMU never forgets that a page was written. */
-  async acknowledge(): Promise<void> {}
-
-  close(): void {
-    this.qmp.close();
+  /**
+   * When a write finds the host's disk full, QEMU stops the guest and keeps the write, to repeat it on `cont`.
+   * Passing the error on instead would lose the data, and make the guest's filesystem read-only for good.
+   */
+  async #continueOnceWritable(): Promise<void> {
+    if (this.#isStalled) return;
+    this.#isStalled = true;
+    try {
+      for (let hasContinued = false;; hasContinued = true) {
+        await sleep(FULL_DISK_RETRY_MS);
+        const { status } = await this.qmp.execute("query-status") as { status: string };
+        if (this.#isFrozen) return;
+        if (status !== "io-error") return hasContinued ? this.afterStall?.() : undefined;
+        await this.qmp.execute("cont");
+      }
+    } finally {
+      this.#isStalled = false;
+    }
   }
 
   get #memoryBytes(): number {

@@ -1,5 +1,5 @@
 import { run } from "../../sys/run.ts";
-import type { Hypervisor, HypervisorIdentity, Jail, RateLimits, Shape, Vm } from "../hypervisor.ts";
+import type { Hypervisor, HypervisorIdentity, Jail, QemuSettings, RateLimits, Shape, Vm } from "../hypervisor.ts";
 import { isAtLeast } from "../version.ts";
 import { MONITOR_SOCKET, QEMU_PROGRAM, qemuCommandLine } from "./command-line.ts";
 import { QemuVm } from "./qemu-vm.ts";
@@ -16,6 +16,11 @@ export async function openQemu({ accelerator, rateLimits }: QemuOptions): Promis
   if (rateLimits.networkBytesPerSecond) throw new Error("A network rate limit needs Firecracker: QEMU has none.");
   const identity: HypervisorIdentity = { name: "qemu", version: await installedVersion(), accelerator };
   const kernelArguments = ["reboot=t", ...accelerator === "tcg" ? await emulatorArguments() : []];
+  return qemuDriver({ identity, kernelArguments, rateLimits });
+}
+
+export function qemuDriver(settings: QemuSettings): Hypervisor {
+  const { identity, identity: { accelerator }, kernelArguments, rateLimits } = settings;
 
   async function connect(jail: Jail, shape: Shape): Promise<Vm> {
     const qmp = await Qmp.connect(`${jail.dir}/${MONITOR_SOCKET}`, jail.exited);
@@ -24,6 +29,7 @@ export async function openQemu({ accelerator, rateLimits }: QemuOptions): Promis
 
   return {
     identity,
+    settings,
     memoryDiffBase: "restore",
     overheadMiB: 256,
     whyCannotRestore(origin: HypervisorIdentity): string | undefined {

@@ -17,6 +17,7 @@ interface Message {
  * QEMU reads them a byte at a time, so the short ones are the quick ones.
  */
 export class Qmp {
+  onEvent?: (name: string) => void;
   readonly #waiters = new Set<{ wants(message: Message): boolean; outcome: PromiseWithResolvers<Message> }>();
   #sent: Promise<unknown> = Promise.resolve();
   #nextId = 0;
@@ -79,6 +80,7 @@ export class Qmp {
         const lines = (partial + decoder.decode(buffer.subarray(0, count), { stream: true })).split("\n");
         partial = lines.pop()!;
         for (const message of lines.map((line): Message => JSON.parse(line))) {
+          if (message.event) this.onEvent?.(message.event);
           for (const waiter of this.#waiters) if (waiter.wants(message)) waiter.outcome.resolve(message);
         }
       }

@@ -3,6 +3,7 @@ import { connect } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Handshake } from "../../envd/wire.ts";
 import { type ClockSetting, CONTROL_PATHS, CONTROL_PORT, ENVD_PORT, type GuestIdentity } from "../../envd/wire.ts";
+import { connectEagerly } from "../network/eager-connect.ts";
 import { messageOf, VmmError } from "../sys/errors.ts";
 import { sendHttp } from "../sys/http.ts";
 
@@ -12,6 +13,8 @@ const CLOCK_TOLERANCE_MS = 500;
 const BRIEF_TIMEOUT_MS = 5000;
 const HOLD_TIMEOUT_MS = 2000;
 const PROBE_MS = 100;
+/** Longer than a guest that has just been restored takes to answer a SYN. */
+const SYN_RETRY_MS = { hardware: 10, emulated: 250 };
 
 interface Call {
   port: number;
@@ -27,6 +30,7 @@ export class GuestControl {
     private readonly address: string,
     private readonly exited: AbortSignal,
     private readonly timeoutMs: number,
+    private readonly isEmulated = false,
   ) {}
 
   /** A booting guest drops what it is sent, so ask afresh instead of waiting for TCP to repeat itself. */
@@ -72,6 +76,13 @@ export class GuestControl {
     }
   }
 
+  /** Has a restored guest fault in what its first command will need. It runs no hook, and changes no identity. */
+  async rehearseCommand(): Promise<void> {
+    // Nobody has asked for this guest, so a slow one must not hold up the pools, or a stop, for long.
+    const timeoutMs = this.timeoutMs / 4;
+    await this.#call({ port: CONTROL_PORT, path: CONTROL_PATHS.warmUp, body: { brief: true }, timeoutMs });
+  }
+
   /** envd's `/metrics`, unchecked. */
   async metrics(accessToken: string | undefined): Promise<unknown> {
     const headers = accessToken ? { "x-access-token": accessToken } : undefined;
@@ -91,7 +102,10 @@ export class GuestControl {
     const request = { method: body === undefined ? "GET" : "POST", headers, body: JSON.stringify(body), timeoutMs };
     try {
       const url = new URL(`http://${this.address}:${port}${path}`);
-      const response = await sendHttp(url, { ...request, signal: this.exited });
+      const retryMs = SYN_RETRY_MS[this.isEmulated ? "emulated" : "hardware"];
+      const socket = await connectEagerly(this.address, port, retryMs, timeoutMs, this.exited);
+      using _closing = { [Symbol.dispose]: () => socket.destroy() };
+      const response = await sendHttp(url, { ...request, createConnection: () => socket, signal: this.exited });
       const text = await response.text(MAX_ANSWER_BYTES);
       if (response.status < 300) return text;
       throw new Error(`it answered ${response.status} ${JSON.stringify(text.slice(0, 300))}`);

@@ -1,0 +1,179 @@
+import type { GuestIdentity } from "../../envd/wire.ts";
+import type {
+  BootSource,
+  Drives,
+  Hypervisor,
+  PendingCapture,
+  RestoreSource,
+  Shape,
+  Vm,
+} from "../hypervisor/hypervisor.ts";
+import type { HostJail } from "../jails/host-jail.ts";
+import type { Jails } from "../jails/jails.ts";
+import type { EgressPolicy, NetworkSlot } from "../network/network.ts";
+import type { Slots } from "../network/slots.ts";
+import { type Failure, failureOf } from "../sys/errors.ts";
+import { cpuMsOfProcess } from "../sys/process-usage.ts";
+import { GuestControl } from "./guest-control.ts";
+
+/** What other threads know of a jail. */
+export interface JailFacts extends Pick<HostJail, "id" | "home" | "pid"> {
+  slot: Pick<NetworkSlot, "index" | "guestAddress" | "namespacePath">;
+}
+
+/** What an earlier server recorded of a VM. */
+export interface FormerVm {
+  pid: number;
+  slotIndex: number;
+  shape: Shape;
+  egress: EgressPolicy;
+  origin: { hypervisor: { version: string } };
+}
+
+/** Neither is there if the process has ended. */
+export interface Adoption<Jail> {
+  jail?: Jail;
+  failure?: Failure;
+}
+
+export interface RunnerParts {
+  hypervisor: Hypervisor;
+  slots: Slots;
+  jails: Jails;
+  guestTimeoutMs: number;
+  /** For a process that ends unasked. It is called before any call that the end makes fail is answered. */
+  onExit(id: string, message: string): void;
+}
+
+interface Entry {
+  jail: HostJail;
+  vm: Vm;
+  guest: GuestControl;
+  cpuMs?: number;
+}
+
+/**
+ * The work on one thread's share of the VMs: jails, networks, hypervisors and the requests that every guest gets.
+ * It is called by message, so its methods take and give plain data, and name a VM by its jail's id.
+ */
+export class Runner {
+  readonly #entries = new Map<string, Entry>();
+
+  constructor(private readonly parts: RunnerParts) {}
+
+  async spawn(shape: Shape, version: string, purpose: "boot" | "restore"): Promise<JailFacts> {
+    const { jails, hypervisor } = this.parts;
+    // Twice the guest's memory, because a capture's diff is charged to the VM until it has become a layer.
+    // Page tables add 2%.
+    const memoryBytes = Math.ceil(2.02 * shape.memoryMiB + hypervisor.overheadMiB) * 2 ** 20;
+    const jail = await jails.create({ memoryBytes, vcpus: shape.vcpus });
+    try {
+      return this.#add(jail, await hypervisor.spawn(jail, shape, version, purpose));
+    } catch (error) {
+      await jails.destroy(jail);
+      throw error;
+    }
+  }
+
+  /** Takes over a jail in which `pid` still runs. It throws only if the host is at fault, and not the VM. */
+  async adopt(id: string, { pid, slotIndex, egress, shape, origin }: FormerVm): Promise<Adoption<JailFacts>> {
+    const jail = await this.parts.jails.adopt(id, pid, slotIndex, egress);
+    if (!jail) return {};
+    try {
+      return { jail: this.#add(jail, await this.parts.hypervisor.adopt(jail, shape, origin.hypervisor.version)) };
+    } catch (error) {
+      await jail.slot.release();
+      return { failure: failureOf(error) };
+    }
+  }
+
+  boot(id: string, drives: Drives, source: BootSource): Promise<void> {
+    return this.#entry(id).vm.boot(drives, source);
+  }
+
+  restore(id: string, drives: Drives, source: RestoreSource): Promise<void> {
+    return this.#entry(id).vm.restore(drives, source);
+  }
+
+  /** Restores a guest for the ready pool. It runs before anyone has chosen its policy, so it has no network. */
+  async restoreAhead(id: string, drives: Drives, source: RestoreSource): Promise<void> {
+    const { jail, vm, guest } = this.#entry(id);
+    jail.slot.setOffline(true);
+    await vm.restore(drives, source);
+    await guest.rehearseCommand();
+    await vm.freeze({ flush: false });
+    jail.slot.setOffline(false);
+  }
+
+  async handshake(id: string, identity: GuestIdentity, isFrozen: boolean): Promise<void> {
+    const { vm, guest } = this.#entry(id);
+    if (isFrozen) await vm.thaw();
+    await guest.handshake(identity);
+  }
+
+  freeze(id: string, flush: boolean): Promise<void> {
+    return this.#entry(id).vm.freeze({ flush });
+  }
+
+  thaw(id: string): Promise<void> {
+    return this.#entry(id).vm.thaw();
+  }
+
+  capture(id: string): Promise<PendingCapture> {
+    return this.#entry(id).vm.capture();
+  }
+
+  acknowledge(id: string, captureNumber: number): Promise<void> {
+    return this.#entry(id).vm.acknowledge(captureNumber);
+  }
+
+  setPolicy(id: string, policy: EgressPolicy): Promise<void> {
+    return this.#entry(id).jail.slot.setPolicy(policy);
+  }
+
+  metrics(id: string, accessToken: string | undefined): Promise<unknown> {
+    return this.#entry(id).guest.metrics(accessToken);
+  }
+
+  /** The VMs that have used more than `cpuMs` since the last call. */
+  async busy(cpuMs: number): Promise<string[]> {
+    const ids: string[] = [];
+    for (const [id, entry] of [...this.#entries]) {
+      const total = await cpuMsOfProcess(entry.jail.pid);
+      if (total - (entry.cpuMs ?? total) > cpuMs) ids.push(id);
+      entry.cpuMs = total;
+    }
+    return ids;
+  }
+
+  /** It waits for neither the guest nor a call under way, which then fails. */
+  async destroy(id: string): Promise<void> {
+    const { jail, vm } = this.#entry(id);
+    this.#entries.delete(id);
+    await jail.kill();
+    await vm.close();
+    await this.parts.jails.destroy(jail);
+  }
+
+  /** Lets go of the VMs, which keep running. */
+  detach(): Promise<void> {
+    return this.parts.slots.releaseAll();
+  }
+
+  #entry(id: string): Entry {
+    const entry = this.#entries.get(id);
+    if (!entry) throw new Error("The VM was destroyed");
+    return entry;
+  }
+
+  #add(jail: HostJail, vm: Vm): JailFacts {
+    const { id, home, pid, exited, slot: { index, guestAddress, namespacePath } } = jail;
+    exited.throwIfAborted();
+    exited.addEventListener("abort", () => this.#entries.has(id) && this.parts.onExit(id, exited.reason.message));
+    const isEmulated = this.parts.hypervisor.identity.accelerator === "tcg";
+    const guest = new GuestControl(guestAddress, exited, this.parts.guestTimeoutMs, isEmulated);
+    vm.afterStall = (): void => void guest.setClock().catch(() => {});
+    this.#entries.set(id, { jail, vm, guest });
+    return { id, home, pid, slot: { index, guestAddress, namespacePath } };
+  }
+}

@@ -1,0 +1,38 @@
+/** The entry point of a runner's thread. Its first message brings its settings. */
+import { firecrackerDriver } from "../hypervisor/firecracker/firecracker.ts";
+import type { DriverSettings } from "../hypervisor/hypervisor.ts";
+import { qemuDriver } from "../hypervisor/qemu/qemu.ts";
+import { Jails } from "../jails/jails.ts";
+import type { SlotSettings } from "../network/network.ts";
+import { Slots } from "../network/slots.ts";
+import { openChannel, type Port } from "./channel.ts";
+import { Runner } from "./runner.ts";
+
+export interface RunnerSettings {
+  instanceId: string;
+  runDir: string;
+  driver: DriverSettings;
+  slots: SlotSettings;
+  idleNamespaces: number;
+  guestTimeoutMs: number;
+}
+
+export interface RunnerListener {
+  ready(): void;
+  exited(id: string, message: string): void;
+}
+
+const port = self as unknown as Port;
+port.onmessage = async ({ data: settings }: MessageEvent<RunnerSettings>): Promise<void> => {
+  const { instanceId, runDir, driver, guestTimeoutMs } = settings;
+  const slots = new Slots(settings.slots, settings.idleNamespaces);
+  const runner = new Runner({
+    hypervisor: "releases" in driver ? firecrackerDriver(driver) : qemuDriver(driver),
+    slots,
+    jails: await Jails.open(instanceId, runDir, slots),
+    guestTimeoutMs,
+    onExit: (id, message) => void listener.$callEvent("exited", id, message),
+  });
+  const listener = openChannel<RunnerListener>(port, runner);
+  await listener.$callEvent("ready");
+};
