@@ -8,3 +8,15 @@ export function prepared<Statement>(build: (db: Database) => Statement): (db: Da
     return statements.get(db)!;
   };
 }
+
+/** The same for a statement that has one form for each list of columns. */
+export function preparedFor<Statement>(
+  build: (db: Database, columns: readonly string[]) => Statement,
+): (db: Database, columns: readonly string[]) => Statement {
+  const forms = prepared(() => new Map<string, Statement>());
+  return (db, columns) => {
+    const [known, key] = [forms(db), columns.join()];
+    if (!known.has(key)) known.set(key, build(db, columns));
+    return known.get(key)!;
+  };
+}

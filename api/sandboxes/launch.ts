@@ -6,7 +6,6 @@ import { sizesOf } from "../templates/catalogue.ts";
 import { type Context, identityOf, secondsFromNow } from "./context.ts";
 import { egressOf, networkWarnings } from "./network.ts";
 import type { Plan } from "./peers.ts";
-import { ifStillRecorded } from "./rows.ts";
 
 /** Starts a VM, and only then records it: a crash in between leaves an orphan, which the next server sweeps. */
 export async function launchSandbox(
@@ -31,7 +30,6 @@ export async function launchSandbox(
     nodeId,
     state: "running",
     machineId: machine.id,
-    snapshotId: ifStillRecorded(plan.snapshotId),
     startedAt: new Date(),
     endAt: secondsFromNow(plan.timeoutSeconds),
   } as const;

@@ -5,7 +5,7 @@ import type { Ending, Machine, Manifest } from "../../vmm/index.ts";
 import { randomId } from "../../vmm/sys/random-id.ts";
 import { endPhase } from "../../vmm/sys/trace.ts";
 import type { Database } from "../db/database.ts";
-import { prepared } from "../db/prepared.ts";
+import { prepared, preparedFor } from "../db/prepared.ts";
 import {
   type EndReason,
   sandboxes,
@@ -28,6 +28,30 @@ export type Changes = PgUpdateSetSource<typeof sandboxes>;
 const sandboxById = prepared((db) =>
   db.select().from(sandboxes).where(eq(sandboxes.id, sql.placeholder("id"))).prepare("sandboxById")
 );
+
+const dueSandboxes = prepared((db) => {
+  const { id, onTimeout, nodeId, state, endAt } = sandboxes;
+  const isDue = lte(endAt, sql.param(sql.placeholder("now"), endAt));
+  return db.select({ id, onTimeout }).from(sandboxes)
+    .where(and(eq(nodeId, sql.placeholder("nodeId")), eq(state, "running"), isDue)).prepare("dueSandboxes");
+});
+
+/** A running VM needs no snapshot, so one that has been collected since it was looked up is recorded as null. */
+const recordLaunch = preparedFor((db, columns) => {
+  const values = Object.fromEntries(columns.map((column) => [column, sql.placeholder(column)]));
+  const snapshotId = sql`(select ${snapshots.id} from ${snapshots}
+    where ${snapshots.id} = ${sql.placeholder("snapshotId")} for key share)`;
+  return db.insert(sandboxes).values({ ...values, snapshotId } as PgInsertValue<typeof sandboxes>).returning()
+    .prepare("recordLaunch");
+});
+
+const recordKill = prepared((db) => {
+  const [id, nodeId, state] = ["id", "nodeId", "state"].map((name) => sql.placeholder(name));
+  const endAt = sql`${sql.param(sql.placeholder("now"), sandboxes.endAt)}`;
+  return db.update(sandboxes).set({ ...endedChanges("killed"), endAt, events: logWith(sql.placeholder("lines")) })
+    .where(and(eq(sandboxes.id, id), eq(sandboxes.nodeId, nodeId), eq(sandboxes.state, state)))
+    .returning().prepare("recordKill");
+});
 
 const recordPause = prepared((db) => {
   const [id, nodeId, snapshotId] = ["id", "nodeId", "snapshotId"].map((name) => sql.placeholder(name));
@@ -69,12 +93,15 @@ export class SandboxRows {
     return (await this.db.select().from(sandboxes).where(hasKey))[0];
   }
 
-  /** Those that should be running on this node. With `dueBy`, only those whose deadline has passed by then. */
-  runningHere(dueBy?: Date): Promise<Pick<SandboxRow, "id" | "machineId" | "onTimeout">[]> {
-    const { id, machineId, onTimeout } = sandboxes;
-    return this.db.select({ id, machineId, onTimeout }).from(sandboxes).where(
-      and(eq(sandboxes.nodeId, this.nodeId), eq(sandboxes.state, "running"), dueBy && lte(sandboxes.endAt, dueBy)),
-    );
+  /** Those that should be running on this node. */
+  runningHere(): Promise<Pick<SandboxRow, "id" | "machineId">[]> {
+    return this.db.select({ id: sandboxes.id, machineId: sandboxes.machineId }).from(sandboxes)
+      .where(and(eq(sandboxes.nodeId, this.nodeId), eq(sandboxes.state, "running")));
+  }
+
+  /** Those of them whose deadline has passed. */
+  dueHere(): Promise<Pick<SandboxRow, "id" | "onTimeout">[]> {
+    return dueSandboxes(this.db).execute({ nodeId: this.nodeId, now: new Date() });
   }
 
   async snapshotOf({ id, snapshotId }: SandboxRow): Promise<SnapshotRow> {
@@ -84,9 +111,12 @@ export class SandboxRows {
     return snapshot;
   }
 
-  async insert(values: Omit<PgInsertValue<typeof sandboxes>, "events">, event: SandboxEvent): Promise<SandboxRow> {
-    const insert = this.db.insert(sandboxes).values({ ...values, events: linesOf(event) });
-    return this.#committed(await insert.returning().prepare("launch").execute(), event);
+  async insert(values: Omit<typeof sandboxes.$inferInsert, "events">, event: SandboxEvent): Promise<SandboxRow> {
+    const row = { ...values, events: linesOf(event) };
+    const columns = Object.entries(row).filter(([, value]) => value !== undefined && value !== null).map(([name]) =>
+      name
+    );
+    return this.#committed(await recordLaunch(this.db, columns).execute(row), event);
   }
 
   /** A transition's one commit. It fails if another node has taken the sandbox since `row` was read. */
@@ -107,9 +137,12 @@ export class SandboxRows {
   }
 
   /** A deadline counts only if it has not been moved meanwhile. */
-  commitEnd(row: SandboxRow, reason: "killed" | "timed_out"): Promise<SandboxRow> {
-    const isDue = reason === "timed_out" ? lte(sandboxes.endAt, new Date()) : undefined;
-    return this.commit(row, endedChanges(reason), endedEvent(reason), isDue);
+  async commitEnd(row: SandboxRow, reason: "killed" | "timed_out"): Promise<SandboxRow> {
+    const [event, now] = [endedEvent(reason), new Date()];
+    if (reason === "timed_out") return await this.commit(row, endedChanges(reason), event, lte(sandboxes.endAt, now));
+    const { id, nodeId, state } = row;
+    const lines = JSON.stringify(linesOf(event));
+    return this.#committed(await recordKill(this.db).execute({ id, nodeId, state, now, lines }), event);
   }
 
   takeOver(row: SandboxRow, isGone: SQL): Promise<SandboxRow> {

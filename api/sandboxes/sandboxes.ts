@@ -316,7 +316,7 @@ export class Sandboxes {
   async #expireDue(): Promise<void> {
     if (this.running.size === 0) return;
     const { rows } = this.#context;
-    for (const { id, onTimeout } of await rows.runningHere(new Date())) {
+    for (const { id, onTimeout } of await rows.dueHere()) {
       if (this.#expiring.has(id)) continue;
       this.#expiring.add(id);
       const expired = onTimeout === "kill"
