@@ -1,6 +1,7 @@
 /** A server in the test's own process, whose host can be looked into and made to fail. */
 import { eq } from "drizzle-orm";
 import { once } from "node:events";
+import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { BuildCache } from "../../api/builds/cache.ts";
@@ -55,6 +56,12 @@ async function call(method, path, body?) {
 const tryCreate = (fields = {}) => call("POST", "/v2/sandboxes", { templateID: "base", ...fields });
 const create = async (fields?) => (await tryCreate(fields)).body.sandboxID;
 const jailOf = (id) => api.sandboxes.running.machineOf(id).jail;
+
+function killHypervisorOf(id) {
+  const { pid, exited } = jailOf(id);
+  Deno.kill(pid, "SIGKILL");
+  return once(exited, "abort");
+}
 
 /** Read from the kernel, and not through a transition, which would mend them first. */
 const rulesOf = ({ slot }) => run(["nsenter", `--net=${slot.namespacePath}`, "nft", "list chain ip slot forward"]);
@@ -230,7 +237,7 @@ async function pausedOnce(fields?) {
 test("a sandbox that pauses on timeout goes back to its last pause when its VM is lost, and its fork does not", async () => {
   const id = await pausedOnce({ autoPause: true });
   const [{ sandbox: { sandboxID: child } }] = (await call("POST", `/sandboxes/${id}/fork`, { timeout: 3600 })).body;
-  for (const lost of [id, child]) await jailOf(lost).kill();
+  for (const lost of [id, child]) await killHypervisorOf(lost);
   expect(await detailOf(id)).toMatchObject({
     state: "paused",
     pauseMode: "full",
@@ -249,7 +256,7 @@ test("a sandbox that pauses on timeout goes back to its last pause when its VM i
 
 test("any other ends, and its record names its last pause for as long as it lasts", async () => {
   const id = await pausedOnce();
-  await jailOf(id).kill();
+  await killHypervisorOf(id);
   const { reason, snapshotID } = await terminationOf(id);
   expect(reason).toBe("host_fault");
   await call("POST", "/gc");
@@ -263,7 +270,7 @@ test("any other ends, and its record names its last pause for as long as it last
 test("a host fault does not free an idempotency key", async () => {
   const request = { caller: { teamId: "default" }, body: { templateID: "base", timeout: 3600 }, idempotencyKey: "k" };
   const { id } = await api.sandboxes.create(request);
-  await jailOf(id).kill();
+  await killHypervisorOf(id);
   expect(await api.sandboxes.create(request)).toMatchObject({ id, endReason: "host_fault" });
 });
 
