@@ -53,3 +53,20 @@ export async function guestFiles() {
     snapshot: { memoryPath: `${dir}/memory`, deviceState: new TextEncoder().encode("state") },
   };
 }
+
+/** Every request of two VMs' lives: one booted, one restored and adopted. */
+export async function recordRequests(version) {
+  const [driver, files, booted, restored] = [
+    await openDriver(version),
+    await guestFiles(),
+    await mockJail(),
+    await mockJail(),
+  ];
+  await (await driver.spawn(booted.jail, SHAPE, version, "boot")).boot(files.drives, files.boot);
+  await (await driver.spawn(restored.jail, SHAPE, version, "restore")).restore(files.drives, files.snapshot);
+  const vm = await driver.adopt(restored.jail, SHAPE, version);
+  await vm.freeze();
+  await vm.capture();
+  await vm.thaw();
+  return [...booted.requests, ...restored.requests];
+}
