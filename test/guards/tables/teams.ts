@@ -10,7 +10,7 @@ export default [
     ),
     "key routes need an admin": cut("api/http/app.ts", "\"/api-keys/*\", "),
     "a sandbox is its team's": swap("api/sandboxes/context.ts", "row?.teamId !== teamId", "!row"),
-    "sandboxes are listed by team": cut("api/sandboxes/queries.ts", "eq(sandboxes.teamId, teamId),"),
+    "sandboxes are listed by team": cut("api/sandboxes/queries.ts", "eq(sandboxes.teamId, teamId),\n"),
     "a private template is its team's": cut(
       "api/templates/catalogue.ts",
       "or(eq(templates.teamId, teamId), templates.public), ",
