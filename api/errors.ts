@@ -49,6 +49,10 @@ export function toApiError(cause: unknown): ApiError {
   return new ApiError("internal", "Internal error. The server's log has the cause, under this request's id.");
 }
 
+export function invalid(message: string): ApiError {
+  return new ApiError("invalid", message);
+}
+
 export function tryAgain(message: string, errorCode?: string): ApiError {
   return new ApiError("unavailable", message, { errorCode, retry: true });
 }

@@ -1,6 +1,6 @@
 import { asc, type Column, desc, type SQL, sql } from "drizzle-orm";
 import { Buffer } from "node:buffer";
-import { ApiError } from "./errors.ts";
+import { invalid } from "./errors.ts";
 
 export interface PageRequest {
   limit: number;
@@ -26,7 +26,7 @@ export class Pager {
     this.orderBy = [time, id].map(order === "asc" ? asc : desc);
     if (!nextToken) return;
     const [, unixTimeMs, lastId] = /^(\d{1,14}) ([!-~]+)$/.exec(Buffer.from(nextToken, "base64url").toString()) ?? [];
-    if (!lastId) throw new ApiError("invalid", "nextToken is not one that this server gave out");
+    if (!lastId) throw invalid("nextToken is not one that this server gave out");
     const last = sql`(${new Date(Number(unixTimeMs)).toISOString()}::timestamptz, ${lastId})`;
     this.where = sql`(${time}, ${id}::text) ${sql.raw(order === "asc" ? ">" : "<")} ${last}`;
   }

@@ -11,19 +11,7 @@ import { listen } from "../api/proxy/listener.ts";
 import { Sandboxes } from "../api/sandboxes/sandboxes.ts";
 import { newApiKey, Teams } from "../api/teams/teams.ts";
 import { Templates } from "../api/templates/templates.ts";
-import {
-  chooseHypervisor,
-  ensureGuestAssets,
-  hasJails,
-  Host,
-  LayerStore,
-  mountRunDir,
-  openNetwork,
-  openObjectStore,
-  openStorage,
-  readStoredFile,
-  removeRunDir,
-} from "../vmm/index.ts";
+import * as vmm from "../vmm/index.ts";
 import { runPeriodically } from "../vmm/sys/periodic.ts";
 import { randomId } from "../vmm/sys/random-id.ts";
 import { buildSettingsOf } from "./build-settings.ts";
@@ -55,9 +43,9 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
   const sharing = planSharing(settings, listener.port);
   const { instanceId, path } = dataDir;
   const { cacheDir } = settings;
-  const assets = await ensureGuestAssets({ cacheDir, progress: (line) => log.info(line) });
+  const assets = await vmm.ensureGuestAssets({ cacheDir, progress: (line) => log.info(line) });
   const { diskBytesPerSecond, diskOperationsPerSecond, networkBytesPerSecond } = settings;
-  const hypervisor = await chooseHypervisor({
+  const hypervisor = await vmm.chooseHypervisor({
     choice: settings.hypervisor,
     firecrackerPath: settings.firecracker,
     dataDir: path,
@@ -66,22 +54,19 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
     log,
   });
 
-  const runDir = await mountRunDir(instanceId);
-  let ending: keyof Lasting = await hasJails(runDir) ? "detach" : "stop";
+  const runDir = await vmm.mountRunDir(instanceId);
+  let ending: keyof Lasting = await vmm.hasJails(runDir) ? "detach" : "stop";
   const lasting = <T extends Lasting>(part: T): T => parts.adopt(part, async () => void await part[ending]());
-  lasting({ detach: () => {}, stop: () => removeRunDir(runDir) });
+  lasting({ detach: () => {}, stop: () => vmm.removeRunDir(runDir) });
 
   const { db } = parts.use(
     await openDatabase(settings.databaseUrl ?? lasting(await openPrivatePostgres(`${path}/postgres`, log))),
   );
-  const store = sharing.store && parts.adopt(await openObjectStore(sharing.store), (store) => store.close());
-  const layers = new LayerStore(
-    `${path}/layers`,
-    settings.diskReserveBytes,
-    store && ((id) => readStoredFile(store, id)),
-  );
+  const store = sharing.store && parts.adopt(await vmm.openObjectStore(sharing.store), (store) => store.close());
+  const download = store && ((id: string) => vmm.readStoredFile(store, id));
+  const layers = new vmm.LayerStore(`${path}/layers`, settings.diskReserveBytes, download);
   const storage = lasting(
-    await openStorage({
+    await vmm.openStorage({
       layersDir: layers.dir,
       writableDir: `${path}/writable`,
       runDir,
@@ -92,10 +77,10 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
     }),
   );
   const { sandboxCidr: cidr, allowedRanges, deniedRanges, dnsServers } = settings;
-  const network = lasting(await openNetwork({ instanceId, cidr, allowedRanges, deniedRanges, dnsServers, log }));
+  const network = lasting(await vmm.openNetwork({ instanceId, cidr, allowedRanges, deniedRanges, dnsServers, log }));
   const { memoryOvercommit, cpuOvercommit, queueLength, spareVms, snapshotCacheBytes, guestTimeoutMs } = settings;
   const host = lasting(
-    await Host.open({
+    await vmm.Host.open({
       ...{ instanceId, runDir, hypervisor, storage, network, layers, assets, log },
       ...{ spareVms, snapshotCacheBytes, guestTimeoutMs },
       admission: { memoryOvercommit, cpuOvercommit, queueLength, fullWaitMs: settings.queueWaitMs },
@@ -108,13 +93,8 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
   const shared = { db, host, templates, nodeId, log };
   const { cluster, uploads, startUploading } = share(shared, store, sharing, settings);
   const buildSettings = await buildSettingsOf(settings);
-  const builds = await Builds.open({
-    ...shared,
-    dir: `${path}/builds`,
-    uploads,
-    secret: rootKey,
-    settings: buildSettings,
-  });
+  const building = { dir: `${path}/builds`, uploads, secret: rootKey, settings: buildSettings };
+  const builds = await Builds.open({ ...shared, ...building });
   const sandboxes = new Sandboxes({ ...shared, builds, peers: cluster });
   sandboxes.events.on("change", ({ type }, { id: sandboxId, endReason: reason, endDetail: detail }) => {
     if (type === "ended") {

@@ -27,10 +27,8 @@ export function sessionFor(connection: Connection): Session {
       throw new CliError(`${apiUrl} answered ${response.status} with a page that is not Brood's`, "Check the URL.");
     }
     if (response.status !== 401) return response;
-    throw new CliError(
-      `${apiUrl} does not accept the key in ${source}`,
-      "`sudo brood env` on the server prints a valid one.",
-    );
+    const remedy = "`sudo brood env` on the server prints a valid one.";
+    throw new CliError(`${apiUrl} does not accept the key in ${source}`, remedy);
   };
   return { connection, api: createBroodClient({ url: apiUrl, apiKey, fetch: explainingFetch }) };
 }

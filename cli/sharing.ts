@@ -24,20 +24,16 @@ export function planSharing(settings: Settings, port: number): SharingPlan {
   const { s3AccessKeyId: accessKeyId, s3SecretAccessKey: secretAccessKey } = settings;
   const isCluster = s3Bucket !== undefined && settings.databaseUrl !== undefined;
   if (!isCluster && (settings.nodeUrl || settings.drainOnStop)) {
-    throw new CliError(
-      "BROOD_NODE_URL and BROOD_DRAIN_ON_STOP are for a cluster",
-      "Set DATABASE_URL and BROOD_S3_BUCKET.",
-    );
+    const remedy = "Set DATABASE_URL and BROOD_S3_BUCKET.";
+    throw new CliError("BROOD_NODE_URL and BROOD_DRAIN_ON_STOP are for a cluster", remedy);
   }
   if (s3Bucket === undefined) {
     if (endpoint || accessKeyId) throw new CliError("The object store has no bucket", "Set BROOD_S3_BUCKET.");
     return {};
   }
   if (!accessKeyId || !secretAccessKey) {
-    throw new CliError(
-      "The object store has no credentials",
-      "Set BROOD_S3_ACCESS_KEY_ID and BROOD_S3_SECRET_ACCESS_KEY.",
-    );
+    const remedy = "Set BROOD_S3_ACCESS_KEY_ID and BROOD_S3_SECRET_ACCESS_KEY.";
+    throw new CliError("The object store has no credentials", remedy);
   }
   const [bucket, ...folders] = s3Bucket.split("/").filter(Boolean);
   const prefix = folders.map((folder) => `${folder}/`).join("");

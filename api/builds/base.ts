@@ -1,14 +1,6 @@
 /** What a build's first step starts from. */
 import { posix } from "node:path";
-import {
-  diskOfImage,
-  type GuestDefaults,
-  layersOf,
-  type Manifest,
-  NO_EGRESS,
-  parseManifest,
-  type RootDisk,
-} from "../../vmm/index.ts";
+import * as vmm from "../../vmm/index.ts";
 import type { Startup } from "../db/schema/index.ts";
 import type { TaggedBuild } from "../templates/catalogue.ts";
 import { BUILT_IN_TEAM } from "../templates/names.ts";
@@ -19,8 +11,8 @@ import { type BuildJob, type Job, openWorkspace } from "./job.ts";
 import { findBuild } from "./records.ts";
 
 export interface Base {
-  disk: RootDisk;
-  defaults: GuestDefaults;
+  disk: vmm.RootDisk;
+  defaults: vmm.GuestDefaults;
   startup?: Startup;
 }
 
@@ -34,18 +26,16 @@ export async function baseOfImage(
   using image = await source.open(signal);
   await using workspace = await openWorkspace({ parts, hold, signal }, (message) => log.write(message));
   const cache = chainCache(parts, parts.conversions, source.cacheOwner, hold);
-  const { stack, sizeBytes } = await diskOfImage(image, wanted.diskBytes, cache, workspace);
+  const { stack, sizeBytes } = await vmm.diskOfImage(image, wanted.diskBytes, cache, workspace);
   const { env, workdir, user = wanted.user } = image.settings;
-  return {
-    disk: { layers: stack, sizeBytes, baseDepth: stack.length },
-    defaults: { env, user, workdir: workdir && posix.resolve("/", workdir) },
-  };
+  const disk = { layers: stack, sizeBytes, baseDepth: stack.length };
+  return { disk, defaults: { env, user, workdir: workdir && posix.resolve("/", workdir) } };
 }
 
 export async function baseOfTemplate(job: BuildJob, parent: TaggedBuild): Promise<Base> {
   job.log.begin("base", `FROM TEMPLATE ${parent.template.name ?? parent.template.id}`);
-  const manifest = parseManifest(parent.manifest);
-  job.hold.add(layersOf(manifest));
+  const manifest = vmm.parseManifest(parent.manifest);
+  job.hold.add(vmm.layersOf(manifest));
   const base = { disk: manifest.disk, defaults: manifest.defaults, startup: await startupOf(job, parent) };
   if (job.parts.host.machines.whyCannotRestore(manifest)) {
     job.log.write("Its memory cannot be restored here, so writes that had not reached its disk are left out", "warn");
@@ -57,11 +47,11 @@ export async function baseOfTemplate(job: BuildJob, parent: TaggedBuild): Promis
 }
 
 /** A snapshot of the disk alone. Some of a guest's files may be only in its memory, so it is woken to write them out. */
-export async function flushDisk(job: Job, manifest: Manifest): Promise<Manifest> {
+export async function flushDisk(job: Job, manifest: vmm.Manifest): Promise<vmm.Manifest> {
   if (!manifest.memory) return manifest;
-  await using machine = await startBuildMachine(job, manifest, NO_EGRESS);
+  await using machine = await startBuildMachine(job, manifest, vmm.NO_EGRESS);
   using capture = await machine.capture({ memory: false, stayFrozen: true });
-  job.hold.add(layersOf(capture.manifest));
+  job.hold.add(vmm.layersOf(capture.manifest));
   return capture.manifest;
 }
 

@@ -1,17 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import {
-  type EgressPolicy,
-  type Machine,
-  type Manifest,
-  MANIFEST_VERSION,
-  OPEN_EGRESS,
-  type RootDisk,
-  type Shape,
-  writeInGuest,
-} from "../../vmm/index.ts";
+import * as vmm from "../../vmm/index.ts";
 import { VmmError } from "../../vmm/sys/errors.ts";
 import { randomSecret } from "../../vmm/sys/random-id.ts";
-import { ApiError } from "../errors.ts";
+import { invalid } from "../errors.ts";
 import { runToSuccess } from "../templates/capture.ts";
 import { cacheKey } from "./cache.ts";
 import { UPLOAD_PATH } from "./guest-scripts.ts";
@@ -23,11 +14,11 @@ const BUSY_RETRY_MS = 1000;
 
 /** A disk under construction. Its VM is booted only when a step is not in the cache. */
 export class BuildVm implements AsyncDisposable {
-  #machine?: Machine;
+  #machine?: vmm.Machine;
   /** Whether the VM has done the user's work, which leaves processes and cached files in its memory. */
   #isUsed = false;
 
-  constructor(private readonly job: BuildJob, readonly shape: Shape, public disk: RootDisk) {}
+  constructor(private readonly job: BuildJob, readonly shape: vmm.Shape, public disk: vmm.RootDisk) {}
 
   /** A key names the very layers under the step, so a step that is run again invalidates all those after it. */
   async apply(action: Action, force: boolean): Promise<void> {
@@ -51,10 +42,10 @@ export class BuildVm implements AsyncDisposable {
     await runToSuccess(await this.machine(), { ...action, user, signal: this.job.signal }, this.job.log);
   }
 
-  async machine(): Promise<Machine> {
+  async machine(): Promise<vmm.Machine> {
     const { shape, disk } = this;
-    const manifest = { version: MANIFEST_VERSION, shape, disk, defaults: { user: "root", env: {} } } as const;
-    return this.#machine ??= await startBuildMachine(this.job, manifest, OPEN_EGRESS);
+    const manifest = { version: vmm.MANIFEST_VERSION, shape, disk, defaults: { user: "root", env: {} } } as const;
+    return this.#machine ??= await startBuildMachine(this.job, manifest, vmm.OPEN_EGRESS);
   }
 
   /** A template's memory is in every sandbox, so it comes from a boot that has seen none of the steps. */
@@ -72,14 +63,18 @@ export class BuildVm implements AsyncDisposable {
     const { parts: { uploads }, teamId, signal } = this.job;
     const key = uploadKey(teamId, filesHash);
     if (!await uploads.has(key)) {
-      throw new ApiError("invalid", `The files of this step, ${filesHash}, were not uploaded`);
+      throw invalid(`The files of this step, ${filesHash}, were not uploaded`);
     }
-    await writeInGuest(await this.machine(), UPLOAD_PATH, uploads.read(key), signal);
+    await vmm.writeInGuest(await this.machine(), UPLOAD_PATH, uploads.read(key), signal);
   }
 }
 
 /** A VM that is no sandbox: nobody else can reach it, and a server that finds it after a crash ends it. */
-export async function startBuildMachine(job: Job, manifest: Manifest, egress: EgressPolicy): Promise<Machine> {
+export async function startBuildMachine(
+  job: Job,
+  manifest: vmm.Manifest,
+  egress: vmm.EgressPolicy,
+): Promise<vmm.Machine> {
   const { parts, templateId, teamId, signal } = job;
   const identity = { ...manifest.defaults, sandboxId: "", templateId, accessToken: randomSecret() };
   while (true) {

@@ -1,13 +1,5 @@
 import { and, desc, eq, inArray, isNotNull, lt, lte, notExists, or, sql } from "drizzle-orm";
-import {
-  type ChainCache,
-  type Host,
-  imageManifest,
-  type LayerHold,
-  layersOf,
-  type Manifest,
-  parseManifest,
-} from "../../vmm/index.ts";
+import * as vmm from "../../vmm/index.ts";
 import { digestOf } from "../../vmm/sys/bytes.ts";
 import type { KeyedLock } from "../../vmm/sys/keyed-lock.ts";
 import type { Database } from "../db/database.ts";
@@ -19,10 +11,10 @@ export const EVERY_TEAM = "";
 
 export interface Cached {
   snapshotId: string;
-  manifest: Manifest;
+  manifest: vmm.Manifest;
 }
 
-type CacheParts = { db: Database; host: Host; nodeId: string };
+type CacheParts = { db: Database; host: vmm.Host; nodeId: string };
 
 export function cacheKey(...ingredients: unknown[]): string {
   return digestOf(JSON.stringify(ingredients));
@@ -33,7 +25,7 @@ export class BuildCache {
   constructor(
     private readonly parts: CacheParts,
     private readonly owner: { teamId: string; templateId: string | null },
-    private readonly hold: LayerHold,
+    private readonly hold: vmm.LayerHold,
   ) {}
 
   /** What it returns is held. */
@@ -48,18 +40,18 @@ export class BuildCache {
         or(eq(snapshots.nodeId, nodeId), isNotNull(snapshots.uploadedAt)),
       )).orderBy(desc(buildCache.teamId));
     if (!found) return undefined;
-    const manifest = parseManifest(found.manifest);
-    this.hold.add(layersOf(manifest));
+    const manifest = vmm.parseManifest(found.manifest);
+    this.hold.add(vmm.layersOf(manifest));
     // If the entry is still there now that its layers are held, then so are they.
     const touched = await db.update(buildCache).set({ usedAt: new Date() })
       .where(and(eq(buildCache.key, key), eq(buildCache.snapshotId, found.snapshotId))).returning();
     return touched.length > 0 ? { snapshotId: found.snapshotId, manifest } : undefined;
   }
 
-  async keep(key: string, manifest: Manifest): Promise<Cached> {
+  async keep(key: string, manifest: vmm.Manifest): Promise<Cached> {
     const { db, host, nodeId } = this.parts;
-    this.hold.add(layersOf(manifest));
-    await host.layers.sync(layersOf(manifest));
+    this.hold.add(vmm.layersOf(manifest));
+    await host.layers.sync(vmm.layersOf(manifest));
     return await db.transaction(async (tx) => {
       const entry = { ...this.owner, snapshotId: await insertSnapshot(tx, nodeId, manifest), usedAt: new Date() };
       await tx.insert(buildCache).values({ ...entry, key })
@@ -70,10 +62,15 @@ export class BuildCache {
 }
 
 /** Of an entry for a chain of image layers, only the list of layers means anything. */
-export function chainCache(parts: CacheParts, conversions: KeyedLock, teamId: string, hold: LayerHold): ChainCache {
+export function chainCache(
+  parts: CacheParts,
+  conversions: KeyedLock,
+  teamId: string,
+  hold: vmm.LayerHold,
+): vmm.ChainCache {
   const cache = new BuildCache(parts, { teamId, templateId: null }, hold);
-  const manifestOf = (layers: readonly string[]): Manifest =>
-    imageManifest({ vcpus: 0, memoryMiB: 0 }, { layers, sizeBytes: 0 }, { user: "root", env: {} });
+  const manifestOf = (layers: readonly string[]): vmm.Manifest =>
+    vmm.imageManifest({ vcpus: 0, memoryMiB: 0 }, { layers, sizeBytes: 0 }, { user: "root", env: {} });
   return {
     has: async (key) => await cache.find(key) !== undefined,
     ensure: (key, make) =>

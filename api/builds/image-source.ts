@@ -1,14 +1,4 @@
-import {
-  type Credentials,
-  formatReference,
-  type Image,
-  isLocalImage,
-  openLocalImage,
-  openRegistryImage,
-  parseReference,
-  pullAddress,
-  type RegistryPolicy,
-} from "../../vmm/index.ts";
+import * as vmm from "../../vmm/index.ts";
 import { ApiError } from "../errors.ts";
 import type { Caller } from "../teams/teams.ts";
 import { EVERY_TEAM } from "./cache.ts";
@@ -24,36 +14,35 @@ export interface ImageSource {
   name: string;
   /** Whose cache its layers go to. */
   cacheOwner: string;
-  open(signal: AbortSignal): Promise<Image>;
+  open(signal: AbortSignal): Promise<vmm.Image>;
 }
 
 /** Refuses at once whatever can be refused without asking a registry. */
 export function imageSource(
-  policy: RegistryPolicy,
+  policy: vmm.RegistryPolicy,
   caller: Caller,
   text: string,
   login?: RegistryLogin,
 ): ImageSource {
-  if (isLocalImage(text)) {
+  if (vmm.isLocalImage(text)) {
     if (!caller.admin) {
       throw new ApiError("forbidden", "Reading an image from the server's own disk needs an admin key");
     }
-    return { name: text, cacheOwner: caller.teamId, open: () => openLocalImage(text) };
+    return { name: text, cacheOwner: caller.teamId, open: () => vmm.openLocalImage(text) };
   }
-  const reference = parseReference(text);
-  const address = pullAddress(policy, reference, login && credentialsOf(login));
+  const reference = vmm.parseReference(text);
+  const address = vmm.pullAddress(policy, reference, login && credentialsOf(login));
   return {
-    name: formatReference(reference),
+    name: vmm.formatReference(reference),
     cacheOwner: login ? caller.teamId : EVERY_TEAM,
-    open: (signal) => openRegistryImage(address, reference.version, { signal }),
+    open: (signal) => vmm.openRegistryImage(address, reference.version, { signal }),
   };
 }
 
-function credentialsOf(login: RegistryLogin): Credentials {
+function credentialsOf(login: RegistryLogin): vmm.Credentials {
   if (login.type === "registry") return { username: login.username, password: login.password };
   if (login.type === "gcp") return { username: "_json_key", password: login.serviceAccountJson };
   const advice = "Give the username \"AWS\" and the password from `aws ecr get-login-password`.";
-  throw new ApiError("invalid", `Brood does not support fromImageRegistry of type aws. ${advice}`, {
-    errorCode: "unsupported",
-  });
+  const message = `Brood does not support fromImageRegistry of type aws. ${advice}`;
+  throw new ApiError("invalid", message, { errorCode: "unsupported" });
 }

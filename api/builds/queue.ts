@@ -50,11 +50,8 @@ export class BuildQueue implements AsyncDisposable {
     const ended = untraced(async () => {
       await turn.promise;
       const { timeoutMs } = this.settings;
-      const tooLong = new ApiError(
-        "timed_out",
-        `It took longer than the limit of ${timeoutMs / 1000} s (BROOD_BUILD_TIMEOUT)`,
-      );
-      const timer = setTimeout(() => controller.abort(tooLong), timeoutMs);
+      const tooLong = `It took longer than the limit of ${timeoutMs / 1000} s (BROOD_BUILD_TIMEOUT)`;
+      const timer = setTimeout(() => controller.abort(new ApiError("timed_out", tooLong)), timeoutMs);
       try {
         return await work(controller.signal);
       } finally {

@@ -2,7 +2,7 @@
 import { DEFAULT_DISK_BYTES, type Shape } from "../../vmm/index.ts";
 import type { Database } from "../db/database.ts";
 import type { TemplateRow } from "../db/schema/index.ts";
-import { ApiError } from "../errors.ts";
+import { invalid } from "../errors.ts";
 import type { Caller } from "../teams/teams.ts";
 import { ensureTemplate } from "../templates/catalogue.ts";
 import { checkTag, DEFAULT_TAG, parseNewRef } from "../templates/names.ts";
@@ -87,13 +87,11 @@ async function chooseBase(
     const parent = await parts.templates.resolve(caller.teamId, fromTemplate);
     return { base: (job) => baseOfTemplate(job, parent) };
   }
-  if (fromTemplate || !fromImage) throw new ApiError("invalid", "Give either fromImage or fromTemplate");
+  if (fromTemplate || !fromImage) throw invalid("Give either fromImage or fromTemplate");
   const source = imageSource(parts.registries, caller, fromImage, fromImageRegistry);
   // Disks grow in large steps, since only those of one size share layers. Half a step is left for the content.
   const extraSteps = Math.ceil(minFreeDiskMb * 2 ** 20 / DEFAULT_DISK_BYTES - 0.5);
   const diskBytes = extraSteps > 0 ? (1 + extraSteps) * DEFAULT_DISK_BYTES : undefined;
-  return {
-    base: (job) => baseOfImage(job, source, { user: "user", diskBytes }),
-    provision: { command: addDefaultUser() },
-  };
+  const provision = { command: addDefaultUser() };
+  return { base: (job) => baseOfImage(job, source, { user: "user", diskBytes }), provision };
 }

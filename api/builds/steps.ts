@@ -1,7 +1,7 @@
 /** What each kind of step means. */
 import { posix } from "node:path";
 import type { GuestDefaults } from "../../vmm/index.ts";
-import { ApiError } from "../errors.ts";
+import { invalid } from "../errors.ts";
 import { addUser, copyUpload, makeWorkdir } from "./guest-scripts.ts";
 import { expandVariables } from "./variables.ts";
 
@@ -61,7 +61,7 @@ const KINDS = {
       const added = names.map((name, at) => [name, expandVariables(args[2 * at + 1], now)]);
       const env = { ...now.env, ...Object.fromEntries(added) };
       if (JSON.stringify(env).length <= MAX_ENV_BYTES) return { defaults: { env } };
-      throw new ApiError("invalid", `A template's variables may take ${MAX_ENV_BYTES} bytes in all`);
+      throw invalid(`A template's variables may take ${MAX_ENV_BYTES} bytes in all`);
     },
   },
   WORKDIR: {
@@ -69,10 +69,8 @@ const KINDS = {
     accepts: ({ args }: Step): boolean => args.length === 1 && !!args[0],
     effect({ args: [path] }: Step, now: GuestDefaults): Effect {
       const workdir = posix.resolve("/", now.workdir ?? "", expandVariables(path, now));
-      return {
-        defaults: { workdir },
-        action: workdir === "/" ? undefined : { command: makeWorkdir(workdir, now.user) },
-      };
+      const action = workdir === "/" ? undefined : { command: makeWorkdir(workdir, now.user) };
+      return { defaults: { workdir }, action };
     },
   },
   USER: {
@@ -82,7 +80,7 @@ const KINDS = {
       const user = expandVariables(args[0], now);
       const parts = user.split(":");
       if (parts.length > 2 || !parts.every((part) => NAME_OR_ID.test(part))) {
-        throw new ApiError("invalid", `${JSON.stringify(user.slice(0, 100))} is not of the form user or user:group`);
+        throw invalid(`${JSON.stringify(user.slice(0, 100))} is not of the form user or user:group`);
       }
       const needsNoRow = /^(root|\d+)$/.test(parts[0]);
       return { defaults: { user }, action: needsNoRow ? undefined : { command: addUser(parts[0]) } };
@@ -95,13 +93,10 @@ export function parseSteps(steps: readonly StepRequest[]): Step[] {
   return steps.map(({ type, args = [], filesHash, force }, at) => {
     const step = { type: type.toUpperCase() as Step["type"], args, filesHash, force: !!force };
     if (!Object.hasOwn(KINDS, step.type)) {
-      throw new ApiError(
-        "invalid",
-        `Step ${at + 1} has the type ${JSON.stringify(type)}: use ${Object.keys(KINDS).join(", ")}`,
-      );
+      throw invalid(`Step ${at + 1} has the type ${JSON.stringify(type)}: use ${Object.keys(KINDS).join(", ")}`);
     }
     const { accepts, usage } = KINDS[step.type];
-    if (!accepts(step)) throw new ApiError("invalid", `Step ${at + 1} is malformed: ${step.type} takes ${usage}`);
+    if (!accepts(step)) throw invalid(`Step ${at + 1} is malformed: ${step.type} takes ${usage}`);
     return step;
   });
 }

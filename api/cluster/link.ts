@@ -56,10 +56,8 @@ export class Link {
     const secret = headers[SECRET_HEADER];
     if (secret === undefined) return 0;
     if (!isSameSecret(secret, this.membership.self.linkSecret)) {
-      throw new ApiError(
-        "unauthenticated",
-        "The link's secret is not this node's. Does each node have its own BROOD_NODE_URL?",
-      );
+      const message = "The link's secret is not this node's. Does each node have its own BROOD_NODE_URL?";
+      throw new ApiError("unauthenticated", message);
     }
     return Number(headers[HOPS_HEADER]) || 1;
   }

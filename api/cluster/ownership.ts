@@ -43,10 +43,8 @@ export async function responsiblePeer(
     if (owner && found.isOwnerLive) return owner;
     if (!snapshot) throw nodeLost(row, "It ends with a host fault unless that node is soon back.");
     if (!snapshot.uploadedAt && purpose !== "kill") {
-      throw nodeLost(
-        row,
-        "It is paused there, but had not reached the object store: it resumes when that node is back.",
-      );
+      const outlook = "It is paused there, but had not reached the object store: it resumes when that node is back.";
+      throw nodeLost(row, outlook);
     }
     await takeFromLostNode(node, row);
   }

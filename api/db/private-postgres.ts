@@ -79,11 +79,8 @@ async function programsFor(dir: string): Promise<string> {
   const stored = (await ifExists(Deno.readTextFile(`${dir}/PG_VERSION`)))?.trim();
   const version = stored ?? installed.toSorted((a, b) => Number(b) - Number(a)).at(0);
   if (version && installed.includes(version)) return `${INSTALL_ROOT}/${version}/bin`;
-  throw new Error(
-    stored
-      ? `The database in ${dir} needs PostgreSQL ${stored}. Install the package postgresql-${stored}.`
-      : "PostgreSQL is not installed. Run npm run setup, or set DATABASE_URL.",
-  );
+  if (!stored) throw new Error("PostgreSQL is not installed. Run npm run setup, or set DATABASE_URL.");
+  throw new Error(`The database in ${dir} needs PostgreSQL ${stored}. Install the package postgresql-${stored}.`);
 }
 
 async function isRunning(dir: string): Promise<boolean> {

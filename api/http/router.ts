@@ -1,6 +1,6 @@
 import { OpenAPIHono } from "@hono/zod-openapi";
 import type { Context } from "hono";
-import { ApiError } from "../errors.ts";
+import { invalid } from "../errors.ts";
 import type { Page } from "../paging.ts";
 import type { SandboxKey } from "../sandboxes/sandboxes.ts";
 import type { Caller } from "../teams/teams.ts";
@@ -21,7 +21,7 @@ export function newRouter(): Router {
       const issues = result.error.issues.slice(0, MAX_ISSUES_SHOWN).map(({ path, message }) =>
         `${path.length > 0 ? `${path.join(".")}: ` : ""}${message}`.slice(0, 300)
       );
-      throw new ApiError("invalid", `Invalid request. ${issues.join("; ")}`);
+      throw invalid(`Invalid request. ${issues.join("; ")}`);
     },
   });
 }

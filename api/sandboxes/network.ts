@@ -1,6 +1,6 @@
 import { checkEgressPolicy, type EgressPolicy } from "../../vmm/index.ts";
 import type { SandboxNetwork } from "../db/schema/index.ts";
-import { ApiError, refuseUnsupported } from "../errors.ts";
+import { invalid, refuseUnsupported } from "../errors.ts";
 
 const HOST_MASK = /^([A-Za-z0-9._-]|\$\{PORT\}){1,253}(:(\d{1,5}|\$\{PORT\}))?$/;
 
@@ -20,10 +20,7 @@ export function parseNetwork(config: NetworkRequest = {}, allowInternetAccess?: 
   const { egressProxy, rules, dnsServers, allowPublicTraffic, ...rest } = config;
   refuseUnsupported({ "network.egressProxy": egressProxy, "network.rules": rules, "network.dnsServers": dnsServers });
   if (rest.maskRequestHost !== undefined && !HOST_MASK.test(rest.maskRequestHost)) {
-    throw new ApiError(
-      "invalid",
-      "network.maskRequestHost must be a host name with an optional port, where ${PORT} may stand",
-    );
+    throw invalid("network.maskRequestHost must be a host name with an optional port, where ${PORT} may stand");
   }
   const network = { ...rest, allowInternetAccess, allowPublicTraffic: allowPublicTraffic ?? undefined };
   checkEgressPolicy(egressOf(network));

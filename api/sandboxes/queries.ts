@@ -1,7 +1,7 @@
 import { and, asc, count, desc, eq, gte, inArray, isNotNull, max, ne, or, type SQL, sql } from "drizzle-orm";
 import type { Database } from "../db/database.ts";
 import { sandboxes, type SandboxRow, snapshots } from "../db/schema/index.ts";
-import { ApiError } from "../errors.ts";
+import { invalid } from "../errors.ts";
 import { type Page, Pager, type PageRequest } from "../paging.ts";
 import { parseRef } from "../templates/names.ts";
 
@@ -89,5 +89,5 @@ function parseMetadataFilter(text: string): Record<string, string> {
     const pairs = [...new URLSearchParams(text)].map((pair) => pair.map(decodeURIComponent));
     if (!pairs.flat().some((part) => part.includes("\0"))) return Object.fromEntries(pairs);
   } catch { /* Refused below. */ }
-  throw new ApiError("invalid", "The metadata filter must be key=value pairs joined by &, each side percent-encoded");
+  throw invalid("The metadata filter must be key=value pairs joined by &, each side percent-encoded");
 }

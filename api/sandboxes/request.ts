@@ -1,7 +1,7 @@
 /** What a client asks of a new sandbox. */
 import { sha256 } from "../../vmm/sys/bytes.ts";
 import type { ImageRequest } from "../builds/image-templates.ts";
-import { ApiError, refuseUnsupported } from "../errors.ts";
+import { invalid, refuseUnsupported } from "../errors.ts";
 import type { Caller } from "../teams/teams.ts";
 import { type NetworkRequest, parseNetwork } from "./network.ts";
 import type { Plan } from "./peers.ts";
@@ -41,7 +41,7 @@ export function parseOptions(
   const onTimeout = !autoPause ? "kill" : autoPauseMemory === false ? "pause-disk" : "pause";
   const autoResume = body.autoResume?.enabled ?? false;
   if (autoResume && onTimeout === "pause-disk") {
-    throw new ApiError("invalid", "autoResume needs the sandbox's memory, so autoPauseMemory cannot be false");
+    throw invalid("autoResume needs the sandbox's memory, so autoPauseMemory cannot be false");
   }
   const network = parseNetwork(body.network, body.allow_internet_access);
   return { metadata, network, onTimeout, autoResume, timeoutSeconds: body.timeout };
@@ -49,7 +49,7 @@ export function parseOptions(
 
 function checkSize(field: string, value: unknown, maxBytes: number): void {
   if (new TextEncoder().encode(JSON.stringify(value)).length <= maxBytes) return;
-  throw new ApiError("invalid", `${field} is larger than the limit of ${maxBytes / 1024} KiB, as JSON`);
+  throw invalid(`${field} is larger than the limit of ${maxBytes / 1024} KiB, as JSON`);
 }
 
 /** Tells a repeat from another request with the same idempotency key. */

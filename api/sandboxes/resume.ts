@@ -35,13 +35,8 @@ export async function runFrom(
 ): Promise<SandboxRow> {
   const { rows, running, host, peers, nodeId } = context;
   if (peers.isShared && row.nodeId !== nodeId) throw tryAgain("The sandbox has just moved to another node");
-  const machine = await host.start({
-    manifest,
-    identity: identityOf(row, manifest.defaults),
-    egress: egressOf(row.network),
-    tenant: row.teamId,
-    replacing: replaced !== undefined,
-  });
+  const guest = { manifest, identity: identityOf(row, manifest.defaults), egress: egressOf(row.network) };
+  const machine = await host.start({ ...guest, tenant: row.teamId, replacing: replaced !== undefined });
   const runsHere = { state: "running", machineId: machine.id, nodeId, pauseMode: null } as const;
   const updated = await rows.commit(row, { ...changes(), ...runsHere }, event).catch(async (error) => {
     // The commit may have gone through, and then this VM is the sandbox. Reconciling will thaw it or end it.

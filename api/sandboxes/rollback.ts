@@ -1,5 +1,5 @@
 import { parseManifest } from "../../vmm/index.ts";
-import { ApiError, notFound } from "../errors.ts";
+import { invalid, notFound } from "../errors.ts";
 import type { Templates } from "../templates/templates.ts";
 import type { Context, Live } from "./context.ts";
 import { runFrom } from "./resume.ts";
@@ -11,7 +11,7 @@ export async function rollBackSandbox(context: Context, templates: Templates, li
   const found = await templates.findTagged(row.teamId, name);
   if (!found) throw notFound("The snapshot", name);
   if (found.build.sourceSandboxId !== row.id) {
-    throw new ApiError("invalid", `${JSON.stringify(name)} is not one of this sandbox's own snapshots`);
+    throw invalid(`${JSON.stringify(name)} is not one of this sandbox's own snapshots`);
   }
   const { snapshotId } = found;
   await context.peers.prepareToStart(snapshotId);

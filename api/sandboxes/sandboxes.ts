@@ -67,13 +67,8 @@ export class Sandboxes implements SandboxLocator {
   constructor(private readonly parts: SandboxesParts) {
     const { db, host, peers, nodeId } = parts;
     this.queries = new SandboxQueries(db, nodeId);
-    this.#context = {
-      rows: new SandboxRows(db, nodeId, this.events),
-      running: new RoutingTable(),
-      host,
-      peers,
-      nodeId,
-    };
+    const rows = new SandboxRows(db, nodeId, this.events);
+    this.#context = { rows, running: new RoutingTable(), host, peers, nodeId };
   }
 
   get running(): Pick<RoutingTable, "ids" | "size" | "machineOf"> {
@@ -153,10 +148,8 @@ export class Sandboxes implements SandboxLocator {
 
   /** The parent is free again as soon as it is captured. */
   async fork(key: SandboxKey, count: number, timeoutSeconds: number): Promise<PromiseSettledResult<SandboxRow>[]> {
-    const [parent, captured] = await this.#transition(
-      key,
-      async (live) => [live.row, await captureOf(this.#context, live, true)] as const,
-    );
+    const captureParent = async (live: Live) => [live.row, await captureOf(this.#context, live, true)] as const;
+    const [parent, captured] = await this.#transition(key, captureParent);
     using capture = captured;
     return await launchChildren(this.#context, parent, capture.manifest, { count, timeoutSeconds });
   }
@@ -340,10 +333,8 @@ function requireOwn(row: SandboxRow | undefined, teamId: string, id: string): Sa
 
 function requireAlive(row: SandboxRow): SandboxRow {
   if (row.state !== "ended") return row;
-  throw new ApiError(
-    "not_found",
-    `The sandbox ${JSON.stringify(row.id)} was not found: it has ended (${row.endReason})`,
-  );
+  const message = `The sandbox ${JSON.stringify(row.id)} was not found: it has ended (${row.endReason})`;
+  throw new ApiError("not_found", message);
 }
 
 function isSleeping(row: SandboxRow): boolean {

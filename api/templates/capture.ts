@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Capture, type GuestCommand, type Machine, runInGuest } from "../../vmm/index.ts";
 import { messageOf } from "../../vmm/sys/errors.ts";
 import type { Startup } from "../db/schema/index.ts";
-import { ApiError } from "../errors.ts";
+import { invalid } from "../errors.ts";
 import { withStandIns } from "./ready-checks.ts";
 
 const READY_TIMEOUT_MS = 600_000;
@@ -29,7 +29,7 @@ export async function runToSuccess(machine: Machine, wanted: GuestCommand, log: 
   );
   signal?.throwIfAborted();
   // The words are E2B's, which clients match.
-  if (failure) throw new ApiError("invalid", `${what}command failed: ${failure}`);
+  if (failure) throw invalid(`${what}command failed: ${failure}`);
 }
 
 export async function startUp(
@@ -40,7 +40,7 @@ export async function startUp(
   const waited = new AbortController();
   const signal = AbortSignal.any([waited.signal, context.signal ?? machine.gone]);
   const tooLong = `The ready command '${readyCommand.slice(0, 500)}' did not succeed in ${READY_TIMEOUT_MS / 1000} s`;
-  const timer = setTimeout(() => waited.abort(new ApiError("invalid", tooLong)), READY_TIMEOUT_MS);
+  const timer = setTimeout(() => waited.abort(invalid(tooLong)), READY_TIMEOUT_MS);
   if (command) log.write(`Starting: ${command}`);
   // The process outlives our interest in its output. If it fails before it is ready, so does the template.
   const watched = command

@@ -1,4 +1,4 @@
-import { ApiError } from "../errors.ts";
+import { invalid } from "../errors.ts";
 
 export const DEFAULT_TAG = "default";
 
@@ -27,13 +27,10 @@ export function parseRef(text: string): TemplateRef {
 export function parseNewRef(text: string, teamId: string): TemplateRef {
   const ref = parseRef(text);
   if (ref.team !== undefined && ref.team !== teamId) {
-    throw new ApiError("invalid", `${JSON.stringify(text)} names another team: yours is ${JSON.stringify(teamId)}`);
+    throw invalid(`${JSON.stringify(text)} names another team: yours is ${JSON.stringify(teamId)}`);
   }
   if (!NAME.test(ref.name)) {
-    throw new ApiError(
-      "invalid",
-      `${JSON.stringify(text)} is not a valid name: use 1 to 128 letters, digits, "_" and "-"`,
-    );
+    throw invalid(`${JSON.stringify(text)} is not a valid name: use 1 to 128 letters, digits, "_" and "-"`);
   }
   if (ref.tag !== undefined) checkTag(ref.tag);
   return ref;
@@ -41,10 +38,7 @@ export function parseNewRef(text: string, teamId: string): TemplateRef {
 
 export function checkTag(tag: string): string {
   if (TAG.test(tag)) return tag;
-  throw new ApiError(
-    "invalid",
-    `${JSON.stringify(tag)} is not a valid tag: use 1 to 128 letters, digits, ".", "_" and "-"`,
-  );
+  throw invalid(`${JSON.stringify(tag)} is not a valid tag: use 1 to 128 letters, digits, ".", "_" and "-"`);
 }
 
 /** Nodes may differ in hypervisor and release, so each tags its own build of a built-in template. */

@@ -38,12 +38,8 @@ export class Templates {
   async resolve(teamId: string, text: string): Promise<TaggedBuild> {
     const ref = parseRef(text);
     const tag = ref.tag ?? DEFAULT_TAG;
-    const found = await findTaggedBuild(
-      this.db,
-      teamId,
-      ref,
-      tag === DEFAULT_TAG ? [nodeTag(this.nodeId), tag] : [tag],
-    );
+    const tags: [string, string?] = tag === DEFAULT_TAG ? [nodeTag(this.nodeId), tag] : [tag];
+    const found = await findTaggedBuild(this.db, teamId, ref, tags);
     if (found && (found.template.teamId !== BUILT_IN_TEAM || this.builtIns.isCurrent(found))) return found;
 
     const template = found?.template ?? await findTemplate(this.db, teamId, ref);

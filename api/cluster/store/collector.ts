@@ -39,10 +39,8 @@ async function countIdlePass(db: Database): Promise<void> {
   const page = (after: string) =>
     db.select().from(storedLayers).where(gt(storedLayers.id, after)).orderBy(storedLayers.id).limit(PAGE);
   for await (const rows of inPages(page)) {
-    const { idle = [], used = [] } = Object.groupBy(
-      rows,
-      ({ id, state }) => named.has(id) && state !== "deleting" ? "used" : "idle",
-    );
+    const isUsed = ({ id, state }: typeof rows[0]): boolean => named.has(id) && state !== "deleting";
+    const [used, idle] = [rows.filter(isUsed), rows.filter((row) => !isUsed(row))];
     await keepStoredLayers(db, used.filter((row) => row.idlePasses > 0).map((row) => row.id));
     if (idle.length === 0) continue;
     await db.update(storedLayers).set({ idlePasses: sql`${storedLayers.idlePasses} + 1` }).where(

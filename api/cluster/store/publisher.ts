@@ -1,13 +1,6 @@
 import { and, eq, inArray, isNull, ne, notInArray } from "drizzle-orm";
 import type { Logger } from "pino";
-import {
-  type LayerId,
-  layersOf,
-  type LayerStore,
-  type ObjectStore,
-  parseManifest,
-  uploadLayer,
-} from "../../../vmm/index.ts";
+import * as vmm from "../../../vmm/index.ts";
 import { VmmError } from "../../../vmm/sys/errors.ts";
 import type { Database } from "../../db/database.ts";
 import { type SnapshotRow, snapshots, storedLayers } from "../../db/schema/index.ts";
@@ -20,15 +13,15 @@ type Snapshot = Pick<SnapshotRow, "id" | "manifest">;
 
 export interface PublisherParts {
   db: Database;
-  layers: LayerStore;
-  store: ObjectStore;
+  layers: vmm.LayerStore;
+  store: vmm.ObjectStore;
   nodeId: string;
   log: Logger;
 }
 
 /** Copies this node's snapshots to the object store. Each layer is uploaded once, whoever shares it. */
 export class Publisher {
-  readonly #uploads = new Map<LayerId, Promise<unknown>>();
+  readonly #uploads = new Map<vmm.LayerId, Promise<unknown>>();
   /** The snapshots being published in the background. */
   readonly #busy = new Set<string>();
   /** When each last failed. */
@@ -67,7 +60,7 @@ export class Publisher {
   }
 
   /** Afterwards they are in the store, and stay for a whole grace period even if nothing refers to them. */
-  async publishLayers(ids: readonly LayerId[]): Promise<void> {
+  async publishLayers(ids: readonly vmm.LayerId[]): Promise<void> {
     const { db, layers } = this.parts;
     using _hold = layers.hold(ids);
     const known = await db.select().from(storedLayers).where(inArray(storedLayers.id, ids));
@@ -106,7 +99,7 @@ export class Publisher {
   }
 
   async #publish({ id, manifest }: Snapshot): Promise<void> {
-    await this.publishLayers(layersOf(parseManifest(manifest)));
+    await this.publishLayers(vmm.layersOf(vmm.parseManifest(manifest)));
     await this.parts.db.update(snapshots).set({ uploadedAt: new Date() }).where(eq(snapshots.id, id));
   }
 
@@ -127,10 +120,10 @@ export class Publisher {
     await this.uploadWaiting().catch(() => {});
   }
 
-  #upload(id: LayerId): Promise<unknown> {
+  #upload(id: vmm.LayerId): Promise<unknown> {
     const { store, layers } = this.parts;
     const upload = this.#uploads.get(id)
-      ?? uploadLayer(store, layers.dir, id, this.#closed.signal).finally(() => this.#uploads.delete(id));
+      ?? vmm.uploadLayer(store, layers.dir, id, this.#closed.signal).finally(() => this.#uploads.delete(id));
     this.#uploads.set(id, upload);
     return upload;
   }

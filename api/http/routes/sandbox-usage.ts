@@ -21,19 +21,15 @@ export function usageRoutes(sandboxes: Sandboxes): Router {
   router.openapi(routes.listSandboxMetricsRoute, async (c) => {
     const own = await sandboxes.queries.runningAmong(c.var.caller.teamId, c.req.valid("query").sandbox_ids);
     const latest = await Promise.all(own.map(async ({ id }) => [id, (await usageOf(id)).at(-1)] as const));
-    return c.json(
-      { sandboxes: Object.fromEntries(latest.flatMap(([id, metric]) => metric ? [[id, metric]] : [])) },
-      200,
-    );
+    const known = latest.flatMap(([id, metric]) => metric ? [[id, metric]] : []);
+    return c.json({ sandboxes: Object.fromEntries(known) }, 200);
   });
 
   router.openapi(routes.getSandboxMetricsRoute, async (c) => {
     const { start = 0, end = Infinity } = c.req.valid("query");
     const { row: { id } } = await sandboxes.get(sandboxKey(c));
-    return c.json(
-      (await usageOf(id)).filter(({ timestampUnix }) => timestampUnix >= start && timestampUnix <= end),
-      200,
-    );
+    const samples = await usageOf(id);
+    return c.json(samples.filter(({ timestampUnix }) => timestampUnix >= start && timestampUnix <= end), 200);
   });
 
   router.openapi(routes.getSandboxLogsRoute, async (c) => {
@@ -60,10 +56,8 @@ export function usageRoutes(sandboxes: Sandboxes): Router {
   router.openapi(routes.getSandboxTerminationRoute, async (c) => {
     const { id, state, endReason, endDetail, endAt } = await sandboxes.read(sandboxKey(c));
     if (!endReason) throw new ApiError("conflict", `The sandbox has not ended: it is ${state}`);
-    return c.json(
-      { sandboxID: id, reason: endReason, detail: endDetail ?? undefined, endedAt: endAt.toISOString() },
-      200,
-    );
+    const ending = { reason: endReason, detail: endDetail ?? undefined, endedAt: endAt.toISOString() };
+    return c.json({ sandboxID: id, ...ending }, 200);
   });
 
   return router;

@@ -4,27 +4,16 @@ import { ENVD_VERSION } from "../../../vmm/index.ts";
 import type { SandboxRow } from "../../db/schema/index.ts";
 import type { Listed } from "../../sandboxes/queries.ts";
 
-function naming(
-  row: SandboxRow,
-): Pick<Schemas["Sandbox"], "sandboxID" | "templateID" | "alias" | "clientID" | "envdVersion"> {
-  const { id, templateId, alias, nodeId } = row;
-  return {
-    sandboxID: id,
-    templateID: templateId,
-    alias: alias ?? undefined,
-    clientID: nodeId,
-    envdVersion: ENVD_VERSION,
-  };
+type Naming = Pick<Schemas["Sandbox"], "sandboxID" | "templateID" | "alias" | "clientID" | "envdVersion">;
+
+function naming({ id: sandboxID, templateId: templateID, alias, nodeId }: SandboxRow): Naming {
+  return { sandboxID, templateID, alias: alias ?? undefined, clientID: nodeId, envdVersion: ENVD_VERSION };
 }
 
 /** Without `domain`, an SDK would send this sandbox's traffic and token to E2B's cloud. */
 export function connectionView(row: SandboxRow, domain: string): Schemas["Sandbox"] {
-  return {
-    ...naming(row),
-    domain,
-    envdAccessToken: row.accessToken ?? undefined,
-    trafficAccessToken: row.trafficAccessToken,
-  };
+  const { accessToken, trafficAccessToken } = row;
+  return { ...naming(row), domain, envdAccessToken: accessToken ?? undefined, trafficAccessToken };
 }
 
 export function listedView({ row, uploadedAt }: Listed): Schemas["ListedSandbox"] {

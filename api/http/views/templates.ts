@@ -4,14 +4,9 @@ import { ENVD_VERSION } from "../../../vmm/index.ts";
 import type { BuildRow, TemplateRow } from "../../db/schema/index.ts";
 import type { TemplateSummary } from "../../templates/queries.ts";
 
+const NIL_UUID = "00000000-0000-0000-0000-000000000000";
 /** Stands for the build of a template that has none yet. */
-const NO_BUILD = {
-  id: "00000000-0000-0000-0000-000000000000",
-  status: "waiting",
-  cpuCount: 0,
-  memoryMb: 0,
-  diskSizeMb: 0,
-} as const;
+const NO_BUILD = { id: NIL_UUID, status: "waiting", cpuCount: 0, memoryMb: 0, diskSizeMb: 0 } as const;
 
 export function namesOf({ name }: TemplateRow): string[] {
   return name ? [name] : [];
