@@ -1,13 +1,5 @@
 import { and, asc, eq, gt, inArray, isNotNull, ne, or, type SQL } from "drizzle-orm";
-import {
-  checkStoredData,
-  type Host,
-  type LayerCheck,
-  type LayerId,
-  layersOf,
-  type Manifest,
-  parseManifest,
-} from "../../vmm/index.ts";
+import * as vmm from "../../vmm/index.ts";
 import { messageOf } from "../../vmm/sys/errors.ts";
 import type { Database } from "../db/database.ts";
 import { buildCache, builds, sandboxes, snapshots, templates } from "../db/schema/index.ts";
@@ -16,7 +8,7 @@ const ROWS_PER_QUERY = 200;
 
 export interface CheckerParts {
   db: Database;
-  host: Host;
+  host: vmm.Host;
   cluster: { isFirst: boolean };
   nodeId: string;
 }
@@ -56,26 +48,26 @@ export class DataChecker {
 
   async #check(): Promise<CheckReport> {
     const { host } = this.parts;
-    const checks = new Map<LayerId, LayerCheck>();
+    const checks = new Map<vmm.LayerId, vmm.LayerCheck>();
     const faults = new Map<string, Omit<Fault, "affects"> & { affects: Map<string, Affected> }>();
     const note = (id: string, affected: Affected[], { state, detail = "" } = checks.get(id)!): void => {
       if (state === "sound" || state === "no_checksums" || affected.length === 0) return;
       if (!faults.has(id)) faults.set(id, { id, state, detail, affects: new Map() });
       for (const it of affected) faults.get(id)!.affects.set(`${it.kind} ${it.id}`, it);
     };
-    const isFaulty = (id: LayerId): boolean => checks.get(id)!.detail !== undefined;
+    const isFaulty = (id: vmm.LayerId): boolean => checks.get(id)!.detail !== undefined;
 
     // Users are looked up after the reading, so that what was deleted meanwhile does not count as missing.
     for await (const { id, manifest: stored } of this.#snapshots()) {
-      let manifest: Manifest;
+      let manifest: vmm.Manifest;
       try {
-        manifest = parseManifest(stored);
+        manifest = vmm.parseManifest(stored);
       } catch (error) {
         note(id, await this.#usersOf(id), { state: "damaged", detail: messageOf(error) });
         continue;
       }
-      await checkStoredData(host, layersOf(manifest), checks, manifest.memory);
-      const faulty = layersOf(manifest).filter(isFaulty);
+      await vmm.checkStoredData(host, vmm.layersOf(manifest), checks, manifest.memory);
+      const faulty = vmm.layersOf(manifest).filter(isFaulty);
       const users = faulty.length > 0 ? await this.#usersOf(id) : [];
       for (const layer of faulty) note(layer, users);
     }
@@ -84,7 +76,7 @@ export class DataChecker {
       if (!machine) continue;
       const needed = [...layers, ...machine.layers];
       using _hold = host.layers.hold(needed);
-      await checkStoredData(host, needed, checks);
+      await vmm.checkStoredData(host, needed, checks);
       const faulty = needed.filter(isFaulty);
       const users = faulty.length > 0 ? await this.#sandboxes(eq(sandboxes.machineId, owner)) : [];
       for (const layer of faulty) note(layer, users);

@@ -166,10 +166,8 @@ export class Sandboxes {
 
   /** The parent is free again as soon as it is captured. */
   async fork(key: SandboxKey, count: number, timeoutSeconds: number): Promise<PromiseSettledResult<SandboxRow>[]> {
-    const [parent, captured] = await this.#transition(
-      key,
-      async (live) => [live.row, await captureOf(this.#context, live, true)] as const,
-    );
+    const captureParent = async (live: Live) => [live.row, await captureOf(this.#context, live, true)] as const;
+    const [parent, captured] = await this.#transition(key, captureParent);
     using capture = captured;
     return await this.#making.run(() =>
       launchChildren(this.#context, parent, capture.manifest, { count, timeoutSeconds })

@@ -1,15 +1,7 @@
 import { and, eq, isNotNull } from "drizzle-orm";
 import type { Logger } from "pino";
 import packageJson from "../../package.json" with { type: "json" };
-import {
-  type BuiltInTemplate,
-  type Host,
-  imageManifest,
-  KERNEL_ARGUMENTS,
-  layersOf,
-  NO_EGRESS,
-  type Shape,
-} from "../../vmm/index.ts";
+import * as vmm from "../../vmm/index.ts";
 import { sha256 } from "../../vmm/sys/bytes.ts";
 import { messageOf } from "../../vmm/sys/errors.ts";
 import { ifExists } from "../../vmm/sys/files.ts";
@@ -39,7 +31,7 @@ export class BuiltIns {
 
   constructor(
     private readonly db: Database,
-    private readonly host: Host,
+    private readonly host: vmm.Host,
     private readonly nodeId: string,
     private readonly log: Logger,
   ) {}
@@ -115,16 +107,16 @@ export class BuiltIns {
     });
   }
 
-  async #build(source: BuiltInTemplate): Promise<void> {
+  async #build(source: vmm.BuiltInTemplate): Promise<void> {
     const { db, host, nodeId } = this;
     const log = this.log.child({ template: source.name });
     log.info("Booting a built-in template to take its snapshot; this is done once");
     const { id: templateId } = await this.#ensureListed(source.name);
     using hold = host.layers.hold();
     await host.layers.import(host.assets.tools, hold);
-    const manifest = imageManifest(this.#shapeOf(source), await host.layers.import(source.disk, hold), DEFAULTS);
+    const manifest = vmm.imageManifest(this.#shapeOf(source), await host.layers.import(source.disk, hold), DEFAULTS);
     const identity = { ...manifest.defaults, sandboxId: "", templateId, accessToken: randomSecret() };
-    await using machine = await host.start({ manifest, identity, egress: NO_EGRESS, tenant: BUILT_IN_TEAM });
+    await using machine = await host.start({ manifest, identity, egress: vmm.NO_EGRESS, tenant: BUILT_IN_TEAM });
 
     const startup = this.startupOf(source.name);
     const write = (text: string): void => log.debug(text);
@@ -144,13 +136,13 @@ export class BuiltIns {
 
   /** What the object store has may have been evicted from the disk. */
   async #hasLayers({ snapshotId, manifest }: TaggedBuild): Promise<boolean> {
-    const found = await Promise.all(layersOf(manifest).map((id) => ifExists(Deno.stat(this.host.layers.path(id)))));
+    const found = await Promise.all(vmm.layersOf(manifest).map((id) => ifExists(Deno.stat(this.host.layers.path(id)))));
     const isUploaded = and(eq(snapshots.id, snapshotId), isNotNull(snapshots.uploadedAt));
     return found.every(Boolean) || await this.db.$count(snapshots, isUploaded) > 0;
   }
 
   /** A vCPU with no core to run on only slows the others, and the emulator runs them all on one. */
-  #shapeOf({ vcpus, memoryMiB }: Shape): Shape {
+  #shapeOf({ vcpus, memoryMiB }: vmm.Shape): vmm.Shape {
     const cores = this.host.origin.hypervisor.accelerator === "tcg" ? 1 : navigator.hardwareConcurrency;
     return { vcpus: Math.min(vcpus, cores), memoryMiB };
   }
@@ -159,16 +151,16 @@ export class BuiltIns {
     return ensureTemplate(this.db, { teamId: BUILT_IN_TEAM, name, kind: "template", public: true });
   }
 
-  #sourceOf(name: string | null): BuiltInTemplate | undefined {
+  #sourceOf(name: string | null): vmm.BuiltInTemplate | undefined {
     return this.host.assets.templates.find((source) => source.name === name);
   }
 
-  #recipeOf({ disk, ...settings }: BuiltInTemplate): string {
+  #recipeOf({ disk, ...settings }: vmm.BuiltInTemplate): string {
     const { assets, tools, origin } = this.host;
     const files = [...disk.layerPaths, assets.kernelPath, assets.initramfsPath].map((path) =>
       path.split("/").slice(-2)
     );
-    const boot = [this.#shapeOf(settings), DEFAULTS, KERNEL_ARGUMENTS, packageJson.version];
+    const boot = [this.#shapeOf(settings), DEFAULTS, vmm.KERNEL_ARGUMENTS, packageJson.version];
     const ingredients = [settings, files, tools, origin.hypervisor, origin.cpu, boot];
     return sha256(JSON.stringify(ingredients));
   }

@@ -3,7 +3,7 @@ import type { Logger } from "pino";
 import { type Host, type Manifest, namesRegistry } from "../../vmm/index.ts";
 import type { Database } from "../db/database.ts";
 import { type SandboxRow, type TemplateRow, templates, templateTags } from "../db/schema/index.ts";
-import { ApiError, notFound } from "../errors.ts";
+import { ApiError, invalid, notFound } from "../errors.ts";
 import { DEFAULT_TEAM } from "../teams/teams.ts";
 import { BuiltIns } from "./built-in.ts";
 import {
@@ -38,12 +38,8 @@ export class Templates {
   async resolve(teamId: string, text: string): Promise<TaggedBuild> {
     const ref = parseRef(text);
     const tag = ref.tag ?? DEFAULT_TAG;
-    const found = await findTaggedBuild(
-      this.db,
-      teamId,
-      ref,
-      tag === DEFAULT_TAG ? [nodeTag(this.nodeId), tag] : [tag],
-    );
+    const tags: [string, string?] = tag === DEFAULT_TAG ? [nodeTag(this.nodeId), tag] : [tag];
+    const found = await findTaggedBuild(this.db, teamId, ref, tags);
     if (found && (found.template.teamId !== BUILT_IN_TEAM || this.builtIns.isCurrent(found))) return found;
 
     const template = found?.template ?? await findTemplate(this.db, teamId, ref);
@@ -106,7 +102,7 @@ export class Templates {
 
   /** Points the tags at the build that `target` names, and returns its id. */
   async tag(teamId: string, target: string, tags: string[]): Promise<string> {
-    if (tags.length === 0) throw new ApiError("invalid", "tags is empty: name at least one");
+    if (tags.length === 0) throw invalid("tags is empty: name at least one");
     tags.forEach(checkTag);
     const { id } = await this.own(teamId, target);
     const found = await this.findTagged(teamId, `${id}:${checkTag(parseRef(target).tag ?? DEFAULT_TAG)}`);
