@@ -1,6 +1,5 @@
 /** The bare hypervisor on the server's own snapshot: flat cached files, and no jail, cgroup, daemon or database. */
 import { once } from "node:events";
-import { connect } from "node:net";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ENVD_PORT } from "../../envd/wire.ts";
@@ -10,6 +9,7 @@ import { machineArguments, MONITOR_SOCKET, QEMU_PROGRAM } from "../../vmm/hyperv
 import { Qmp } from "../../vmm/hypervisor/qemu/qmp.ts";
 import { openFileSource } from "../../vmm/layers/file-source.ts";
 import { StackReader } from "../../vmm/layers/stack-reader.ts";
+import { connectEagerly } from "../../vmm/network/eager-connect.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { release } from "../lab/installed-firecracker.ts";
 
@@ -60,7 +60,8 @@ class BareVm {
 
   /** Calls `onConnected` when the guest's kernel has answered, and resolves when envd has. */
   async health(onConnected) {
-    const socket = connect({ host: this.slot.guestAddress, port: ENVD_PORT, noDelay: true }, onConnected);
+    const socket = await this.#connect(ENVD_PORT);
+    onConnected?.();
     socket.write("GET /health HTTP/1.1\r\nHost: guest\r\n\r\n");
     const [answer] = await once(socket, "data", { signal: AbortSignal.timeout(600_000) });
     socket.destroy();
@@ -68,8 +69,14 @@ class BareVm {
   }
 
   /** All that the guest sends on a new connection. */
-  readAll(port) {
-    return text(connect({ host: this.slot.guestAddress, port, signal: AbortSignal.timeout(600_000) }));
+  async readAll(port) {
+    return text(await this.#connect(port));
+  }
+
+  /** As soon as Brood does, it repeats a SYN that may have been lost, which would cost the floor a second. */
+  #connect(port) {
+    const retryMs = this.floor.manifest.memory.origin.hypervisor.accelerator === "tcg" ? 250 : 10;
+    return connectEagerly(this.slot.guestAddress, port, retryMs, 600_000, this.exited.signal);
   }
 
   async [Symbol.asyncDispose]() {
