@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { newLayerId } from "../../vmm/layers/layer-id.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { killRepeatedly } from "../storage/crashes.ts";
@@ -82,4 +82,38 @@ test("a server sweeps the devices that it left, and no other server's", async ()
   expect(digestOf(await readAt(kept, 0, MiB))).toBe(digestOf(noise(MiB)));
   await neighbour.storage.stop();
   await until(() => expect(devices()).toEqual([]));
+});
+
+test("100 ublk disks work at once", async () => {
+  const { storage, addLayer } = await startStorage({ diskTransport: "ublk" });
+  expect(Number(await Deno.readTextFile("/sys/module/ublk_drv/parameters/ublks_max"))).toBeGreaterThan(1000);
+  const base = await addLayer(MiB, [0, noise(8192)]);
+  const owners = Array.from({ length: 100 }, (_, at) => `vm${at}`);
+  const disks = await Promise.all(owners.map((owner) => storage.openDisk(owner, [base], MiB)));
+  expect(new Set(disks.filter((path) => path.startsWith("/dev/ublkb"))).size).toBe(100);
+  await Promise.all(owners.map(async (owner, at) => {
+    await writeAt(disks[at], 4096, noise(4096, owner));
+    const image = await storage.openImage(owner, await storage.sealDisk(owner, newLayerId()), MiB);
+    const expected = digestOf(Uint8Array.of(...noise(4096), ...noise(4096, owner)));
+    for (const path of [disks[at], image]) expect(digestOf(await readAt(path, 0, 8192))).toBe(expected);
+  }));
+  await Promise.all(owners.map((owner) => storage.release(owner)));
+  // Only the spares stay. The kernel removes devices one at a time.
+  await vi.waitFor(() => expect(devices()).toHaveLength(4), { timeout: 240_000, interval: 1000 });
+  await storage.stop();
+  await until(() => expect(devices()).toEqual([]));
+});
+
+test("a disk that gets no device is served through FUSE", async () => {
+  const { storage, logged } = await startStorage({ diskTransport: "ublk" });
+  // With directories in their places, new devices cannot be opened.
+  const obstacles = Array.from({ length: 16 }, (_, id) => `/dev/ublkc${id}`);
+  for (const path of obstacles) await Deno.mkdir(path);
+  onTestFinished(() => Promise.all(obstacles.map((path) => Deno.remove(path))));
+  const disk = await storage.openDisk("vm", [], MiB);
+  expect((await Deno.stat(disk)).isFile).toBe(true);
+  await writeAt(disk, 0, noise(MiB));
+  const image = await storage.openImage("vm", await storage.sealDisk("vm", newLayerId()), MiB);
+  expect(digestOf(await Deno.readFile(image))).toBe(digestOf(noise(MiB)));
+  expect(logged.map(({ msg }) => msg)).toContainEqual(expect.stringMatching(/served through FUSE/));
 });

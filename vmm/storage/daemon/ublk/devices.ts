@@ -55,19 +55,20 @@ export class UblkDevices {
     if (!isVisible) throw new Error("New devices do not appear in /dev: in a container, mount the host's /dev");
   }
 
-  /** A started device that reads as zeros until it is attached. */
-  take(sizeBytes: number): Promise<number> {
+  /** A started device that reads as zeros until it is attached, if the kernel gives us one. */
+  take(sizeBytes: number): Promise<number | undefined> {
     const spares = this.#spares.get(sizeBytes) ?? [];
     this.#spares.delete(sizeBytes);
     this.#spares.set(sizeBytes, spares);
     if (this.#spares.size > SIZES_WITH_SPARES) this.#removeSpares(this.#spares.keys().next().value!);
     const taken = spares.shift()?.catch(() => this.#create(sizeBytes)) ?? this.#create(sizeBytes);
     while (spares.length < SPARES_PER_SIZE) {
-      const spare = taken.then(() => this.#create(sizeBytes));
+      // At once, so that a burst of starts waits for one creation and not for a chain of them.
+      const spare = this.#create(sizeBytes);
       spare.catch(() => {}); // Whoever takes it tries again.
       spares.push(spare);
     }
-    return taken;
+    return taken.catch((error) => void this.warn(`A disk is served through FUSE: ${messageOf(error)}`));
   }
 
   attach(id: number, disk: BufferedDevice, onLostWrite: () => void): void {
