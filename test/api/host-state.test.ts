@@ -1,7 +1,6 @@
 /** A server in the test's own process, whose host can be looked into and made to fail. */
 import { eq } from "drizzle-orm";
 import { once } from "node:events";
-import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { BuildCache } from "../../api/builds/cache.ts";
