@@ -1,5 +1,5 @@
 import { type EnvironmentChanges, type Kernel, KernelEnded } from "./kernel.ts";
-import { type Language, startKernel } from "./languages.ts";
+import { type Language, languageOfCell, startKernel } from "./languages.ts";
 import { type Emit, type Environment, failure } from "./protocol.ts";
 
 /** An interrupt is lost if it comes before the code has begun, or if the code catches it. */
@@ -62,7 +62,7 @@ export class Context {
 
   async #executeNow({ code, env, emit, signal }: Execution): Promise<void> {
     if (signal.aborted) return;
-    const session = this.#liveSession(false);
+    const session = this.#liveSession(false, languageOfCell(this.language, code));
     const { kernel } = session;
     await kernel.process.whileAlive(prepare(session, env));
     if (signal.aborted) return;
@@ -78,10 +78,10 @@ export class Context {
     await kernel.process.whileAlive(kernel.execute(code, emit));
   }
 
-  #liveSession(preload: boolean): Session {
+  #liveSession(preload: boolean, language: Language = this.language): Session {
     if (this.#isClosed) throw new KernelEnded("The context was removed");
     if (!this.#session || this.#session.kernel.process.ended.aborted) {
-      this.#session = { kernel: startKernel(this.language, this.cwd, preload), env: {}, executions: 0 };
+      this.#session = { kernel: startKernel(language, this.cwd, preload), env: {}, executions: 0 };
     }
     return this.#session;
   }

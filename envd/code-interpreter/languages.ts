@@ -39,6 +39,12 @@ export function languageNamed(name: string): Language | undefined {
   return LANGUAGES.find((language) => language === fullName);
 }
 
+/** Programs written for the first release expect Deno of these two. A kernel's first cell shows whether this is one. */
+export function languageOfCell(language: Language, code: string): Language {
+  const needsDeno = /\bDeno\.\w|\b(from|import)\s*\(?\s*["'`](npm|jsr|https?):/.test(code);
+  return needsDeno && (language === "javascript" || language === "typescript") ? "deno" : language;
+}
+
 export function startKernel(language: Language, cwd: string, preload: boolean): Kernel {
   switch (language) {
     case "python":

@@ -169,6 +169,10 @@ test("TypeScript runs on Node too, and Deno's kernel has a name of its own", asy
   expect((await runCode("enum E { A = 2 }; sep + (n + E.A as number)", { language: "ts" })).text).toBe("/3");
   expect((await runCode("let x: (", { language: "ts" })).error.name).toBe("SyntaxError");
   expect((await runCode("typeof Deno.version as string", { language: "deno" })).text).toBe("object");
+
+  const context = await sandbox.createCodeContext({ language: "javascript" });
+  await runCode("const kind = typeof Deno.version", { context });
+  expect((await runCode("kind", { context })).text).toBe("object");
 });
 
 test("under set -e a failure ends the cell, and the shell lives on", async () => {
