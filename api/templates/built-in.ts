@@ -1,4 +1,4 @@
-import { and, eq, isNotNull } from "drizzle-orm";
+import { and, eq } from "drizzle-orm";
 import type { Logger } from "pino";
 import packageJson from "../../package.json" with { type: "json" };
 import * as vmm from "../../vmm/index.ts";
@@ -8,7 +8,7 @@ import { ifExists } from "../../vmm/sys/files.ts";
 import { KeyedLock } from "../../vmm/sys/keyed-lock.ts";
 import { randomSecret } from "../../vmm/sys/random-id.ts";
 import { type Database, withoutQuery } from "../db/database.ts";
-import { snapshots, type Startup, type TemplateRow, templates, templateTags } from "../db/schema/index.ts";
+import { type Startup, storedLayers, type TemplateRow, templates, templateTags } from "../db/schema/index.ts";
 import { ApiError, notFound, toApiError } from "../errors.ts";
 import { captureTemplate, startUp } from "./capture.ts";
 import {
@@ -135,10 +135,13 @@ export class BuiltIns {
   }
 
   /** What the object store has may have been evicted from the disk. */
-  async #hasLayers({ snapshotId, manifest }: TaggedBuild): Promise<boolean> {
-    const found = await Promise.all(vmm.layersOf(manifest).map((id) => ifExists(Deno.stat(this.host.layers.path(id)))));
-    const isUploaded = and(eq(snapshots.id, snapshotId), isNotNull(snapshots.uploadedAt));
-    return found.every(Boolean) || await this.db.$count(snapshots, isUploaded) > 0;
+  async #hasLayers({ manifest }: TaggedBuild): Promise<boolean> {
+    for (const id of vmm.layersOf(manifest)) {
+      if (await ifExists(Deno.stat(this.host.layers.path(id)))) continue;
+      const isStored = and(eq(storedLayers.id, id), eq(storedLayers.state, "stored"));
+      if (await this.db.$count(storedLayers, isStored) === 0) return false;
+    }
+    return true;
   }
 
   /** A vCPU with no core to run on only slows the others, and the emulator runs them all on one. */
