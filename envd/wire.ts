@@ -30,6 +30,9 @@ export const GUEST_LINK = {
 /** Where the read-only tools drive (the second block device) is mounted. It holds `bin/busybox` and `bin/deno`. */
 export const TOOLS_MOUNT = "/.brood";
 
+/** With this header, a command that is started ends with its program, though a child of that still holds its output. */
+export const ENDS_WITH_PROGRAM_HEADER = "brood-ends-with-program";
+
 /** All are POSTs that answer 204, or an error status with a line of text. */
 export const CONTROL_PATHS = {
   /** Body: `Handshake`. Ends every boot and restore. Also undoes `freezeDisk`. */

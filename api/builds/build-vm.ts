@@ -39,7 +39,8 @@ export class BuildVm implements AsyncDisposable {
 
   /** As root, unless the action says otherwise. */
   async run({ user = "root", ...action }: Action): Promise<void> {
-    await runToSuccess(await this.machine(), { ...action, user, signal: this.job.signal }, this.job.log);
+    const { signal, log } = this.job;
+    await runToSuccess(await this.machine(), { ...action, user, signal, endsWithProgram: true }, log);
   }
 
   async machine(): Promise<vmm.Machine> {

@@ -19,7 +19,7 @@ export interface Finish {
 export async function finalize(job: BuildJob, vm: BuildVm, finish: Finish, force: boolean): Promise<Cached> {
   const { parts: { host }, templateId, cache, log } = job;
   const { defaults, startup, minFreeDiskMb } = finish;
-  log.begin("finalize", "Taking the template's snapshot");
+  log.write("Taking the template's snapshot");
   const { origin, tools, assets } = host;
   const platform = [origin.hypervisor, origin.cpu, tools, assets.kernelVersion];
   // A start command may have kept the template's id, which is in its environment.

@@ -6,7 +6,7 @@ export const UPLOAD_PATH = "/.brood-copy.tar";
 const LIBRARY = `
 set -eu
 umask 022
-for tool in chmod chown cp dirname mkdir mv od rm stat tail tar; do alias $tool="${BUSYBOX} $tool"; done
+for tool in chmod chown cp dirname grep mkdir mv od rm sed stat tail tar; do alias $tool="${BUSYBOX} $tool"; done
 
 fail() { echo "$1" >&2; exit 1; }
 
@@ -57,6 +57,24 @@ ensure_user() {
     chown -Rh "$uid:$gid" "/home/$1"
   fi
 }
+
+# The rule waits there for images that install sudo later.
+allow_sudo() {
+  mkdir -p /etc/sudoers.d
+  [ -e /etc/sudoers.d/user ] || echo 'user ALL=(ALL:ALL) NOPASSWD: ALL' >/etc/sudoers.d/user
+  chmod 440 /etc/sudoers.d/user
+}
+
+# Gives "user" its home whole, with the files of /etc/skel that it lacks.
+hand_over_home() {
+  look_up user
+  mkdir -p /home/user
+  for entry in /etc/skel/* /etc/skel/.[!.]*; do
+    copy=/home/user/\${entry##*/}
+    [ ! -e "$entry" ] || [ -e "$copy" ] || [ -L "$copy" ] || cp -a "$entry" "$copy"
+  done
+  chown -Rh "$uid:$gid" /home/user
+}
 `;
 
 /** The arguments stay arguments: no user's text becomes part of a script. */
@@ -64,13 +82,25 @@ function script<Arguments extends string[]>(body: string): (...args: Arguments) 
   return (...args) => [BUSYBOX, "sh", "-c", LIBRARY + body, "build", ...args];
 }
 
-/** What E2B's templates take for granted. The sudo rule waits there for images that install sudo later. */
+/** What E2B's templates take for granted. An image that has a `user` of its own keeps that one's files as they are. */
 export const addDefaultUser = script<[]>(`
-ensure_user user
-mkdir -p /etc/sudoers.d
-[ -e /etc/sudoers.d/user ] || echo 'user ALL=(ALL:ALL) NOPASSWD: ALL' >/etc/sudoers.d/user
-chmod 440 /etc/sudoers.d/user
+find_row passwd user || { ensure_user user; hand_over_home; }
+allow_sudo
 [ -e /code ] || mkdir -m 777 /code
+`);
+
+/** E2B's last step. Its users count on it, when they write to the home as root or install for all without sudo. */
+export const openToDefaultUser = script<[]>(`
+if find_row passwd user; then
+  hand_over_home
+  allow_sudo
+  sed -Ei '/^(sudo|wheel):/ { /[:,]user(,|$)/! s/([^:])$/\\1,user/; s/:$/:user/ }' /etc/group
+fi
+mkdir -p /code
+for tree in /code /usr/local; do [ ! -d $tree ] || chmod -R 777 $tree/; done
+if [ -x /usr/sbin/update-ca-certificates ] && grep -qrs CERTIFICATE /usr/local/share/ca-certificates; then
+  /usr/sbin/update-ca-certificates
+fi
 `);
 
 export const addUser = script<[name: string]>(`ensure_user "$1"`);
@@ -107,6 +137,8 @@ case $3 in
   *) target=\${4:-$home}/$3 ;;
 esac
 [ -z "$6" ] || look_up "$6"
+# As in Docker, a number alone is the group's too.
+case $6 in "" | *[!0-9]*) ;; *) gid=$6 ;; esac
 
 stage=/.brood-copy
 mkdir $stage

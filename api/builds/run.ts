@@ -1,5 +1,6 @@
 /** One build from start to end. */
 import { eq } from "drizzle-orm";
+import { setImmediate } from "node:timers/promises";
 import { throughOutage } from "../db/database.ts";
 import { type BuildRow, builds, type Startup } from "../db/schema/index.ts";
 import { toApiError } from "../errors.ts";
@@ -19,6 +20,8 @@ export interface BuildPlan {
   /** Done to the base before the first step. */
   provision?: Action;
   steps: Step[];
+  /** Done after the last step. */
+  completion?: Action;
   startCommand?: string;
   readyCommand?: string;
   minFreeDiskMb: number;
@@ -62,13 +65,19 @@ async function construct(job: BuildJob, plan: BuildPlan): Promise<[Cached, Start
   }
 
   for (const [at, step] of plan.steps.entries()) {
-    signal.throwIfAborted();
+    // A long run of steps that need no guest would otherwise hold the thread.
+    await setImmediate(undefined, { signal });
     log.begin(`${at + 1}`, `[${at + 1}/${plan.steps.length}] ${titleOf(step)}`);
     force ||= step.force;
     const effect = effectOf(step, defaults);
     if (effect.action) await vm.apply(effect.action, force);
     defaults = { ...defaults, ...effect.defaults };
   }
+
+  log.begin("finalize", "Finishing the template");
+  if (plan.completion) await vm.apply(plan.completion, force);
+  const names = Object.keys(defaults.env);
+  if (names.length > 0) log.write(`Every sandbox will see these variables: ${names.join(" ")}`);
 
   const { startCommand: command, readyCommand, minFreeDiskMb } = plan;
   const own = { command, readyCommand, user: defaults.user, workdir: defaults.workdir };

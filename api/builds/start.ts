@@ -7,7 +7,7 @@ import type { Caller } from "../teams/teams.ts";
 import { ensureTemplate } from "../templates/catalogue.ts";
 import { checkTag, DEFAULT_TAG, parseNewRef } from "../templates/names.ts";
 import { baseOfImage, baseOfTemplate } from "./base.ts";
-import { addDefaultUser } from "./guest-scripts.ts";
+import { addDefaultUser, openToDefaultUser } from "./guest-scripts.ts";
 import { imageSource, type RegistryLogin } from "./image-source.ts";
 import type { BuildParts } from "./job.ts";
 import { type BuildRecord, insertWaitingBuild, markBuilding } from "./records.ts";
@@ -82,10 +82,11 @@ async function chooseBase(
   caller: Caller,
   { fromImage, fromImageRegistry, fromTemplate }: BuildRecipe,
   minFreeDiskMb: number,
-): Promise<Pick<BuildPlan, "base" | "provision">> {
+): Promise<Pick<BuildPlan, "base" | "provision" | "completion">> {
+  const completion = { command: openToDefaultUser() };
   if (fromTemplate && !fromImage) {
     const parent = await parts.templates.resolve(caller.teamId, fromTemplate);
-    return { base: (job) => baseOfTemplate(job, parent) };
+    return { base: (job) => baseOfTemplate(job, parent), completion };
   }
   if (fromTemplate || !fromImage) throw invalid("Give either fromImage or fromTemplate");
   const source = imageSource(parts.registries, caller, fromImage, fromImageRegistry);
@@ -93,5 +94,5 @@ async function chooseBase(
   const extraSteps = Math.ceil(minFreeDiskMb * 2 ** 20 / DEFAULT_DISK_BYTES - 0.5);
   const diskBytes = extraSteps > 0 ? (1 + extraSteps) * DEFAULT_DISK_BYTES : undefined;
   const provision = { command: addDefaultUser() };
-  return { base: (job) => baseOfImage(job, source, { user: "user", diskBytes }), provision };
+  return { base: (job) => baseOfImage(job, source, { user: "user", diskBytes }), provision, completion };
 }

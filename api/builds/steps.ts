@@ -57,10 +57,14 @@ const KINDS = {
     accepts: ({ args }: Step): boolean =>
       args.length % 2 === 0 && args.every((text, at) => at % 2 === 1 || /^[^=]+$/.test(text)),
     effect({ args }: Step, now: GuestDefaults): Effect {
-      const names = args.filter((_text, at) => at % 2 === 0);
-      const added = names.map((name, at) => [name, expandVariables(args[2 * at + 1], now)]);
+      const added: [string, string][] = [];
+      let addedBytes = 0;
+      for (let at = 0; at < args.length && addedBytes <= MAX_ENV_BYTES; at += 2) {
+        added.push([args[at], expandVariables(args[at + 1], now)]);
+        addedBytes += added.at(-1)![1].length;
+      }
       const env = { ...now.env, ...Object.fromEntries(added) };
-      if (JSON.stringify(env).length <= MAX_ENV_BYTES) return { defaults: { env } };
+      if (Math.max(addedBytes, JSON.stringify(env).length) <= MAX_ENV_BYTES) return { defaults: { env } };
       throw invalid(`A template's variables may take ${MAX_ENV_BYTES} bytes in all`);
     },
   },

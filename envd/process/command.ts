@@ -18,6 +18,8 @@ export interface CommandOptions {
   hasStdin: boolean;
   /** When to kill it. */
   timeoutMs?: number;
+  /** Do not wait for the children that share its output. */
+  endsWithProgram?: boolean;
 }
 
 /** One program that envd started. It ends once it has exited and all who share its output have closed that. */
@@ -44,6 +46,7 @@ export class Command {
     this.#processes = limits.start(() => spawn(program, stdio));
     this.pid = this.#processes.pid;
     ours.move();
+    if (options.endsWithProgram) this.#cutShort.resolve();
     this.ended = this.#run(options.timeoutMs, () => limits.oomKillCount() > earlierOomKills);
   }
 

@@ -22,11 +22,11 @@ const MAX_TERMINAL_SIDE = 0xffff;
 
 export function processRoutes(commands: CommandTable, identity: Identity): [string, Rpc][] {
   return rpcRoutes(Process, {
-    start({ process, pty, stdin, tag }, { username, timeoutMs }, stream) {
+    start({ process, pty, stdin, tag }, { username, timeoutMs, endsWithProgram }, stream) {
       if (!process) throw new Refusal("invalid_argument", "the request names no process");
       const config = { cmd: process.cmd, args: process.args, envs: process.envs, cwd: process.cwd };
       const program = programFor(config, identity.caller(username), identity.env);
-      const options = { terminal: pty && sizeOf(pty), hasStdin: stdin ?? true, timeoutMs };
+      const options = { terminal: pty && sizeOf(pty), hasStdin: stdin ?? true, timeoutMs, endsWithProgram };
       return follow(commands.start(program, options, { config, tag }), commands.hold, stream);
     },
 

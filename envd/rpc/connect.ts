@@ -5,6 +5,7 @@ import { ByteReader, readAll } from "../http/byte-reader.ts";
 import { type HttpRequest, mediaType } from "../http/request.ts";
 import type { HttpResponse } from "../http/response.ts";
 import { decode, encode } from "../sys/bytes.ts";
+import { ENDS_WITH_PROGRAM_HEADER } from "../wire.ts";
 import { type Codec, codecFor, parseRequest } from "./codec.ts";
 import { EventStream } from "./event-stream.ts";
 
@@ -17,6 +18,7 @@ export interface Call {
   /** The OS user that the caller named, if any. */
   username?: string;
   timeoutMs?: number;
+  endsWithProgram?: boolean;
 }
 
 type Unary<In, Out> = (request: In, call: Call) => Out | Promise<Out>;
@@ -115,7 +117,11 @@ async function* readMessages(reader: ByteReader, codec: Codec, schema: DescMessa
 }
 
 function callOf(request: HttpRequest): Call {
-  return { username: usernameOf(request), timeoutMs: positiveHeader(request, "connect-timeout-ms") };
+  return {
+    username: usernameOf(request),
+    timeoutMs: positiveHeader(request, "connect-timeout-ms"),
+    endsWithProgram: request.headers.has(ENDS_WITH_PROGRAM_HEADER),
+  };
 }
 
 /** Zero counts as absent. */

@@ -46,14 +46,17 @@ async function build(template, name, options = {}) {
 
 const app = (lastCommand = "cat /proc/sys/kernel/random/uuid >second") =>
   from()
-    .runCmd("cat /proc/sys/kernel/random/uuid >first; echo from-a-step; sleep 9999 >/dev/null 2>&1 &")
+    .runCmd("cat /proc/sys/kernel/random/uuid >first; echo from-a-step; sleep 9999 &")
     .setEnvs({ PATH: "/extra:$PATH", TEXT: "${FROM_IMAGE} $(id)", DIR: "/app" })
     .setWorkdir("$DIR/deep")
     .copy("tree", "/www")
     .copy("*.conf", "conf", { user: "root", mode: 0o600 })
     .copy("it's $x", "./", { gzip: false })
-    .copy("a.conf", "renamed/as")
+    .copy("a.conf", "renamed/as", { user: "1001" })
     .runCmd(lastCommand)
+    .runCmd("mkdir -p /home/user/.config /usr/local/lib; rm /home/user/.bashrc; echo sudo:x:27:ann >>/etc/group", {
+      user: "root",
+    })
     .setUser("worker")
     .setStartCmd("echo $TEXT >/tmp/started; httpd -f -p 8000 -h /srv/site", waitForPort(8000));
 const marks = async (name) => stdout(await Sandbox.create(name), "cat /home/user/first second");
@@ -62,6 +65,7 @@ let firstMarks;
 test("the JS SDK builds a template from every kind of step", async () => {
   const { log } = await build(app(), "app");
   expect(log).toContain("from-a-step");
+  expect(log).toContain("Every sandbox will see these variables: PATH FROM_IMAGE TEXT DIR");
   expect(log.join()).not.toContain("CACHED");
 
   const sandbox = await Sandbox.create("app");
@@ -81,9 +85,11 @@ test("the JS SDK builds a template from every kind of step", async () => {
     "root 600 conf/a.conf",
     "root 600 conf/b.conf",
     "user 644 it's $x",
-    "user 644 renamed/as",
+    "worker 644 renamed/as",
     "user 644 /home/user/.bashrc",
   ]);
+  expect(await stdout(sandbox, "stat -c '%u:%g %a' renamed/as /home/user/.config /usr/local/lib; id -Gn user"))
+    .toBe("1001:1001 644\n1000:1000 755\n0:0 777\nuser sudo");
   // The start command runs on, and what a step left running does not.
   expect(await stdout(sandbox, "wget -qO- 127.0.0.1:8000; cat /tmp/started; pidof sleep; ls -A / | grep copy; true"))
     .toBe("helloyes $(id)");

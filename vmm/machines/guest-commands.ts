@@ -3,7 +3,7 @@ import { Code, ConnectError, createClient } from "@connectrpc/connect";
 import type { UniversalClientFn } from "@connectrpc/connect/protocol";
 import { createTransport } from "@connectrpc/connect/protocol-connect";
 import { Buffer } from "node:buffer";
-import { ENVD_PORT } from "../../envd/wire.ts";
+import { ENDS_WITH_PROGRAM_HEADER, ENVD_PORT } from "../../envd/wire.ts";
 import { Process, type ProcessEvent } from "../../openapi/generated/process_pb.ts";
 import { VmmError } from "../sys/errors.ts";
 import { sendHttp } from "../sys/http.ts";
@@ -17,6 +17,8 @@ export interface GuestCommand {
   user: string;
   workdir?: string;
   env?: Record<string, string>;
+  /** Otherwise it ends when the children that it left have closed its output, too. */
+  endsWithProgram?: boolean;
   /** Ends our wait, not the command. */
   signal?: AbortSignal;
   onOutput?(text: string): void;
@@ -80,6 +82,7 @@ async function* eventsOf(machine: Machine, wanted: GuestCommand): AsyncGenerator
       headers: {
         "x-access-token": machine.identity.accessToken ?? "",
         authorization: `Basic ${Buffer.from(`${user}:`).toString("base64")}`,
+        ...wanted.endsWithProgram && { [ENDS_WITH_PROGRAM_HEADER]: "1" },
       },
       signal: AbortSignal.any([done.signal, machine.gone, ...signal ? [signal] : []]),
     },
