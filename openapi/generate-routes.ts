@@ -13,7 +13,7 @@ interface Spec {
 }
 
 /** The schemas of query parameters that hold a list. */
-const COMMA_SEPARATED = ["SandboxStateList", "SandboxIdList"];
+const COMMA_SEPARATED = ["SandboxStateList", "SandboxIdList", "TemplateBuildStatusList", "TagFilter"];
 
 /** The source of a module with a zod schema for each schema, and `<operationId>Route` for each operation. */
 export async function generateRoutes(specJson: string): Promise<string> {
@@ -25,7 +25,11 @@ export async function generateRoutes(specJson: string): Promise<string> {
   // A value with a default is never absent, and its type should say so.
   source = replace(source, /(\.default\([^()]*\))\s*\.exactOptional\(\)/g, "$1");
   for (const name of COMMA_SEPARATED) {
-    source = replace(source, new RegExp(`(const ${name}Schema =) (.*)`), "$1 commaSeparated($2)");
+    source = replace(
+      source,
+      new RegExp(`(const ${name}Schema =) ([^]*?\\.openapi\\('${name}'\\))`),
+      "$1 commaSeparated($2)",
+    );
   }
   for (const [name, { maxProperties }] of Object.entries(spec.components.schemas)) {
     if (maxProperties === undefined) continue;

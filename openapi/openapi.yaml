@@ -556,6 +556,17 @@ paths:
         default: *failure
 
   /v2/templates/{templateID}:
+    get:
+      operationId: getTemplateV2
+      tags: [templates]
+      summary: Describe a template and its default build
+      parameters: [*templateID]
+      responses:
+        "200":
+          description: The template.
+          content: { application/json: { schema: { $ref: "#/components/schemas/TemplateV2" } } }
+        "404": *notFound
+        default: *failure
     patch:
       operationId: updateTemplateV2
       tags: [templates]
@@ -566,6 +577,34 @@ paths:
         "200":
           description: It is updated.
           content: { application/json: { schema: { $ref: "#/components/schemas/TemplateUpdateResponse" } } }
+        "404": *notFound
+        default: *failure
+
+  /templates/{templateID}/builds:
+    get:
+      operationId: listTemplateBuilds
+      tags: [templates]
+      summary: List a template's builds, newest first
+      parameters:
+        - *templateID
+        - name: statuses
+          in: query
+          description: Keep builds in these states, separated by commas.
+          explode: false
+          schema: { $ref: "#/components/schemas/TemplateBuildStatusList" }
+        - name: tags
+          in: query
+          description: Keep the builds that these tags point at, separated by commas.
+          explode: false
+          schema: { $ref: "#/components/schemas/TagFilter" }
+        - *nextToken
+        - *limit
+      responses:
+        "200":
+          description: One page.
+          headers: *pageHeaders
+          content:
+            application/json: { schema: { type: array, items: { $ref: "#/components/schemas/TemplateBuildWithTags" } } }
         "404": *notFound
         default: *failure
 
@@ -1277,6 +1316,8 @@ components:
       properties: { logs: *sandboxLogEntries }
 
     TemplateBuildStatus: { type: string, enum: [waiting, building, ready, error] }
+    TemplateBuildStatusList: { type: array, maxItems: 8, items: { $ref: "#/components/schemas/TemplateBuildStatus" } }
+    TagFilter: { type: array, maxItems: 100, items: { type: string, maxLength: 128 } }
     TagList:
       type: array
       maxItems: 100
@@ -1286,7 +1327,7 @@ components:
       type: object
       required:
         [templateID, buildID, buildStatus, names, aliases, public, cpuCount, memoryMB, diskSizeMB, envdVersion,
-          createdAt, updatedAt, createdBy, lastSpawnedAt, spawnCount, buildCount]
+          createdAt, updatedAt, createdBy, lastSpawnedAt, spawnCount, buildCount, isDefault]
       properties: &template
         templateID: { type: string }
         buildID: { type: string, description: "The build in service, or else the latest." }
@@ -1304,18 +1345,28 @@ components:
         lastSpawnedAt: { type: [string, "null"], format: date-time }
         spawnCount: { type: integer, description: How many sandboxes were created from it. }
         buildCount: { type: integer }
+        isDefault: { type: boolean, description: Whether it is built in. }
+    TemplateV2:
+      type: object
+      description: Here `buildStatus` is that of the newest build for the tag `default`, which may be under way.
+      required:
+        [templateID, buildID, buildStatus, names, aliases, public, cpuCount, memoryMB, diskSizeMB, envdVersion,
+          createdAt, updatedAt, createdBy, lastSpawnedAt, spawnCount, buildCount, isDefault]
+      properties:
+        <<: *template
+        defaultBuild: { $ref: "#/components/schemas/TemplateBuild" }
     TemplateWithBuilds:
       type: object
       required:
         [templateID, buildID, buildStatus, names, aliases, public, cpuCount, memoryMB, diskSizeMB, envdVersion,
-          createdAt, updatedAt, createdBy, lastSpawnedAt, spawnCount, buildCount, builds]
+          createdAt, updatedAt, createdBy, lastSpawnedAt, spawnCount, buildCount, isDefault, builds]
       properties:
         <<: *template
         builds: { type: array, items: { $ref: "#/components/schemas/TemplateBuild" } }
     TemplateBuild:
       type: object
       required: [buildID, status, createdAt, updatedAt, cpuCount, memoryMB]
-      properties:
+      properties: &templateBuild
         buildID: { type: string, format: uuid }
         status: { $ref: "#/components/schemas/TemplateBuildStatus" }
         createdAt: *time
@@ -1325,6 +1376,12 @@ components:
         memoryMB: { type: integer }
         diskSizeMB: { type: integer }
         envdVersion: { type: string }
+    TemplateBuildWithTags:
+      type: object
+      required: [buildID, status, createdAt, updatedAt, cpuCount, memoryMB, tags]
+      properties:
+        <<: *templateBuild
+        tags: { <<: *strings, description: Those that point at it now. }
     TemplateAliasResponse:
       type: object
       required: [templateID, public]

@@ -8,7 +8,7 @@ import { runPeriodically } from "../../vmm/sys/periodic.ts";
 import { type BuildLogRow, type TemplateRow, templates } from "../db/schema/index.ts";
 import { ApiError, notFound } from "../errors.ts";
 import type { Caller } from "../teams/teams.ts";
-import type { TaggedBuild } from "../templates/catalogue.ts";
+import { expireReplacedBuilds, type TaggedBuild } from "../templates/catalogue.ts";
 import { expireCache } from "./cache.ts";
 import { findOrBuildImage, type ImageRequest } from "./image-templates.ts";
 import type { BuildParts } from "./job.ts";
@@ -130,6 +130,7 @@ export class Builds {
     const { db, uploads, settings } = this.parts;
     const unusedSince = new Date(Date.now() - settings.cacheLifeMs);
     await failAbandoned(db);
+    await expireReplacedBuilds(db);
     await expireLogs(db);
     await expireCache(db, unusedSince);
     await uploads.expire(unusedSince);

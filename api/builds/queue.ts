@@ -20,6 +20,8 @@ type JobId = string | symbol;
 
 interface QueuedJob {
   teamId: string;
+  /** Jobs that do the same work take turns, so that all but the first find its result in the cache. */
+  workId: JobId;
   controller: AbortController;
   ended: Promise<unknown>;
   /** Present while it waits for its turn. */
@@ -44,7 +46,7 @@ export class BuildQueue implements AsyncDisposable {
   }
 
   /** Calls `work` in the team's turn, or as soon as the job is cancelled: the signal then says why. */
-  run<T>(id: JobId, teamId: string, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  run<T>(id: JobId, teamId: string, work: (signal: AbortSignal) => Promise<T>, workId = id): Promise<T> {
     const controller = new AbortController();
     const turn = Promise.withResolvers<void>();
     const ended = untraced(async () => {
@@ -60,7 +62,7 @@ export class BuildQueue implements AsyncDisposable {
         this.#admitNext(teamId);
       }
     });
-    this.#jobs.set(id, { teamId, controller, ended, admit: turn.resolve });
+    this.#jobs.set(id, { teamId, workId, controller, ended, admit: turn.resolve });
     if (this.#stopped) this.cancel(id, this.#stopped);
     this.#admitNext(teamId);
     return ended;
@@ -83,7 +85,8 @@ export class BuildQueue implements AsyncDisposable {
   }
 
   #admitNext(teamId: string): void {
-    this.#jobsOf(teamId).slice(0, this.settings.parallelBuilds || 1).forEach(admit);
+    const firstOfEach = [...Map.groupBy(this.#jobsOf(teamId), ({ workId }) => workId).values()].map(([job]) => job);
+    firstOfEach.slice(0, this.settings.parallelBuilds || 1).forEach(admit);
   }
 }
 

@@ -26,6 +26,8 @@ export interface BuildPlan {
   readyCommand?: string;
   minFreeDiskMb: number;
   force: boolean;
+  /** The same for builds that were asked for in the same words. */
+  workId?: string;
 }
 
 /** Runs a build that is marked as building, and records how it ends. It never rejects. */
@@ -49,7 +51,7 @@ export function runBuild(parts: BuildParts, plan: BuildPlan): Promise<void> {
       await recordFailure(parts, build.id, log, signal.aborted ? signal.reason : error, signal)
         .catch((err) => parts.log.warn({ err, buildId: build.id }, "Cannot record that a build failed"));
     }
-  });
+  }, plan.workId);
 }
 
 async function construct(job: BuildJob, plan: BuildPlan): Promise<[Cached, Startup | undefined]> {

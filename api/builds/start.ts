@@ -7,6 +7,7 @@ import type { Caller } from "../teams/teams.ts";
 import { ensureTemplate } from "../templates/catalogue.ts";
 import { checkTag, DEFAULT_TAG, parseNewRef } from "../templates/names.ts";
 import { baseOfImage, baseOfTemplate } from "./base.ts";
+import { cacheKey } from "./cache.ts";
 import { addDefaultUser, openToDefaultUser } from "./guest-scripts.ts";
 import { imageSource, type RegistryLogin } from "./image-source.ts";
 import type { BuildParts } from "./job.ts";
@@ -71,6 +72,7 @@ export async function startBuild(
     readyCommand: request.readyCmd || undefined,
     minFreeDiskMb,
     force: request.force ?? false,
+    workId: cacheKey(build.templateId, request),
   };
   queue.assertRoomFor(teamId);
   await db.transaction((tx) => markBuilding(tx, build.id, nodeId));

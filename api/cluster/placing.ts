@@ -1,7 +1,7 @@
-import { eq } from "drizzle-orm";
+import { and, eq, sql } from "drizzle-orm";
 import { z } from "zod";
 import { DEFAULT_SHAPE } from "../builds/start.ts";
-import { builds, snapshots } from "../db/schema/index.ts";
+import { type BuildRow, buildRuns, builds, snapshots } from "../db/schema/index.ts";
 import { BUILT_IN_TEAM } from "../templates/names.ts";
 import type { Call, Wanted } from "./cluster.ts";
 import { Undelivered } from "./link.ts";
@@ -47,10 +47,23 @@ export async function demandOfCall(node: ThisNode, call: Call, { templateField, 
   const [build] = z.uuid().safeParse(buildId).success
     ? await node.db.select().from(builds).where(eq(builds.id, buildId!))
     : [];
-  if (build) return { ...known, shape: { vcpus: build.cpuCount, memoryMiB: build.memoryMb } };
+  if (build) {
+    const shape = { vcpus: build.cpuCount, memoryMiB: build.memoryMb };
+    return { ...known, ...await besideTwin(node, build), shape };
+  }
   // An image.
   const { cpuCount = DEFAULT_SHAPE.vcpus, memoryMB = DEFAULT_SHAPE.memoryMiB } = sizes.parse(body);
   return known ?? { shape: { vcpus: cpuCount, memoryMiB: memoryMB } };
+}
+
+/** A build of the same tags that is under way is likely the same build. Its node will have all of it in the cache. */
+async function besideTwin({ db }: ThisNode, { id, templateId }: BuildRow): Promise<Partial<Demand> | undefined> {
+  const tags = db.select({ tags: buildRuns.tags }).from(buildRuns).where(eq(buildRuns.buildId, id));
+  const [twin] = await db.select({ nodeId: buildRuns.nodeId }).from(buildRuns)
+    .innerJoin(builds, eq(builds.id, buildRuns.buildId))
+    .where(and(eq(builds.templateId, templateId), eq(builds.status, "building"), eq(buildRuns.tags, sql`(${tags})`)))
+    .orderBy(buildRuns.startedAt);
+  return twin?.nodeId ? { holderId: twin.nodeId, isOnlyOnHolder: true } : undefined;
 }
 
 async function demandOfTemplate(

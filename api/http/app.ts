@@ -34,8 +34,6 @@ const UNSUPPORTED = {
   "/volumes/*": "volumes",
   "/secrets/*": "secrets",
   "/sandboxes/:sandboxID/paused-retention": "a retention time for paused sandboxes",
-  "/templates/:templateID/builds": "this list of builds: GET /templates/{templateID} has them",
-  "/v2/templates/:templateID": "this view of a template: use GET /templates/{templateID}",
 };
 
 /** Each group of routes is given only those of these that it uses. */

@@ -1,11 +1,13 @@
 /** The rows of templates and tags. Builds use these too, within transactions of their own. */
-import { and, desc, eq, inArray, isNotNull, notExists, or, type Placeholder, type SQL, sql } from "drizzle-orm";
+import { and, desc, eq, exists, inArray, isNotNull, lt, not, or, type Placeholder, type SQL, sql } from "drizzle-orm";
+import { z } from "zod";
 import { ENVD_VERSION, type Manifest } from "../../vmm/index.ts";
 import { randomId } from "../../vmm/sys/random-id.ts";
 import type { Database } from "../db/database.ts";
 import { prepared } from "../db/prepared.ts";
 import {
   type BuildRow,
+  buildRuns,
   builds,
   type SandboxRow,
   type SnapshotRow,
@@ -29,6 +31,9 @@ export interface TaggedSnapshot {
   template: TemplateRow;
   tag: string;
 }
+
+/** A client that has read a tag's build id may still be about to start that build when another takes the tag. */
+const REPLACED_BUILD_LIFE = "1 hour";
 
 type Text = string | Placeholder;
 
@@ -56,10 +61,12 @@ export async function findTemplate(db: Database, teamId: string, ref: TemplateRe
   return (await matches.orderBy(...precedence(teamId, ref.name)))[0];
 }
 
+const TAGGED_BUILD = { template: templates, build: builds, snapshotId: snapshots.id, manifest: snapshots.manifest };
+
 const taggedBuild = prepared((db) => {
   const [teamId, name, owner, otherOwner, tag, otherTag] = ["teamId", "name", "owner", "otherOwner", "tag", "otherTag"]
     .map((name) => sql.placeholder(name));
-  return db.select({ template: templates, build: builds, snapshotId: snapshots.id, manifest: snapshots.manifest })
+  return db.select(TAGGED_BUILD)
     .from(templates)
     .innerJoin(templateTags, eq(templateTags.templateId, templates.id))
     .innerJoin(builds, eq(builds.id, templateTags.buildId))
@@ -69,7 +76,7 @@ const taggedBuild = prepared((db) => {
     .prepare("taggedBuild");
 });
 
-/** The build under the first of the tags that exists. */
+/** The build under the first of the tags that exists. A build's id works as a tag. */
 export async function findTaggedBuild(
   db: Database,
   teamId: string,
@@ -77,7 +84,19 @@ export async function findTaggedBuild(
   [tag, otherTag = tag]: [string, string?],
 ): Promise<TaggedBuild | undefined> {
   const [owner, otherOwner = owner] = ownersOf(teamId, ref);
-  return (await taggedBuild(db).execute({ teamId, name: ref.name, owner, otherOwner, tag, otherTag }))[0];
+  const [found] = await taggedBuild(db).execute({ teamId, name: ref.name, owner, otherOwner, tag, otherTag });
+  if (found || !z.guid().safeParse(tag).success) return found;
+  const isOffered = or(eq(templates.teamId, teamId), isTagged(db));
+  return (await db.select(TAGGED_BUILD).from(templates)
+    .innerJoin(builds, eq(builds.templateId, templates.id))
+    .innerJoin(snapshots, eq(snapshots.id, builds.snapshotId))
+    .where(and(matchesRef(teamId, ref), eq(builds.id, tag), isOffered)))[0];
+}
+
+/** A condition on `builds`: that a tag, or one of the given tags, points at it. */
+export function isTagged(db: Database, tags?: string[]): SQL {
+  const pointing = and(eq(templateTags.buildId, builds.id), tags && inArray(templateTags.tag, tags));
+  return exists(db.select().from(templateTags).where(pointing));
 }
 
 /** Finds or makes the team's template of that name. Without a name it is always a new one. */
@@ -142,16 +161,21 @@ export async function assignTags(
   tags: readonly string[],
 ): Promise<void> {
   await touch(tx, templateId);
-  const [kept] = await tx.select({ id: builds.id }).from(builds).where(
-    and(eq(builds.id, buildId), isNotNull(builds.snapshotId)),
-  );
-  if (!kept) throw new ApiError("conflict", "The build has just been replaced or deleted");
+  // Dates the change for the builds that lose a tag, and keeps this one from expiring meanwhile.
+  const affected = or(eq(builds.id, buildId), isTagged(tx, [...tags]));
+  const kept = await tx.update(builds).set({ updatedAt: new Date() })
+    .where(and(eq(builds.templateId, templateId), isNotNull(builds.snapshotId), affected)).returning({ id: builds.id });
+  if (!kept.some(({ id }) => id === buildId)) {
+    throw new ApiError("conflict", "The build has just been replaced or deleted");
+  }
   const rows = [...new Set(tags)].map((tag) => ({ templateId, tag, buildId }));
   const target = [templateTags.templateId, templateTags.tag];
   if (rows.length > 0) {
     await tx.insert(templateTags).values(rows).onConflictDoUpdate({ target, set: { buildId, createdAt: sql`now()` } });
   }
-  await releaseUntagged(tx, templateId);
+  // Those that were run step by step are left to `expireReplacedBuilds`.
+  const wasRun = exists(tx.select().from(buildRuns).where(eq(buildRuns.buildId, builds.id)));
+  await releaseUntagged(tx, and(eq(builds.templateId, templateId), not(wasRun)));
 }
 
 /** Returns how many of the tags there were. Call it in a transaction. */
@@ -159,7 +183,7 @@ export async function removeTags(tx: Database, templateId: string, tags: readonl
   await touch(tx, templateId);
   const removed = await tx.delete(templateTags)
     .where(and(eq(templateTags.templateId, templateId), inArray(templateTags.tag, tags))).returning();
-  await releaseUntagged(tx, templateId);
+  await releaseUntagged(tx, eq(builds.templateId, templateId));
   return removed.length;
 }
 
@@ -170,9 +194,11 @@ async function touch(tx: Database, templateId: string): Promise<void> {
   if (touched.length === 0) throw notFound("The template", templateId);
 }
 
-/** A build with no tag cannot be asked for, so its snapshot may be collected. */
-async function releaseUntagged(tx: Database, templateId: string): Promise<void> {
-  const tagged = tx.select().from(templateTags).where(eq(templateTags.buildId, builds.id));
-  await tx.update(builds).set({ snapshotId: null })
-    .where(and(eq(builds.templateId, templateId), isNotNull(builds.snapshotId), notExists(tagged)));
+export function expireReplacedBuilds(db: Database): Promise<void> {
+  return releaseUntagged(db, lt(builds.updatedAt, sql`now() - ${REPLACED_BUILD_LIFE}::interval`));
+}
+
+/** Takes those of the builds that have no tag out of service, so that their snapshots may be collected. */
+async function releaseUntagged(db: Database, which: SQL | undefined): Promise<void> {
+  await db.update(builds).set({ snapshotId: null }).where(and(which, isNotNull(builds.snapshotId), not(isTagged(db))));
 }

@@ -1,7 +1,8 @@
-import { and, count, desc, eq, inArray, isNotNull, max, type SQL, sql } from "drizzle-orm";
+import { and, arrayContains, count, desc, eq, inArray, max, or, type SQL, sql } from "drizzle-orm";
 import type { Database } from "../db/database.ts";
 import {
   type BuildRow,
+  buildRuns,
   builds,
   sandboxes,
   snapshots,
@@ -10,8 +11,8 @@ import {
   templateTags,
 } from "../db/schema/index.ts";
 import { type Page, Pager, type PageRequest } from "../paging.ts";
-import { matchesRef, type TaggedSnapshot } from "./catalogue.ts";
-import { BUILT_IN_TEAM, parseRef } from "./names.ts";
+import { isTagged, matchesRef, type TaggedSnapshot } from "./catalogue.ts";
+import { BUILT_IN_TEAM, DEFAULT_TAG, parseRef } from "./names.ts";
 
 export interface TemplateSummary {
   template: TemplateRow;
@@ -22,6 +23,8 @@ export interface TemplateSummary {
   spawnCount: number;
   lastSpawnedAt?: Date | null;
 }
+
+export type BuildQuery = PageRequest & { statuses?: BuildRow["status"][]; tags?: string[] };
 
 export type ListedSnapshot = TaggedSnapshot & { build: BuildRow; uploadedAt: Date | null };
 
@@ -42,11 +45,27 @@ export class TemplateQueries {
     return { ...page, items: await this.summarize(teamId, page.items) };
   }
 
-  async builds({ id }: TemplateRow, query: PageRequest): Promise<Page<BuildRow>> {
+  /** An empty filter keeps all. */
+  async builds({ id }: TemplateRow, query: BuildQuery): Promise<Page<BuildRow>> {
+    const { statuses = [], tags = [] } = query;
     const pager = new Pager(query, builds.createdAt, builds.id);
-    const rows = await this.db.select().from(builds).where(and(eq(builds.templateId, id), pager.where))
+    const rows = await this.db.select().from(builds).where(and(
+      eq(builds.templateId, id),
+      statuses.length > 0 ? inArray(builds.status, statuses) : undefined,
+      tags.length > 0 ? isTagged(this.db, tags) : undefined,
+      pager.where,
+    ))
       .orderBy(...pager.orderBy).limit(pager.limit);
     return pager.page(rows, (row) => [row.createdAt, row.id]);
+  }
+
+  /** The newest build that has the default tag or has asked for it, in any state. */
+  async newestDefaultBuild({ id }: TemplateRow): Promise<BuildRow | undefined> {
+    const isDefault = or(arrayContains(buildRuns.tags, [DEFAULT_TAG]), isTagged(this.db, [DEFAULT_TAG]));
+    const [found] = await this.db.select({ build: builds }).from(builds)
+      .leftJoin(buildRuns, eq(buildRuns.buildId, builds.id))
+      .where(and(eq(builds.templateId, id), isDefault)).orderBy(desc(builds.createdAt)).limit(1);
+    return found?.build;
   }
 
   tags({ id }: TemplateRow): Promise<typeof templateTags.$inferSelect[]> {
@@ -83,7 +102,7 @@ export class TemplateQueries {
     const [latest, spawns] = await Promise.all([
       this.db.selectDistinctOn([builds.templateId], { build: builds, buildCount })
         .from(builds).where(inArray(builds.templateId, ids))
-        .orderBy(builds.templateId, desc(isNotNull(builds.snapshotId)), desc(builds.createdAt)),
+        .orderBy(builds.templateId, desc(isTagged(this.db)), desc(builds.createdAt)),
       this.db.select({ id: sandboxes.templateId, count: count(), last: max(sandboxes.startedAt) }).from(sandboxes)
         .where(and(inArray(sandboxes.templateId, ids), eq(sandboxes.teamId, teamId))).groupBy(sandboxes.templateId),
     ]);

@@ -2,7 +2,7 @@ import { and, eq, notExists } from "drizzle-orm";
 import type { Logger } from "pino";
 import { type Host, type Manifest, namesRegistry } from "../../vmm/index.ts";
 import type { Database } from "../db/database.ts";
-import { type SandboxRow, type TemplateRow, templates, templateTags } from "../db/schema/index.ts";
+import { type BuildRow, type SandboxRow, type TemplateRow, templates, templateTags } from "../db/schema/index.ts";
 import { ApiError, invalid, notFound } from "../errors.ts";
 import { DEFAULT_TEAM } from "../teams/teams.ts";
 import { BuiltIns } from "./built-in.ts";
@@ -59,6 +59,11 @@ export class Templates {
   findTagged(teamId: string, text: string): Promise<TaggedBuild | undefined> {
     const ref = parseRef(text);
     return findTaggedBuild(this.db, teamId, ref, [ref.tag ?? DEFAULT_TAG]);
+  }
+
+  /** The build that a sandbox made here would start from, if there is one yet. */
+  async defaultBuild(teamId: string, { id }: TemplateRow): Promise<BuildRow | undefined> {
+    return (await findTaggedBuild(this.db, teamId, { name: id }, [nodeTag(this.nodeId), DEFAULT_TAG]))?.build;
   }
 
   async visible(teamId: string, text: string): Promise<TemplateRow> {

@@ -394,6 +394,13 @@ export const TemplateBuildStatusSchema = z
   .enum(['waiting', 'building', 'ready', 'error'])
   .openapi('TemplateBuildStatus')
 
+export const TemplateBuildStatusListSchema = commaSeparated(z
+  .array(TemplateBuildStatusSchema)
+  .max(8)
+  .openapi('TemplateBuildStatusList'))
+
+export const TagFilterSchema = commaSeparated(z.array(z.string().max(128)).max(100).openapi('TagFilter'))
+
 export const TagListSchema = z.array(z.string().min(1).max(128)).max(100).openapi('TagList')
 
 export const TemplateSchema = z
@@ -414,6 +421,7 @@ export const TemplateSchema = z
     lastSpawnedAt: z.iso.datetime({ offset: true }).nullable(),
     spawnCount: z.int(),
     buildCount: z.int(),
+    isDefault: z.boolean(),
   })
   .openapi({
     required: [
@@ -433,6 +441,7 @@ export const TemplateSchema = z
       'lastSpawnedAt',
       'spawnCount',
       'buildCount',
+      'isDefault',
     ],
   })
   .openapi('Template')
@@ -452,6 +461,50 @@ export const TemplateBuildSchema = z
   .openapi({ required: ['buildID', 'status', 'createdAt', 'updatedAt', 'cpuCount', 'memoryMB'] })
   .openapi('TemplateBuild')
 
+export const TemplateV2Schema = z
+  .object({
+    templateID: z.string(),
+    buildID: z.string(),
+    buildStatus: TemplateBuildStatusSchema,
+    names: z.array(z.string()),
+    aliases: z.array(z.string()),
+    public: z.boolean(),
+    cpuCount: z.int(),
+    memoryMB: z.int(),
+    diskSizeMB: z.int(),
+    envdVersion: z.string(),
+    createdAt: z.iso.datetime({ offset: true }),
+    updatedAt: z.iso.datetime({ offset: true }),
+    createdBy: z.null().nullable(),
+    lastSpawnedAt: z.iso.datetime({ offset: true }).nullable(),
+    spawnCount: z.int(),
+    buildCount: z.int(),
+    isDefault: z.boolean(),
+    defaultBuild: TemplateBuildSchema.exactOptional(),
+  })
+  .openapi({
+    required: [
+      'templateID',
+      'buildID',
+      'buildStatus',
+      'names',
+      'aliases',
+      'public',
+      'cpuCount',
+      'memoryMB',
+      'diskSizeMB',
+      'envdVersion',
+      'createdAt',
+      'updatedAt',
+      'createdBy',
+      'lastSpawnedAt',
+      'spawnCount',
+      'buildCount',
+      'isDefault',
+    ],
+  })
+  .openapi('TemplateV2')
+
 export const TemplateWithBuildsSchema = z
   .object({
     templateID: z.string(),
@@ -470,6 +523,7 @@ export const TemplateWithBuildsSchema = z
     lastSpawnedAt: z.iso.datetime({ offset: true }).nullable(),
     spawnCount: z.int(),
     buildCount: z.int(),
+    isDefault: z.boolean(),
     builds: z.array(TemplateBuildSchema),
   })
   .openapi({
@@ -490,10 +544,29 @@ export const TemplateWithBuildsSchema = z
       'lastSpawnedAt',
       'spawnCount',
       'buildCount',
+      'isDefault',
       'builds',
     ],
   })
   .openapi('TemplateWithBuilds')
+
+export const TemplateBuildWithTagsSchema = z
+  .object({
+    buildID: z.uuid(),
+    status: TemplateBuildStatusSchema,
+    createdAt: z.iso.datetime({ offset: true }),
+    updatedAt: z.iso.datetime({ offset: true }),
+    finishedAt: z.iso.datetime({ offset: true }).exactOptional(),
+    cpuCount: z.int(),
+    memoryMB: z.int(),
+    diskSizeMB: z.int().exactOptional(),
+    envdVersion: z.string().exactOptional(),
+    tags: z.array(z.string()),
+  })
+  .openapi({
+    required: ['buildID', 'status', 'createdAt', 'updatedAt', 'cpuCount', 'memoryMB', 'tags'],
+  })
+  .openapi('TemplateBuildWithTags')
 
 export const TemplateAliasResponseSchema = z
   .object({ templateID: z.string(), public: z.boolean() })
@@ -1637,6 +1710,19 @@ export const updateTemplateRoute = createRoute({
   middleware: checkUrlAndJson,
 })
 
+export const getTemplateV2Route = createRoute({
+  method: 'get',
+  path: '/v2/templates/{templateID}',
+  tags: ['templates'],
+  summary: 'Describe a template and its default build',
+  operationId: 'getTemplateV2',
+  request: { params: z.object({ templateID: TemplateIDParamsSchema }) },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: TemplateV2Schema } } },
+  },
+  middleware: checkUrl,
+})
+
 export const updateTemplateV2Route = createRoute({
   method: 'patch',
   path: '/v2/templates/{templateID}',
@@ -1657,6 +1743,45 @@ export const updateTemplateV2Route = createRoute({
     },
   },
   middleware: checkUrlAndJson,
+})
+
+export const listTemplateBuildsRoute = createRoute({
+  method: 'get',
+  path: '/templates/{templateID}/builds',
+  tags: ['templates'],
+  summary: "List a template's builds, newest first",
+  operationId: 'listTemplateBuilds',
+  request: {
+    params: z.object({ templateID: TemplateIDParamsSchema }),
+    query: z.object({
+      statuses: TemplateBuildStatusListSchema.exactOptional().openapi({
+        param: {
+          name: 'statuses',
+          in: 'query',
+          explode: false,
+          schema: { $ref: '#/components/schemas/TemplateBuildStatusList' },
+        },
+      }),
+      tags: TagFilterSchema.exactOptional().openapi({
+        param: {
+          name: 'tags',
+          in: 'query',
+          explode: false,
+          schema: { $ref: '#/components/schemas/TagFilter' },
+        },
+      }),
+      nextToken: NextTokenParamsSchema,
+      limit: LimitParamsSchema,
+    }),
+  },
+  responses: {
+    200: {
+      description: '',
+      headers: z.object({ 'X-Next-Token': NextTokenHeaderSchema }),
+      content: { 'application/json': { schema: z.array(TemplateBuildWithTagsSchema) } },
+    },
+  },
+  middleware: checkUrl,
 })
 
 export const listTemplateTagsRoute = createRoute({

@@ -514,7 +514,8 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        get?: never;
+        /** Describe a template and its default build */
+        get: operations["getTemplateV2"];
         put?: never;
         post?: never;
         delete?: never;
@@ -522,6 +523,23 @@ export interface paths {
         head?: never;
         /** Share a template or make it private */
         patch: operations["updateTemplateV2"];
+        trace?: never;
+    };
+    "/templates/{templateID}/builds": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List a template's builds, newest first */
+        get: operations["listTemplateBuilds"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
         trace?: never;
     };
     "/templates/{templateID}/tags": {
@@ -1313,6 +1331,8 @@ export interface components {
         };
         /** @enum {string} */
         TemplateBuildStatus: "waiting" | "building" | "ready" | "error";
+        TemplateBuildStatusList: components["schemas"]["TemplateBuildStatus"][];
+        TagFilter: string[];
         /** @description A tag has letters, digits, `.`, `_` and `-`. */
         TagList: string[];
         Template: {
@@ -1340,6 +1360,38 @@ export interface components {
             /** @description How many sandboxes were created from it. */
             spawnCount: number;
             buildCount: number;
+            /** @description Whether it is built in. */
+            isDefault: boolean;
+        };
+        /** @description Here `buildStatus` is that of the newest build for the tag `default`, which may be under way. */
+        TemplateV2: {
+            templateID: string;
+            /** @description The build in service, or else the latest. */
+            buildID: string;
+            buildStatus: components["schemas"]["TemplateBuildStatus"];
+            names: string[];
+            /** @description The names again, for older clients. */
+            aliases: string[];
+            /** @description Whether other teams can create sandboxes from it. */
+            public: boolean;
+            cpuCount: number;
+            memoryMB: number;
+            diskSizeMB: number;
+            envdVersion: string;
+            /** Format: date-time */
+            createdAt: string;
+            /** Format: date-time */
+            updatedAt: string;
+            /** @description Brood knows teams, not people. */
+            createdBy: null;
+            /** Format: date-time */
+            lastSpawnedAt: string | null;
+            /** @description How many sandboxes were created from it. */
+            spawnCount: number;
+            buildCount: number;
+            /** @description Whether it is built in. */
+            isDefault: boolean;
+            defaultBuild?: components["schemas"]["TemplateBuild"];
         };
         TemplateWithBuilds: {
             templateID: string;
@@ -1366,6 +1418,8 @@ export interface components {
             /** @description How many sandboxes were created from it. */
             spawnCount: number;
             buildCount: number;
+            /** @description Whether it is built in. */
+            isDefault: boolean;
             builds: components["schemas"]["TemplateBuild"][];
         };
         TemplateBuild: {
@@ -1382,6 +1436,23 @@ export interface components {
             memoryMB: number;
             diskSizeMB?: number;
             envdVersion?: string;
+        };
+        TemplateBuildWithTags: {
+            /** Format: uuid */
+            buildID: string;
+            status: components["schemas"]["TemplateBuildStatus"];
+            /** Format: date-time */
+            createdAt: string;
+            /** Format: date-time */
+            updatedAt: string;
+            /** Format: date-time */
+            finishedAt?: string;
+            cpuCount: number;
+            memoryMB: number;
+            diskSizeMB?: number;
+            envdVersion?: string;
+            /** @description Those that point at it now. */
+            tags: string[];
         };
         TemplateAliasResponse: {
             templateID: string;
@@ -2643,6 +2714,31 @@ export interface operations {
             default: components["responses"]["Failure"];
         };
     };
+    getTemplateV2: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A template's or snapshot's id or name. */
+                templateID: components["parameters"]["templateID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The template. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TemplateV2"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
     updateTemplateV2: {
         parameters: {
             query?: never;
@@ -2666,6 +2762,41 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["TemplateUpdateResponse"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    listTemplateBuilds: {
+        parameters: {
+            query?: {
+                /** @description Keep builds in these states, separated by commas. */
+                statuses?: components["schemas"]["TemplateBuildStatusList"];
+                /** @description Keep the builds that these tags point at, separated by commas. */
+                tags?: components["schemas"]["TagFilter"];
+                /** @description The previous page's `X-Next-Token`. */
+                nextToken?: components["parameters"]["nextToken"];
+                /** @description The size of a page. */
+                limit?: components["parameters"]["limit"];
+            };
+            header?: never;
+            path: {
+                /** @description A template's or snapshot's id or name. */
+                templateID: components["parameters"]["templateID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description One page. */
+            200: {
+                headers: {
+                    "X-Next-Token": components["headers"]["NextToken"];
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TemplateBuildWithTags"][];
                 };
             };
             404: components["responses"]["NotFound"];

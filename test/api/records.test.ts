@@ -2,10 +2,17 @@
 import { eq, sql } from "drizzle-orm";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { findBuild, insertWaitingBuild, markBuilding, markReady, markRefused } from "../../api/builds/records.ts";
+import { demandOfCall } from "../../api/cluster/placing.ts";
 import { layersNamedBy } from "../../api/collection/named-layers.ts";
 import { snapshots, templateTags } from "../../api/db/schema/index.ts";
 import { Signers } from "../../api/sandboxes/signers.ts";
-import { ensureTemplate, insertSnapshot } from "../../api/templates/catalogue.ts";
+import {
+  ensureTemplate,
+  expireReplacedBuilds,
+  findTaggedBuild,
+  insertSnapshot,
+  removeTags,
+} from "../../api/templates/catalogue.ts";
 import { fileSignature } from "../../envd/signature.ts";
 import { imageManifest } from "../../vmm/snapshots/manifest.ts";
 import { startDatabase } from "../cluster/database.ts";
@@ -33,6 +40,49 @@ test("of two builds of one tag, the one started last wins", async () => {
   }
   expect(await db.select().from(templateTags).orderBy(templateTags.tag))
     .toMatchObject([{ tag: "own", buildId: earlier.id }, { tag: "v", buildId: later.id }]);
+});
+
+test("a build's id works as a tag: for others while it has one, for its team until an hour after", async () => {
+  const { id: templateId } = await ensureTemplate(db, {
+    teamId: "red",
+    name: "pinned",
+    kind: "template",
+    public: true,
+  });
+  const manifest = manifestOf("b".repeat(32));
+  const publish = async () => {
+    const build = await requestBuild("pinned", ["v"]);
+    await markBuilding(db, build.id, "node");
+    await markReady(db, build, { manifest, snapshotId: await insertSnapshot(db, "node", manifest) });
+    return build.id;
+  };
+  const found = async (teamId, id, name = "pinned") =>
+    (await findTaggedBuild(db, teamId, { team: "red", name }, [id]))?.build.id;
+  const passAnHour = async () => {
+    await db.execute(sql`update builds set updated_at = updated_at - interval '61 minutes'`);
+    await expireReplacedBuilds(db);
+  };
+
+  const first = await publish();
+  await passAnHour();
+  expect([await found("red", first), await found("blue", first), await found("red", first, "app")])
+    .toEqual([first, first, undefined]);
+  const second = await publish();
+  await expireReplacedBuilds(db);
+  expect([await found("red", first), await found("blue", first)]).toEqual([first, undefined]);
+  await passAnHour();
+  expect([await found("red", first), await found("red", second)]).toEqual([undefined, second]);
+  await removeTags(db, templateId, ["v"]);
+  expect(await found("red", second)).toBeUndefined();
+});
+
+test("a build is placed on the node that is building its tags", async () => {
+  await markBuilding(db, (await requestBuild("placed", ["v"])).id, "busy");
+  const holderOf = async (tags) => {
+    const wanted = { templateField: "fromTemplate", buildId: (await requestBuild("placed", tags)).id };
+    return (await demandOfCall({ db }, { body: () => Promise.resolve("{}") }, wanted)).holderId;
+  };
+  expect([await holderOf(["v"]), await holderOf(["other"])]).toEqual(["busy", undefined]);
 });
 
 test("a build whose start was refused may be started again, once", async () => {

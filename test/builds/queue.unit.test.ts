@@ -22,3 +22,14 @@ test("a build is ended at its time limit", async () => {
   await vi.advanceTimersByTimeAsync(60_000);
   expect(work.mock.calls[0][0].reason).toMatchObject({ code: "timed_out" });
 });
+
+test("builds of the same work take turns, and those that wait hold up no other", async () => {
+  await using queue = new BuildQueue({ parallelBuilds: 2, timeoutMs: 60_000 });
+  const started = [];
+  const add = (id, workId) => queue.run(id, "red", (signal) => (started.push(id), untilAborted(signal)), workId);
+  const [first] = [add("first", "same"), add("twin", "same"), add("other", "different"), add("last", "third")];
+  await vi.waitFor(() => expect(started).toEqual(["first", "other"]));
+  queue.cancel("first", new Error("enough"));
+  await first;
+  await vi.waitFor(() => expect(started).toEqual(["first", "other", "twin"]));
+});

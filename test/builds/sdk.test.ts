@@ -116,6 +116,24 @@ test("a changed step is run again, under a new tag, and those before it are not"
   expect(await marks("app")).toBe(firstMarks);
 });
 
+test("Python's SDK describes a template, lists its builds and starts one by its id", async () => {
+  const script = `
+from e2b import Sandbox, Template, TemplateBuildStatus as Status
+info, base = Template.get_info("app"), Template.get_info("base")
+print(info.build_status.value, info.default_build.status.value, info.is_default, base.is_default, base.default_build.status.value)
+pages = Template.list_builds("app", limit=3)
+print([[(build.status.value, *build.tags) for build in pages.next_items()] for _ in range(2)], pages.has_next)
+print(len(Template.list_builds("app", statuses=[Status.ERROR, Status.BUILDING]).next_items()))
+[newest] = Template.list_builds("app", tags=["next", "absent"]).next_items()
+print(Sandbox.create(f"app:{newest.build_id}").files.read("second"))`;
+  expect((await run([pythonPath(), "-c", script])).trim().split("\n")).toEqual([
+    "error ready False True ready",
+    "[[('ready', 'next'), ('error',), ('ready', 'default')], [('ready',)]] False",
+    "1",
+    "changed",
+  ]);
+});
+
 test.each(["newest-sdk", "old-sdk"])(
   "Python's %s builds on a template, and inherits its start command",
   async (sdk) => {

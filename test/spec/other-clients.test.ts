@@ -88,8 +88,6 @@ print(get_sandbox_termination.sync(parent, client=client).reason, get_sandbox.sy
 
 test.each([
   ["PUT", "/sandboxes/any/paused-retention", "retention"],
-  ["GET", "/templates/base/builds", "list of builds"],
-  ["GET", "/v2/templates/base", "view of a template"],
 ])("%s %s, which only Python 2.68 calls, is refused by name", async (method, path, feature) => {
   expect((await server.request(method, path)).body).toMatchObject({
     code: 501,

@@ -21,7 +21,7 @@ export const builds = pgTable("builds", {
   id: uuid().primaryKey().defaultRandom(),
   templateId: text().notNull().references(() => templates.id, { onDelete: "cascade" }),
   status: text().$type<"waiting" | "building" | "ready" | "error">().notNull(),
-  /** Set while a tag points here. */
+  /** Set while a tag points here, and for a while after another build has taken its last one. */
   snapshotId: text().references(() => snapshots.id),
   /** For a user's snapshot, the sandbox that it was taken from. */
   sourceSandboxId: text(),

@@ -50,6 +50,29 @@ export function templateRoutes(templates: Templates): Router {
     return c.json({ ...templateView(summary), builds: itemsOf(c, page).map(buildView) }, 200);
   });
 
+  router.openapi(routes.getTemplateV2Route, async (c) => {
+    const { teamId } = c.var.caller;
+    const template = await templates.visible(teamId, c.req.valid("param").templateID);
+    const [[summary], ready, newest] = await Promise.all([
+      templates.queries.summarize(teamId, [template]),
+      templates.defaultBuild(teamId, template),
+      templates.queries.newestDefaultBuild(template),
+    ]);
+    const view = templateView({ ...summary, build: ready ?? summary.build });
+    return c.json(
+      { ...view, buildStatus: newest?.status ?? view.buildStatus, defaultBuild: ready && buildView(ready) },
+      200,
+    );
+  });
+
+  router.openapi(routes.listTemplateBuildsRoute, async (c) => {
+    const template = await templates.visible(c.var.caller.teamId, c.req.valid("param").templateID);
+    const page = await templates.queries.builds(template, c.req.valid("query"));
+    const tags = await templates.queries.tags(template);
+    const tagsOf = (id: string): string[] => tags.filter(({ buildId }) => buildId === id).map(({ tag }) => tag);
+    return c.json(itemsOf(c, page).map((build) => ({ ...buildView(build), tags: tagsOf(build.id) })), 200);
+  });
+
   router.openapi(routes.updateTemplateRoute, async (c) => {
     await templates.update(c.var.caller.teamId, c.req.valid("param").templateID, c.req.valid("json"));
     return c.body(null, 200);

@@ -2,6 +2,7 @@
 import type { Schemas } from "../../../openapi/client.ts";
 import { ENVD_VERSION } from "../../../vmm/index.ts";
 import type { BuildRow, TemplateRow } from "../../db/schema/index.ts";
+import { BUILT_IN_TEAM } from "../../templates/names.ts";
 import type { TemplateSummary } from "../../templates/queries.ts";
 
 /** Stands for the build of a template that has none yet. */
@@ -27,6 +28,7 @@ export function templateView(summary: TemplateSummary): Schemas["Template"] {
     names: namesOf(template),
     aliases: namesOf(template),
     public: template.public,
+    isDefault: template.teamId === BUILT_IN_TEAM,
     cpuCount: build.cpuCount,
     memoryMB: build.memoryMb,
     diskSizeMB: build.diskSizeMb,
