@@ -97,7 +97,7 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
 
   const nodeId = await dataDir.kept("node-id", () => randomId().slice(0, 10));
   const rootKey = settings.apiKey ?? await dataDir.kept("api-key", newApiKey);
-  const templates = new Templates(db, host, nodeId, log);
+  const templates = new Templates(db, host, nodeId, log, settings);
   const shared = { db, host, templates, nodeId, log };
   const { cluster, uploads, startUploading } = share({ ...shared, leaseDb }, store, sharing, settings);
   const buildSettings = await buildSettingsOf(settings);
@@ -133,6 +133,7 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
   const buildTasks = parts.use(await builds.startTasks());
   await listener.serve({ fetch: createApp(api).fetch, locator: cluster.locator, domain });
   await cluster.serve();
+  templates.builtIns.prepare(settings.preparedTemplates);
 
   const running = parts.move();
   async function quiesce(): Promise<void> {

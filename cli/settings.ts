@@ -97,6 +97,12 @@ export const SETTINGS = {
     default: "1GiB",
     help: "Memory for sandboxes restored ahead of need, of the templates in use. 0 leaves only `BROOD_READY_POOL`'s",
   },
+  preparedTemplates: {
+    name: "BROOD_PREPARED_TEMPLATES",
+    parse: kind.listOf(kind.oneOf("base", "code-interpreter-v1", "docker", "desktop")),
+    default: "code-interpreter-v1",
+    help: "Built-in templates to make in the background after a start. The others are made when first asked for",
+  },
   readyPool: {
     name: "BROOD_READY_POOL",
     parse: kind.mapOf(kind.count),

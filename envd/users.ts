@@ -6,6 +6,7 @@ export interface User {
   uid: number;
   gid: number;
   home: string;
+  shell: string;
 }
 
 const NUMERIC_ID = /^\d{1,9}$/;
@@ -36,7 +37,8 @@ export function findUser(specification: string): User {
   if (!row || !NUMERIC_ID.test(row[2]) || !NUMERIC_ID.test(gid ?? "")) {
     throw new Refusal("unauthenticated", `invalid username: '${specification}'`);
   }
-  return { name: row[0], uid: Number(row[2]), gid: Number(gid), home: row[5] || (row[2] === "0" ? "/root" : "/") };
+  const home = row[5] || (row[2] === "0" ? "/root" : "/");
+  return { name: row[0], uid: Number(row[2]), gid: Number(gid), home, shell: row[6] || "/bin/sh" };
 }
 
 export function groupsOf(user: User): number[] {

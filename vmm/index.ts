@@ -10,10 +10,13 @@ export {
   TUNNEL_PORT,
 } from "../envd/wire.ts";
 export { ensureGuestAssets } from "./assets/ensure.ts";
-export type { BuiltInTemplate } from "./assets/guest-assets.ts";
+export type { DiskAsset } from "./assets/guest-assets.ts";
 export { SERVING_PACKAGES } from "./assets/packages.ts";
+export type { OperatorChoices, TemplateRecipe } from "./assets/recipes/recipe.ts";
 export { fillCacheForServing } from "./assets/serving.ts";
 export { ensureSystemPackages } from "./assets/system-packages.ts";
+export { TemplateDisks } from "./assets/template-disks.ts";
+export { BUILT_IN_TEMPLATES } from "./assets/templates.ts";
 export { formatFindings, runChecks } from "./doctor/doctor.ts";
 export { Host } from "./host.ts";
 export { chooseHypervisor } from "./hypervisor/choose.ts";

@@ -1,7 +1,7 @@
 /** A build's last stage: the template's snapshot, from the cache or from a fresh boot of its disk. */
 import type { GuestDefaults } from "../../vmm/index.ts";
 import type { Startup } from "../db/schema/index.ts";
-import { captureTemplate, startUp } from "../templates/capture.ts";
+import { awaitUnits, captureTemplate, startUp } from "../templates/capture.ts";
 import type { BuildVm } from "./build-vm.ts";
 import { type Cached, cacheKey } from "./cache.ts";
 import { doNothing, makeWorkdir, requireFreeSpace } from "./guest-scripts.ts";
@@ -35,6 +35,7 @@ export async function finalize(job: BuildJob, vm: BuildVm, finish: Finish, force
   // Better to fail here than in every sandbox, if the default user does not exist.
   await vm.run({ command: doNothing(), user: defaults.user });
   const machine = await vm.machine();
+  await awaitUnits(machine, log, job.signal);
   if (startup) await startUp(machine, { ...startup, env: defaults.env, signal: job.signal }, log);
   if (minFreeDiskMb > 0) await vm.run({ command: requireFreeSpace(`${minFreeDiskMb}`) });
   using capture = await captureTemplate(machine);

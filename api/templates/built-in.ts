@@ -10,7 +10,7 @@ import { randomSecret } from "../../vmm/sys/random-id.ts";
 import { type Database, withoutQuery } from "../db/database.ts";
 import { type Startup, storedLayers, type TemplateRow, templates, templateTags } from "../db/schema/index.ts";
 import { ApiError, notFound, toApiError } from "../errors.ts";
-import { captureTemplate, startUp } from "./capture.ts";
+import { awaitUnits, captureTemplate, type CommandLog, runToSuccess, startUp } from "./capture.ts";
 import {
   ensureTemplate,
   findTaggedBuild,
@@ -20,12 +20,22 @@ import {
   type TaggedBuild,
 } from "./catalogue.ts";
 import { BUILT_IN_TEAM, DEFAULT_TAG, nodeTag } from "./names.ts";
+import { Preparations } from "./preparations.ts";
 
 const DEFAULTS = { user: "user", env: {} };
+const [BASE] = vmm.BUILT_IN_TEMPLATES;
 
-/** The templates that set-up makes. Each is booted and captured once, and again only when what it is made of changes. */
+export interface BuiltInSettings extends vmm.OperatorChoices {
+  cacheDir: string;
+}
+
+/** The templates that every server has. Each is booted and captured once, and again only when its makings change. */
 export class BuiltIns {
+  readonly disks: vmm.TemplateDisks;
   readonly #locks = new KeyedLock();
+  readonly #preparations = new Preparations();
+  /** By name, those that the cache is known to have. */
+  readonly #madeDisks = new Map<string, vmm.DiskAsset>();
   /** The names of those that have lost a layer, and are not rebuilt yet. */
   readonly #damaged = new Set<string>();
 
@@ -34,22 +44,35 @@ export class BuiltIns {
     private readonly host: vmm.Host,
     private readonly nodeId: string,
     private readonly log: Logger,
-  ) {}
+    private readonly settings: BuiltInSettings,
+  ) {
+    this.disks = new vmm.TemplateDisks(settings.cacheDir, (line) => log.info(line));
+  }
 
-  /** Lists them all, and builds the first. The others wait for their first use. */
+  /** Lists them all, and builds `base`. The others wait for their first use. */
   async install(): Promise<TaggedBuild> {
-    for (const { name } of this.host.assets.templates) await this.#ensureListed(name);
+    for (const source of vmm.BUILT_IN_TEMPLATES) {
+      await this.#ensureListed(source.name);
+      await this.#findDisk(source);
+    }
     await this.repair();
-    return await this.ensureBuilt(this.host.assets.templates[0].name);
+    return await this.ensureBuilt(BASE.name);
+  }
+
+  /** Makes those whose disks the cache lacks, in the background. */
+  prepare(names: readonly string[]): void {
+    for (const name of names.filter((name) => !this.#madeDisks.has(name))) {
+      this.#preparations.start(name, (onProgress) => this.ensureBuilt(name, onProgress));
+    }
   }
 
   get isBaseDamaged(): boolean {
-    return this.#damaged.has(this.host.assets.templates[0].name);
+    return this.#damaged.has(BASE.name);
   }
 
-  /** Rebuilds those that have lost a layer. They are made of set-up's files alone, so nothing is lost for good. */
+  /** Rebuilds those that have lost a layer. They are made of the cache's files alone, so nothing is lost for good. */
   async repair(): Promise<void> {
-    for (const { name } of this.host.assets.templates) {
+    for (const name of this.#madeDisks.keys()) {
       const built = await this.#find(name);
       if (built && this.isCurrent(built) && !await this.#hasLayers(built)) {
         this.log.error({ template: name }, "A built-in template has lost a layer");
@@ -77,7 +100,9 @@ export class BuiltIns {
   isCurrent({ template, build }: TaggedBuild): boolean {
     const source = this.#sourceOf(template.name);
     // One that this release no longer ships stays as it was built.
-    return !source || (build.recipe === this.#recipeOf(source) && !this.#damaged.has(source.name));
+    if (!source) return true;
+    const disk = this.#madeDisks.get(source.name);
+    return disk !== undefined && build.recipe === this.#recipeOf(source, disk) && !this.#damaged.has(source.name);
   }
 
   startupOf(name: string | null): Startup | undefined {
@@ -85,13 +110,25 @@ export class BuiltIns {
     return command ? { command, readyCommand, user: "root" } : undefined;
   }
 
-  ensureBuilt(name: string): Promise<TaggedBuild> {
-    return this.#locks.run(name, async () => {
+  /** Waits for a boot, but not for Debian's packages. Meanwhile an earlier release's build serves, if there is one. */
+  async withoutLongWait(name: string): Promise<TaggedBuild> {
+    const source = this.#sourceOf(name);
+    if (!source || (!this.#preparations.has(name) && await this.#findDisk(source))) return this.ensureBuilt(name);
+    this.#preparations.start(name, (onProgress) => this.ensureBuilt(name, onProgress));
+    const earlier = await this.#find(name);
+    if (earlier && !this.#damaged.has(name) && !this.host.machines.whyCannotRestore(earlier.manifest)) return earlier;
+    throw this.#preparations.refusal(name);
+  }
+
+  async ensureBuilt(name: string, onProgress?: (line: string) => void): Promise<TaggedBuild> {
+    const source = this.#sourceOf(name);
+    if (source) this.#madeDisks.set(name, await this.disks.ensure(source, onProgress));
+    return await this.#locks.run(name, async () => {
       const built = await this.#find(name);
       if (built && this.isCurrent(built)) return built;
-      const source = this.#sourceOf(name);
       if (!source) throw notFound("The template", name);
-      await this.#build(source).catch((cause) => {
+      onProgress?.(`${name}: booting it to take its snapshot`);
+      await this.#build(source, this.#madeDisks.get(name)!).catch((cause) => {
         const { code, message } = toApiError(cause);
         const why = code === "internal" ? messageOf(withoutQuery(cause)) : message;
         this.log.error({ err: cause, template: name }, "Cannot build a built-in template");
@@ -107,27 +144,36 @@ export class BuiltIns {
     });
   }
 
-  async #build(source: vmm.BuiltInTemplate): Promise<void> {
+  async #build(source: vmm.TemplateRecipe, disk: vmm.DiskAsset): Promise<void> {
     const { db, host, nodeId } = this;
     const log = this.log.child({ template: source.name });
     log.info("Booting a built-in template to take its snapshot; this is done once");
     const { id: templateId } = await this.#ensureListed(source.name);
     using hold = host.layers.hold();
     await host.layers.import(host.assets.tools, hold);
-    const manifest = vmm.imageManifest(this.#shapeOf(source), await host.layers.import(source.disk, hold), DEFAULTS);
+    const manifest = vmm.imageManifest(this.#shapeOf(source), await host.layers.import(disk, hold), DEFAULTS);
     const identity = { ...manifest.defaults, sandboxId: "", templateId, accessToken: randomSecret() };
     await using machine = await host.start({ manifest, identity, egress: vmm.NO_EGRESS, tenant: BUILT_IN_TEAM });
 
     const startup = this.startupOf(source.name);
     const write = (text: string): void => log.debug(text);
-    if (startup) await startUp(machine, startup, { write, output: () => ({ write, [Symbol.dispose]() {} }) });
+    const commandLog: CommandLog = { write, output: () => ({ write, [Symbol.dispose]() {} }) };
+    await awaitUnits(machine, commandLog);
+    if (source.setUp) await runToSuccess(machine, { command: source.setUp(this.settings), user: "root" }, commandLog);
+    if (startup) await startUp(machine, startup, commandLog);
     using capture = await captureTemplate(machine);
     await capture.sync();
     await db.transaction(async (tx) => {
       const snapshotId = await insertSnapshot(tx, nodeId, capture.manifest);
-      const values = { templateId, snapshotId, recipe: this.#recipeOf(source) };
+      const values = { templateId, snapshotId, recipe: this.#recipeOf(source, disk) };
       await publishBuild(tx, values, capture.manifest, [DEFAULT_TAG, nodeTag(nodeId)]);
     });
+  }
+
+  async #findDisk(source: vmm.TemplateRecipe): Promise<boolean> {
+    const disk = await this.disks.find(source);
+    if (disk) this.#madeDisks.set(source.name, disk);
+    return disk !== undefined;
   }
 
   #find(name: string): Promise<TaggedBuild | undefined> {
@@ -154,17 +200,17 @@ export class BuiltIns {
     return ensureTemplate(this.db, { teamId: BUILT_IN_TEAM, name, kind: "template", public: true });
   }
 
-  #sourceOf(name: string | null): vmm.BuiltInTemplate | undefined {
-    return this.host.assets.templates.find((source) => source.name === name);
+  #sourceOf(name: string | null): vmm.TemplateRecipe | undefined {
+    return vmm.BUILT_IN_TEMPLATES.find((source) => source.name === name);
   }
 
-  #recipeOf({ disk, ...settings }: vmm.BuiltInTemplate): string {
+  #recipeOf({ root: _, setUp, ...settings }: vmm.TemplateRecipe, disk: vmm.DiskAsset): string {
     const { assets, tools, origin } = this.host;
     const files = [...disk.layerPaths, assets.kernelPath, assets.initramfsPath].map((path) =>
       path.split("/").slice(-2)
     );
     const boot = [this.#shapeOf(settings), DEFAULTS, vmm.KERNEL_ARGUMENTS, packageJson.version];
-    const ingredients = [settings, files, tools, origin.hypervisor, origin.cpu, boot];
+    const ingredients = [settings, setUp?.(this.settings), files, tools, origin.hypervisor, origin.cpu, boot];
     return sha256(JSON.stringify(ingredients));
   }
 }

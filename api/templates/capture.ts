@@ -1,6 +1,6 @@
 /** How every template gets its memory, built in or built by a team: start its program, wait for it, capture the VM. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Capture, type GuestCommand, type Machine, runInGuest } from "../../vmm/index.ts";
+import { type Capture, type GuestCommand, type Machine, runInGuest, TOOLS_MOUNT } from "../../vmm/index.ts";
 import { messageOf } from "../../vmm/sys/errors.ts";
 import type { Startup } from "../db/schema/index.ts";
 import { invalid } from "../errors.ts";
@@ -8,6 +8,8 @@ import { withStandIns } from "./ready-checks.ts";
 
 const READY_TIMEOUT_MS = 600_000;
 const READY_RETRY_MS = 500;
+/** Since the boot. Units that take longer go on starting in each sandbox. */
+const UNITS_TIMEOUT_S = 300;
 /** What E2B gives a start command that has no ready command. */
 const DEFAULT_READY_COMMAND = "sleep 20";
 
@@ -30,6 +32,12 @@ export async function runToSuccess(machine: Machine, wanted: GuestCommand, log: 
   signal?.throwIfAborted();
   // The words are E2B's, which clients match.
   if (failure) throw invalid(`${what}command failed: ${failure}`);
+}
+
+/** Lets a guest that runs systemd finish its boot, so that enabled units run in the snapshot. */
+export function awaitUnits(machine: Machine, log: CommandLog, signal?: AbortSignal): Promise<void> {
+  const command = [`${TOOLS_MOUNT}/await-units`, `${UNITS_TIMEOUT_S}`];
+  return runToSuccess(machine, { command, user: "root", workdir: "/", signal }, log);
 }
 
 export async function startUp(

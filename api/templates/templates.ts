@@ -5,7 +5,7 @@ import type { Database } from "../db/database.ts";
 import { type BuildRow, type SandboxRow, type TemplateRow, templates, templateTags } from "../db/schema/index.ts";
 import { ApiError, invalid, notFound } from "../errors.ts";
 import { DEFAULT_TEAM } from "../teams/teams.ts";
-import { BuiltIns } from "./built-in.ts";
+import { BuiltIns, type BuiltInSettings } from "./built-in.ts";
 import {
   assignTags,
   findTaggedBuild,
@@ -29,13 +29,17 @@ export class Templates {
     private readonly host: Host,
     private readonly nodeId: string,
     log: Logger,
+    settings: BuiltInSettings,
   ) {
-    this.builtIns = new BuiltIns(db, host, nodeId, log);
+    this.builtIns = new BuiltIns(db, host, nodeId, log, settings);
     this.queries = new TemplateQueries(db);
   }
 
-  /** What a `templateID` stands for: an id, a name or a snapshot, with or without a tag. */
-  async resolve(teamId: string, text: string): Promise<TaggedBuild> {
+  /**
+   * What a `templateID` stands for: an id, a name or a snapshot, with or without a tag. Only a caller that takes
+   * progress waits the minutes in which a built-in template is made.
+   */
+  async resolve(teamId: string, text: string, onProgress?: (line: string) => void): Promise<TaggedBuild> {
     const ref = parseRef(text);
     const tag = ref.tag ?? DEFAULT_TAG;
     const tags: [string, string?] = tag === DEFAULT_TAG ? [nodeTag(this.nodeId), tag] : [tag];
@@ -43,7 +47,10 @@ export class Templates {
     if (found && (found.template.teamId !== BUILT_IN_TEAM || this.builtIns.isCurrent(found))) return found;
 
     const template = found?.template ?? await findTemplate(this.db, teamId, ref);
-    if (template?.teamId === BUILT_IN_TEAM && tag === DEFAULT_TAG) return this.builtIns.ensureBuilt(template.name!);
+    if (template?.teamId === BUILT_IN_TEAM && tag === DEFAULT_TAG) {
+      const name = template.name!;
+      return onProgress ? this.builtIns.ensureBuilt(name, onProgress) : this.builtIns.withoutLongWait(name);
+    }
     const lack = template ? `has no finished build with the tag ${JSON.stringify(tag)}` : "was not found";
     const message = `The template ${JSON.stringify(text)} ${lack}. GET /templates lists those that exist.`;
     throw new ApiError("not_found", message);

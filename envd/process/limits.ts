@@ -32,7 +32,7 @@ interface Slot {
 export class CommandLimits {
   readonly #memory = readMemory();
   readonly #slots: Slot[] = [];
-  readonly #home = new KernelFile(`${ROOT}/cgroup.procs`);
+  readonly #home = new KernelFile(`${ROOT}${ownCgroup()}/cgroup.procs`);
   readonly #oomScore = new KernelFile("/proc/self/oom_score_adj");
   readonly #memoryEvents: KernelFile;
 
@@ -92,6 +92,11 @@ export class CommandLimits {
   oomKillCount(): number {
     return Number(this.#memoryEvents.read().split("oom_kill ")[1].split("\n")[0]);
   }
+}
+
+/** The root, or under systemd the one that init made. */
+function ownCgroup(): string {
+  return /^0::(.*)$/m.exec(Deno.readTextFileSync("/proc/self/cgroup"))![1];
 }
 
 /** `timeout`, a shell's jobs and daemons all leave their parent's process group, but not its cgroup. */

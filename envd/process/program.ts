@@ -30,6 +30,8 @@ export function programFor(request: ProgramRequest, caller: Caller, sandboxEnv: 
     HOME: user.home,
     USER: user.name,
     LOGNAME: user.name,
+    SHELL: user.shell,
+    LANG: "C.UTF-8",
     ...chosen,
   };
   checkText(request, env);

@@ -7,6 +7,9 @@ import type { Channel } from "./output.ts";
 import type { Stdio } from "./spawn.ts";
 
 const F_SETFL = 4;
+const TCGETS = 0x5401;
+const TCSETS = 0x5402;
+const IUTF8 = 0x4000;
 const TIOCSWINSZ = 0x5414;
 const TIOCGPTN = 0x80045430;
 const TIOCSPTLCK = 0x40045431;
@@ -52,9 +55,19 @@ export function openTerminal(user: User, size: TerminalSize, { ours, theirs }: E
   checked("unlock a terminal", libc().ioctl(terminal.fd, TIOCSPTLCK, number));
   checked("name a terminal", libc().ioctl(terminal.fd, TIOCGPTN, number));
   resizeTerminal(terminal, size);
+  useUtf8(terminal);
   const path = `/dev/pts/${number[0]}`;
   libc().fchown(theirs.adopt(openFile(path, O_RDWR | O_NOCTTY), libc().close), user.uid, TTY_GID);
   return [{ terminal, outputs: [["pty", terminal]] }, [path, 0, 0]];
+}
+
+/** Otherwise a backspace in a line that is being read erases one byte of a character. */
+function useUtf8({ fd }: Descriptor): void {
+  // The kernel's `struct termios`, which begins with the input flags.
+  const settings = new Uint32Array(9);
+  checked("read a terminal's settings", libc().ioctl(fd, TCGETS, settings));
+  settings[0] |= IUTF8;
+  checked("set a terminal up", libc().ioctl(fd, TCSETS, settings));
 }
 
 export function resizeTerminal(terminal: Descriptor, { cols, rows }: TerminalSize): void {

@@ -1,6 +1,6 @@
 // Takes a fresh clone to the point where Deno runs, sets the host up, then runs a command. It needs only Node.
 //
-//   node infra/setup/bootstrap.mjs serving|testing|nothing [COMMAND...]
+//   node infra/setup/bootstrap.mjs serving|testing|soaking|nothing [COMMAND...]
 //
 // The first word says what to set the host up for. Unless it is "nothing", set-up and the command run as root.
 import { spawn } from "node:child_process";

@@ -1,24 +1,36 @@
-/** Set-up: all that needs the network. Usage: `main.ts image|serving|testing [COMMAND THAT FOLLOWS...]`. */
+/** Set-up: all that needs the network. Usage: `main.ts image|serving|testing|soaking [COMMAND THAT FOLLOWS...]`. */
 import { parseArgs } from "node:util";
 import { flagFor, readSettings, settingNames } from "../../cli/read-settings.ts";
 import type { Settings } from "../../cli/settings.ts";
 import { Cache, type Progress } from "../../vmm/assets/cache.ts";
 import { downloadFirecracker } from "../../vmm/assets/firecracker.ts";
 import { SERVING_PACKAGES } from "../../vmm/assets/packages.ts";
+import { CODE_INTERPRETER } from "../../vmm/assets/recipes/code-interpreter.ts";
+import type { DiskRecipe } from "../../vmm/assets/recipes/recipe.ts";
 import { fillCacheForServing } from "../../vmm/assets/serving.ts";
 import { ensureSystemPackages } from "../../vmm/assets/system-packages.ts";
+import { BUILT_IN_TEMPLATES, templateDisk } from "../../vmm/assets/templates.ts";
 import { messageOf } from "../../vmm/sys/errors.ts";
 import { settleAll } from "../../vmm/sys/settle.ts";
 import { ensureLabImage } from "../lab/image.ts";
 import { ensureTestPrograms, TESTING_PACKAGES } from "./test-programs.ts";
 
+/** Beside `base`. A server makes the others when it wants them, which it cannot do in a test, having no network. */
+const DISKS: Record<string, readonly DiskRecipe[]> = {
+  image: [CODE_INTERPRETER],
+  testing: [CODE_INTERPRETER],
+  soaking: [...BUILT_IN_TEMPLATES],
+};
+
 async function setUp(purpose: string, settings: Settings, progress: Progress): Promise<void> {
-  await ensureSystemPackages({ ...SERVING_PACKAGES, ...purpose === "testing" ? TESTING_PACKAGES : {} }, progress);
+  const isForTests = purpose === "testing" || purpose === "soaking";
+  await ensureSystemPackages({ ...SERVING_PACKAGES, ...isForTests ? TESTING_PACKAGES : {} }, progress);
   // The machine that builds the image need not have KVM for the one that runs it to want Firecracker.
   if (purpose === "image" && settings.hypervisor !== "qemu") await downloadFirecracker(settings.cacheDir);
   const cache = new Cache(settings.cacheDir, progress);
   const jobs: Promise<unknown>[] = [fillCacheForServing(settings, progress)];
-  if (purpose === "testing") jobs.push(ensureTestPrograms(cache, progress).then(() => ensureLabImage(cache)));
+  for (const recipe of DISKS[purpose] ?? []) jobs.push(cache.ensure(templateDisk(recipe)));
+  if (isForTests) jobs.push(ensureTestPrograms(cache, progress).then(() => ensureLabImage(cache)));
   await settleAll(jobs);
 }
 

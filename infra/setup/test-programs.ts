@@ -26,6 +26,7 @@ export const TESTING_PACKAGES: SystemPackages = {
 /** Virtual environments, each with its requirements from PyPI. */
 export const PYTHON_ENVIRONMENTS = {
   "newest-sdk": ["e2b==2.68.0", "e2b-code-interpreter==2.11.15"],
+  "desktop-sdk": ["e2b==2.68.0", "e2b-desktop==2.7.2"],
   "old-sdk": ["e2b==2.45.1"],
   "client-generator": ["openapi-python-client==0.29.1"],
 } as const;

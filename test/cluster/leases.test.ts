@@ -105,7 +105,7 @@ test("a retired node's snapshots of built-in templates are let go", async () => 
     await db.insert(snapshots).values({ id, nodeId: id, manifest });
     await publishBuild(db, { templateId, snapshotId: id }, manifest, ["default", nodeTag(id)]);
   }
-  await forgetRetiredNodes({ db, templates: new Templates(db) });
+  await forgetRetiredNodes({ db, templates: new Templates(db, undefined, undefined, undefined, {}) });
   expect((await db.delete(builds).returning()).flatMap(({ snapshotId }) => snapshotId ?? [])).toEqual(["away"]);
 });
 

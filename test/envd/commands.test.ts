@@ -51,7 +51,8 @@ test("variables are layered, and a chosen PATH outlasts /etc/profile", async () 
   const { PWD: _pwd, SHLVL: _level, _: _last, ...env } = Object.fromEntries(pairs);
   const { sandboxId, templateId } = await guest.sandbox.getInfo();
   const sandboxEnv = { SHARED: "sandbox", E2B_SANDBOX: "true", E2B_SANDBOX_ID: sandboxId, E2B_TEMPLATE_ID: templateId };
-  expect(env).toEqual({ HOME: "/home/user", USER: "user", LOGNAME: "user", ...sandboxEnv, ...envs });
+  const login = { HOME: "/home/user", USER: "user", LOGNAME: "user", SHELL: "/bin/bash", LANG: "C.UTF-8" };
+  expect(env).toEqual({ ...login, ...sandboxEnv, ...envs });
   expect(await (await guest.fetch("/envs")).json()).toEqual({ ...sandboxEnv, SHADOWED: "sandbox" });
 });
 

@@ -203,8 +203,8 @@ async function formOf(pid) {
 async function dataDirWithLinkedDisks() {
   const dir = await Deno.makeTempDir({ prefix: "brood-" });
   await Deno.mkdir(`${dir}/layers`);
-  const { tools, templates: [base] } = await ensureGuestAssets({ cacheDir: CACHE_DIR });
-  await run(["ln", "--symbolic", ...tools.layerPaths, ...base.disk.layerPaths, `${dir}/layers`]);
+  const { tools, baseDisk } = await ensureGuestAssets({ cacheDir: CACHE_DIR });
+  await run(["ln", "--symbolic", ...tools.layerPaths, ...baseDisk.layerPaths, `${dir}/layers`]);
   return dir;
 }
 

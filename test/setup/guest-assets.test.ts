@@ -17,7 +17,6 @@ test("cached assets are found with no network and no building", async () => {
   expect(progress).not.toHaveBeenCalled();
   expect(assets.kernelVersion).toMatch(/^6\.12\./);
   expect(await run(["head", "-c4", assets.kernelPath])).toBe("\x7fELF");
-  expect(assets.templates.map(({ name }) => name)).toEqual(["base", "code-interpreter-v1"]);
 });
 
 test("new guest code is a small layer, named after its content, on a sound filesystem", async () => {

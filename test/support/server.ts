@@ -31,6 +31,7 @@ export class TestServer {
     this.settings = {
       BROOD_SANDBOX_CIDR: `198.19.${4 * block}.0/22`,
       BROOD_SPARE_VMS: "0",
+      BROOD_PREPARED_TEMPLATES: "base",
       BROOD_READY_POOL_MEMORY: "0",
       BROOD_GUEST_TIMEOUT: `${120 * SLOWDOWN}s`,
       ...settings,

@@ -44,6 +44,12 @@ export class Cache {
     return `${this.dir}/${name}-${sha256(JSON.stringify(inputs)).slice(0, 16)}`;
   }
 
+  /** The artifact's directory, if it has been built. */
+  async find(artifact: Artifact): Promise<string | undefined> {
+    const path = this.pathOf(artifact);
+    return await markUsed(path) ? path : undefined;
+  }
+
   /** Returns the artifact's directory, having built it if need be. */
   async ensure(artifact: Artifact): Promise<string> {
     const path = this.pathOf(artifact);

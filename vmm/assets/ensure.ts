@@ -1,10 +1,10 @@
-import { settleAll } from "../sys/settle.ts";
 import { Cache, type Progress } from "./cache.ts";
 import { layerIn } from "./disk.ts";
-import type { BuiltInTemplate, GuestAssets } from "./guest-assets.ts";
+import type { GuestAssets } from "./guest-assets.ts";
 import { guestInitramfs } from "./initramfs.ts";
 import { debianKernel } from "./kernel.ts";
-import { TEMPLATE_DISK_BYTES, templateDisk, type TemplateRecipe, TEMPLATES } from "./templates.ts";
+import { BASE } from "./recipes/base.ts";
+import { diskIn, templateDisk } from "./templates.ts";
 import { guestCode, TOOLS_DISK_BYTES, toolsCode, toolsRuntime } from "./tools-drive.ts";
 
 export interface GuestAssetOptions {
@@ -14,7 +14,7 @@ export interface GuestAssetOptions {
 }
 
 /**
- * Finds in the cache, or makes, all that a VM boots from. Only the kernel and the templates need the network.
+ * Finds in the cache, or makes, all that a VM boots from. Only the kernel and `base` need the network.
  * A file may be removed two weeks after a newer one took its place, so link or copy what must last.
  */
 export async function ensureGuestAssets({ cacheDir, progress }: GuestAssetOptions): Promise<GuestAssets> {
@@ -28,12 +28,6 @@ export async function ensureGuestAssets({ cacheDir, progress }: GuestAssetOption
     kernelVersion: await Deno.readTextFile(`${kernelDir}/version`),
     initramfsPath: `${initramfsDir}/initramfs`,
     tools: { layerPaths: [await layerIn(runtimeDir), await layerIn(codeDir)], sizeBytes: TOOLS_DISK_BYTES },
-    templates: await settleAll(TEMPLATES.map((recipe) => ensureTemplate(cache, recipe))),
+    baseDisk: await diskIn(await cache.ensure(templateDisk(BASE)), BASE),
   };
-}
-
-async function ensureTemplate(cache: Cache, recipe: TemplateRecipe): Promise<BuiltInTemplate> {
-  const { root: _, ...template } = recipe;
-  const layerPath = await layerIn(await cache.ensure(templateDisk(recipe)));
-  return { ...template, disk: { layerPaths: [layerPath], sizeBytes: TEMPLATE_DISK_BYTES } };
 }

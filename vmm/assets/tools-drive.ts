@@ -68,6 +68,8 @@ export async function guestCode(): Promise<GuestCode> {
   try {
     return {
       "init": await read("envd/init"),
+      "systemd": await read("envd/systemd"),
+      "await-units": await read("envd/await-units"),
       "envd.js": await bundle("envd/main.ts"),
       "code-interpreter/server.js": await bundle("envd/code-interpreter/main.ts"),
       "code-interpreter/start": await read("envd/code-interpreter/start"),

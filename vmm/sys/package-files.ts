@@ -11,6 +11,7 @@ export function packageFile(path: string): string {
 /** Modules that run in a process or worker of their own. */
 export const ENTRY_POINTS = {
   "main": "cli/main.ts",
+  "make-disk": "vmm/assets/make-disk.ts",
   "proxy-thread": "api/proxy/thread.ts",
   "memory-writer": "vmm/machines/memory-writer.ts",
   "page-cache-worker": "vmm/storage/client/page-cache-worker.ts",
