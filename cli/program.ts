@@ -1,6 +1,7 @@
 /** The tree of commands. */
 import { Command } from "commander";
 import packageJson from "../package.json" with { type: "json" };
+import { addAccessCommands } from "./commands/access.ts";
 import { addAdminCommands } from "./commands/admin.ts";
 import { addAuthCommands } from "./commands/auth.ts";
 import { addBenchCommand } from "./commands/bench.ts";
@@ -16,7 +17,14 @@ import { addTemplateCommands } from "./commands/templates.ts";
 import { examples } from "./output.ts";
 
 const GROUPS: Record<string, ((program: Command) => void)[]> = {
-  "Sandboxes:": [addRunCommands, addCopyCommand, addListCommands, addLifecycleCommands, addSnapshotCommands],
+  "Sandboxes:": [
+    addRunCommands,
+    addCopyCommand,
+    addAccessCommands,
+    addListCommands,
+    addLifecycleCommands,
+    addSnapshotCommands,
+  ],
   "Templates:": [addBuildCommands, addTemplateCommands],
   "Server:": [addHostCommands, addAdminCommands, addBenchCommand],
   "This machine:": [addAuthCommands, addCompletionCommands],

@@ -13,16 +13,15 @@ const BAR_WIDTH = 24;
 const QUIET_MS = 400;
 
 /** Without a total, shows only the amount so far and the time taken. */
-export function showProgress(label: string, amount?: { unit: "bytes" | "steps"; total?: number }): Progress {
+export function showProgress(label: string, amount?: { unit: "bytes"; total?: number }): Progress {
   const startedAt = Date.now();
-  const count = (value: number) => amount?.unit === "bytes" ? formatSize(value) : String(value);
   let done = 0;
   const line = () => {
     const total = amount?.total;
     const filled = total ? Math.round(BAR_WIDTH * Math.min(done / total, 1)) : 0;
     const gauge = total
-      ? `[${"#".repeat(filled).padEnd(BAR_WIDTH, "-")}] ${count(done)} of ${count(total)}`
-      : amount && count(done);
+      ? `[${"#".repeat(filled).padEnd(BAR_WIDTH, "-")}] ${formatSize(done)} of ${formatSize(total)}`
+      : amount && formatSize(done);
     return [label, gauge, formatDuration(Date.now() - startedAt)].filter(Boolean).join("  ");
   };
   const bar = new SingleBar({ format: line, clearOnComplete: true, linewrap: true, forceRedraw: true, fps: 5 });

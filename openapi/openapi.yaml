@@ -1112,7 +1112,7 @@ components:
         image: &image { <<: *reference, description: "An OCI image, such as `registry.example/name:tag`." }
         cpuCount: { $ref: "#/components/schemas/CpuCount" }
         memoryMB: { $ref: "#/components/schemas/MemoryMB" }
-        diskSizeMB: { type: integer, minimum: 64, maximum: 4194304, description: The size of the disk in MiB. }
+        diskSizeMB: &diskSizeMB { type: integer, minimum: 64, maximum: 4194304, description: The size of the disk in MiB. }
         timeout: *fiveMinutes
         <<: *createFields
     ConnectSandboxV2:
@@ -1493,14 +1493,43 @@ components:
         - $ref: "#/components/schemas/GeneralRegistry"
         - $ref: "#/components/schemas/GCPRegistry"
         - $ref: "#/components/schemas/AWSRegistry"
+    FromDockerfile:
+      type: object
+      additionalProperties: false
+      description: Brood's own. BuildKit builds the image in a VM, with a cache for each team.
+      required: [dockerfile]
+      properties:
+        dockerfile: { type: string, maxLength: 262144, description: Its text. }
+        filesHash: { <<: *filesHash, description: "Names the upload that is the context: a tar, plain or compressed." }
+        dockerignore: { <<: *script, description: In place of the context's `.dockerignore`. }
+        target: { type: string, pattern: "^[A-Za-z][A-Za-z0-9_.-]{0,127}$", description: "The stage to build, if not the last." }
+        buildArgs: &buildValues
+          type: object
+          description: Values for `ARG`. Sandboxes do not see them.
+          maxProperties: 256
+          propertyNames: { type: string, pattern: "^[A-Za-z0-9_][A-Za-z0-9_.-]{0,255}$" }
+          x-propertyNames-message: A name has up to 256 letters, digits, "_", "." and "-"
+          additionalProperties: *script
+        secrets: { <<: *buildValues, description: "Values for `RUN --mount=type=secret`, by id. They are not stored." }
+        registryLogins:
+          type: object
+          description: By the registry's host. They stay outside the VM, and are not stored.
+          maxProperties: 16
+          additionalProperties:
+            type: object
+            additionalProperties: false
+            required: [username, password]
+            properties: { username: *credential, password: *credential }
     TemplateBuildStartV2:
       type: object
       additionalProperties: false
-      description: Give either `fromImage` or `fromTemplate`.
+      description: Give one of `fromImage`, `fromTemplate` and `fromDockerfile`.
       properties:
         fromImage: *image
         fromImageRegistry: { $ref: "#/components/schemas/FromImageRegistry" }
         fromTemplate: *reference
+        fromDockerfile: { $ref: "#/components/schemas/FromDockerfile" }
+        diskSizeMB: { <<: *diskSizeMB, description: "Brood's own. The size of the disk in MiB, unless a template gives it." }
         steps: { type: array, maxItems: 1000, items: { $ref: "#/components/schemas/TemplateStep" } }
         startCmd: { <<: *script, description: "Started once, at build time, and still running in each sandbox." }
         readyCmd: { <<: *script, description: "Repeated until it succeeds, before the snapshot is taken." }

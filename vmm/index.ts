@@ -12,6 +12,7 @@ export {
 export { ensureGuestAssets } from "./assets/ensure.ts";
 export type { DiskAsset } from "./assets/guest-assets.ts";
 export { SERVING_PACKAGES } from "./assets/packages.ts";
+export { BUILDER } from "./assets/recipes/builder.ts";
 export type { OperatorChoices, TemplateRecipe } from "./assets/recipes/recipe.ts";
 export { fillCacheForServing } from "./assets/serving.ts";
 export { ensureSystemPackages } from "./assets/system-packages.ts";
@@ -21,17 +22,19 @@ export { formatFindings, runChecks } from "./doctor/doctor.ts";
 export { Host } from "./host.ts";
 export { chooseHypervisor } from "./hypervisor/choose.ts";
 export type { Shape } from "./hypervisor/hypervisor.ts";
-export { isLocalImage, openLocalImage, readRange } from "./images/archive.ts";
+export { isLocalImage, openDockerSave, openLocalImage, readRange } from "./images/archive.ts";
 export { type ChainCache, DEFAULT_DISK_BYTES, diskOfImage } from "./images/convert.ts";
 export type { Image } from "./images/image.ts";
 export { privateRegistryUrl, pullAddress, pushAddress, type RegistryPolicy } from "./images/registry/policy.ts";
 export { newManifestCache, openRegistryImage } from "./images/registry/pull.ts";
 export { pushDisk } from "./images/registry/push.ts";
-export type { Workspace } from "./images/workspace.ts";
+export { RegistryRelay, RELAY_PORT_SEPARATOR } from "./images/registry/relay.ts";
+export { type Workspace, writeScratchFile } from "./images/workspace.ts";
 export type { Ending } from "./jails/ending.ts";
 export { explainFullDisk, SpaceReserve } from "./layers/disk-space.ts";
 export { isLayerId, type LayerId } from "./layers/layer-id.ts";
-export { type GuestCommand, runInGuest, writeInGuest } from "./machines/guest-commands.ts";
+export { type GuestCommand, readInGuest, runInGuest, writeInGuest } from "./machines/guest-commands.ts";
+export { HOST_SERVICE_ADDRESS, serveToGuest } from "./machines/host-service.ts";
 export type { Capture, Machine } from "./machines/machine.ts";
 export { KERNEL_ARGUMENTS } from "./machines/machines.ts";
 export type { UsageSample } from "./machines/usage-history.ts";
@@ -42,7 +45,13 @@ export { isAddressDenied, parseOperatorPolicy } from "./network/operator-policy.
 export type { ObjectStore, StoreOptions } from "./remote/object-store.ts";
 export { openObjectStore } from "./remote/open-store.ts";
 export { readAuthFile } from "./remote/registry/auth-file.ts";
-export { DIGEST, formatReference, namesRegistry, parseReference } from "./remote/registry/reference.ts";
+export {
+  canonicalRegistry,
+  DIGEST,
+  formatReference,
+  namesRegistry,
+  parseReference,
+} from "./remote/registry/reference.ts";
 export type { Credentials } from "./remote/registry/session.ts";
 export { LAYERS_PREFIX, readStoredFile, uploadLayer } from "./remote/stored-layers.ts";
 export { hasJails, mountRunDir, removeRunDir } from "./run-dir.ts";

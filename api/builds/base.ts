@@ -6,7 +6,9 @@ import type { Startup } from "../db/schema/index.ts";
 import type { TaggedBuild } from "../templates/catalogue.ts";
 import { BUILT_IN_TEAM } from "../templates/names.ts";
 import { startBuildMachine } from "./build-vm.ts";
+import { type BuilderOptions, buildImage, type DockerfileRequest } from "./buildkit.ts";
 import { cacheKey, chainCache } from "./cache.ts";
+import type { StageSettings } from "./dockerfile.ts";
 import type { ImageSource } from "./image-source.ts";
 import { type BuildJob, type Job, openWorkspace } from "./job.ts";
 import { findBuild } from "./records.ts";
@@ -31,6 +33,23 @@ export async function baseOfImage(
   const { env, workdir, user = wanted.user } = image.settings;
   const disk = { layers: stack, sizeBytes, baseDepth: stack.length };
   return { disk, defaults: { env, user, workdir: workdir && posix.resolve("/", workdir) } };
+}
+
+/** As in E2B, commands run as `user` in its home unless the Dockerfile says otherwise. */
+export async function baseOfDockerfile(
+  job: BuildJob,
+  request: DockerfileRequest,
+  { setsUser, setsWorkdir, startCommand: command }: StageSettings,
+  options: BuilderOptions & { diskBytes?: number },
+): Promise<Base> {
+  job.log.begin("base", "Building the Dockerfile");
+  await using workspace = await openWorkspace(job, () => {});
+  const path = `${workspace.scratchDir}/image.tar`;
+  await buildImage(job, request, options, (archive) => vmm.writeScratchFile(workspace, path, archive));
+  const source = { name: "the Dockerfile's image", cacheOwner: job.teamId, open: () => vmm.openDockerSave(path) };
+  const { disk, defaults: own } = await baseOfImage(job, source, { user: "root", diskBytes: options.diskBytes });
+  const place = { user: setsUser ? own.user : "user", workdir: setsWorkdir ? own.workdir : "/home/user" };
+  return { disk, defaults: { env: own.env, ...place }, startup: command ? { command, ...place } : undefined };
 }
 
 export async function baseOfTemplate(job: BuildJob, parent: TaggedBuild): Promise<Base> {

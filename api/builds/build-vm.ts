@@ -29,7 +29,7 @@ export class BuildVm implements AsyncDisposable {
       log.write("CACHED");
     } else {
       this.#isUsed ||= typeof action.command === "string" || action.filesHash !== undefined;
-      if (action.filesHash) await this.#deliverUpload(action.filesHash);
+      if (action.filesHash) await deliverUpload(this.job, await this.machine(), action.filesHash, UPLOAD_PATH);
       await this.run(action);
       using capture = await (await this.machine()).capture({ memory: false, needsFlush: true });
       result = await cache.keep(key, capture.manifest);
@@ -59,15 +59,13 @@ export class BuildVm implements AsyncDisposable {
     this.#machine = undefined;
     this.#isUsed = false;
   }
+}
 
-  async #deliverUpload(filesHash: string): Promise<void> {
-    const { parts: { uploads }, teamId, signal } = this.job;
-    const key = uploadKey(teamId, filesHash);
-    if (!await uploads.has(key)) {
-      throw invalid(`The files of this step, ${filesHash}, were not uploaded`);
-    }
-    await vmm.writeInGuest(await this.machine(), UPLOAD_PATH, uploads.read(key), signal);
-  }
+export async function deliverUpload(job: Job, machine: vmm.Machine, filesHash: string, path: string): Promise<void> {
+  const { parts: { uploads }, teamId, signal } = job;
+  const key = uploadKey(teamId, filesHash);
+  if (!await uploads.has(key)) throw invalid(`The files of this step, ${filesHash}, were not uploaded`);
+  await vmm.writeInGuest(machine, path, uploads.read(key), signal);
 }
 
 /** A VM that is no sandbox: nobody else can reach it, and a server that finds it after a crash ends it. */

@@ -1,13 +1,15 @@
 /** The two requests by which a client gets a build going. */
 import { DEFAULT_DISK_BYTES, type Shape } from "../../vmm/index.ts";
 import type { Database } from "../db/database.ts";
-import type { TemplateRow } from "../db/schema/index.ts";
+import type { BuildRow, TemplateRow } from "../db/schema/index.ts";
 import { invalid } from "../errors.ts";
 import type { Caller } from "../teams/teams.ts";
 import { ensureTemplate } from "../templates/catalogue.ts";
 import { checkTag, DEFAULT_TAG, parseNewRef } from "../templates/names.ts";
-import { baseOfImage, baseOfTemplate } from "./base.ts";
+import { baseOfDockerfile, baseOfImage, baseOfTemplate } from "./base.ts";
+import type { DockerfileRequest } from "./buildkit.ts";
 import { cacheKey } from "./cache.ts";
+import { settingsOfStage } from "./dockerfile.ts";
 import { addDefaultUser, openToDefaultUser } from "./guest-scripts.ts";
 import { imageSource, type RegistryLogin } from "./image-source.ts";
 import type { BuildParts } from "./job.ts";
@@ -31,6 +33,8 @@ export interface BuildRecipe {
   fromImage?: string;
   fromImageRegistry?: RegistryLogin;
   fromTemplate?: string;
+  fromDockerfile?: DockerfileRequest;
+  diskSizeMB?: number;
   steps?: StepRequest[];
   startCmd?: string;
   readyCmd?: string;
@@ -67,7 +71,7 @@ export async function startBuild(
     teamId,
     build,
     steps: parseSteps(request.steps ?? []),
-    ...await chooseBase(parts, caller, request, minFreeDiskMb),
+    ...await chooseBase(parts, caller, build, request, minFreeDiskMb),
     startCommand: request.startCmd || undefined,
     readyCommand: request.readyCmd || undefined,
     minFreeDiskMb,
@@ -82,19 +86,31 @@ export async function startBuild(
 async function chooseBase(
   parts: BuildParts,
   caller: Caller,
-  { fromImage, fromImageRegistry, fromTemplate }: BuildRecipe,
+  { cpuCount: vcpus, memoryMb: memoryMiB }: BuildRow,
+  { fromImage, fromImageRegistry, fromTemplate, fromDockerfile, diskSizeMB, force }: BuildRecipe,
   minFreeDiskMb: number,
 ): Promise<Pick<BuildPlan, "base" | "provision" | "completion">> {
-  const completion = { command: openToDefaultUser() };
-  if (fromTemplate && !fromImage) {
+  if ([fromImage, fromTemplate, fromDockerfile].filter(Boolean).length !== 1) {
+    throw invalid("Give either fromImage or fromTemplate, or else fromDockerfile");
+  }
+  const [provision, completion] = [{ command: addDefaultUser() }, { command: openToDefaultUser() }];
+  if (fromTemplate) {
+    if (diskSizeMB) throw invalid("A build from a template keeps the size of its disk, so it takes no diskSizeMB");
     const parent = await parts.templates.resolve(caller.teamId, fromTemplate);
     return { base: (job) => baseOfTemplate(job, parent), completion };
   }
-  if (fromTemplate || !fromImage) throw invalid("Give either fromImage or fromTemplate");
-  const source = imageSource(parts.registries, caller, fromImage, fromImageRegistry);
-  // Disks grow in large steps, since only those of one size share layers. Half a step is left for the content.
-  const extraSteps = Math.ceil(minFreeDiskMb * 2 ** 20 / DEFAULT_DISK_BYTES - 0.5);
-  const diskBytes = extraSteps > 0 ? (1 + extraSteps) * DEFAULT_DISK_BYTES : undefined;
-  const provision = { command: addDefaultUser() };
+  const diskBytes = diskSizeMB ? diskSizeMB * 2 ** 20 : diskBytesWithRoomFor(minFreeDiskMb);
+  if (fromDockerfile) {
+    const settings = settingsOfStage(fromDockerfile.dockerfile, fromDockerfile.target);
+    const options = { shape: { vcpus, memoryMiB }, force: !!force, diskBytes };
+    return { base: (job) => baseOfDockerfile(job, fromDockerfile, settings, options), provision };
+  }
+  const source = imageSource(parts.registries, caller, fromImage!, fromImageRegistry);
   return { base: (job) => baseOfImage(job, source, { user: "user", diskBytes }), provision, completion };
+}
+
+/** Disks grow in large steps, since only those of one size share layers. Half a step is left for the content. */
+function diskBytesWithRoomFor(freeMiB: number): number | undefined {
+  const extraSteps = Math.ceil(freeMiB * 2 ** 20 / DEFAULT_DISK_BYTES - 0.5);
+  return extraSteps > 0 ? (1 + extraSteps) * DEFAULT_DISK_BYTES : undefined;
 }

@@ -3,17 +3,16 @@ import { Code, ConnectError } from "@connectrpc/connect";
 import type { Command } from "commander";
 import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { TOOLS_MOUNT } from "../../envd/wire.ts";
 import { type EntryInfo, FileType } from "../../openapi/generated/filesystem_pb.ts";
 import { CliError } from "../errors.ts";
 import { packTree, type TreeEntry, unpackTree, walkTree } from "../guest/archive.ts";
 import { type Guest, openGuest } from "../guest/guest.ts";
 import { type ProcessRequest, startProcess } from "../guest/process.ts";
+import { BUSYBOX } from "../guest/streams.ts";
 import { examples, note } from "../output.ts";
 import { showProgress } from "../progress.ts";
 import { openSession, resolveSandboxId } from "../session.ts";
 
-const BUSYBOX = `${TOOLS_MOUNT}/bin/busybox`;
 const MAX_COMPLAINT_LENGTH = 2000;
 
 export function addCopyCommand(program: Command): void {

@@ -24,6 +24,7 @@ export interface ProcessRequest {
 }
 
 export interface GuestProcess {
+  pid: number;
   /** As a shell reports it: 128 plus the signal's number, for a process that a signal ended. */
   exitCode: Promise<number>;
   /** These two are best effort, since the process may have just ended. */
@@ -85,6 +86,7 @@ export async function startProcess(guest: Guest, request: ProcessRequest): Promi
   };
 
   return {
+    pid: first.value.pid,
     exitCode: Promise.race([relayOutput(), ...input ? [feed(input)] : []]).catch(async (error) => {
       // Unless the fault is on this side, the process is out of reach or should live on, as in a paused sandbox.
       if (!(error instanceof CliError)) await signal("SIGKILL");

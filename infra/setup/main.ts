@@ -5,6 +5,7 @@ import type { Settings } from "../../cli/settings.ts";
 import { Cache, type Progress } from "../../vmm/assets/cache.ts";
 import { downloadFirecracker } from "../../vmm/assets/firecracker.ts";
 import { SERVING_PACKAGES } from "../../vmm/assets/packages.ts";
+import { BUILDER } from "../../vmm/assets/recipes/builder.ts";
 import { CODE_INTERPRETER } from "../../vmm/assets/recipes/code-interpreter.ts";
 import type { DiskRecipe } from "../../vmm/assets/recipes/recipe.ts";
 import { fillCacheForServing } from "../../vmm/assets/serving.ts";
@@ -17,9 +18,9 @@ import { ensureTestPrograms, TESTING_PACKAGES } from "./test-programs.ts";
 
 /** Beside `base`. A server makes the others when it wants them, which it cannot do in a test, having no network. */
 const DISKS: Record<string, readonly DiskRecipe[]> = {
-  image: [CODE_INTERPRETER],
-  testing: [CODE_INTERPRETER],
-  soaking: [...BUILT_IN_TEMPLATES],
+  image: [CODE_INTERPRETER, BUILDER],
+  testing: [CODE_INTERPRETER, BUILDER],
+  soaking: [...BUILT_IN_TEMPLATES, BUILDER],
 };
 
 async function setUp(purpose: string, settings: Settings, progress: Progress): Promise<void> {

@@ -690,11 +690,53 @@ export const FromImageRegistrySchema = z
   .xor([GeneralRegistrySchema, GCPRegistrySchema, AWSRegistrySchema])
   .openapi('FromImageRegistry')
 
+export const FromDockerfileSchema = z
+  .strictObject({
+    dockerfile: z.string().max(262144),
+    filesHash: z
+      .string()
+      .regex(/^[A-Za-z0-9_-]{1,128}$/)
+      .exactOptional(),
+    dockerignore: z.string().max(130000).exactOptional(),
+    target: z
+      .string()
+      .regex(/^[A-Za-z][A-Za-z0-9_.-]{0,127}$/)
+      .exactOptional(),
+    buildArgs: z
+      .record(z.string(), z.string().max(130000))
+      .refine(
+        (o) =>
+          Object.keys(o).every((k) => new RegExp('^[A-Za-z0-9_][A-Za-z0-9_.-]{0,255}$').test(k)),
+        { error: 'A name has up to 256 letters, digits, "_", "." and "-"' },
+      )
+      .exactOptional(),
+    secrets: z
+      .record(z.string(), z.string().max(130000))
+      .refine(
+        (o) =>
+          Object.keys(o).every((k) => new RegExp('^[A-Za-z0-9_][A-Za-z0-9_.-]{0,255}$').test(k)),
+        { error: 'A name has up to 256 letters, digits, "_", "." and "-"' },
+      )
+      .exactOptional(),
+    registryLogins: z
+      .record(
+        z.string(),
+        z
+          .strictObject({ username: z.string().max(16384), password: z.string().max(16384) })
+          .openapi({ required: ['username', 'password'] }),
+      )
+      .exactOptional(),
+  })
+  .openapi({ required: ['dockerfile'] })
+  .openapi('FromDockerfile')
+
 export const TemplateBuildStartV2Schema = z
   .strictObject({
     fromImage: z.string().min(1).max(512).exactOptional(),
     fromImageRegistry: FromImageRegistrySchema.exactOptional(),
     fromTemplate: z.string().min(1).max(512).exactOptional(),
+    fromDockerfile: FromDockerfileSchema.exactOptional(),
+    diskSizeMB: z.int().min(64).max(4194304).exactOptional(),
     steps: z.array(TemplateStepSchema).max(1000).exactOptional(),
     startCmd: z.string().max(130000).exactOptional(),
     readyCmd: z.string().max(130000).exactOptional(),

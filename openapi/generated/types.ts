@@ -1559,12 +1559,41 @@ export interface components {
         };
         /** @description Credentials for pulling `fromImage`. */
         FromImageRegistry: components["schemas"]["GeneralRegistry"] | components["schemas"]["GCPRegistry"] | components["schemas"]["AWSRegistry"];
-        /** @description Give either `fromImage` or `fromTemplate`. */
+        /** @description Brood's own. BuildKit builds the image in a VM, with a cache for each team. */
+        FromDockerfile: {
+            /** @description Its text. */
+            dockerfile: string;
+            /** @description Names the upload that is the context: a tar, plain or compressed. */
+            filesHash?: string;
+            /** @description In place of the context's `.dockerignore`. */
+            dockerignore?: string;
+            /** @description The stage to build, if not the last. */
+            target?: string;
+            /** @description Values for `ARG`. Sandboxes do not see them. */
+            buildArgs?: {
+                [key: string]: string;
+            };
+            /** @description Values for `RUN --mount=type=secret`, by id. They are not stored. */
+            secrets?: {
+                [key: string]: string;
+            };
+            /** @description By the registry's host. They stay outside the VM, and are not stored. */
+            registryLogins?: {
+                [key: string]: {
+                    username: string;
+                    password: string;
+                };
+            };
+        };
+        /** @description Give one of `fromImage`, `fromTemplate` and `fromDockerfile`. */
         TemplateBuildStartV2: {
             /** @description An OCI image, such as `registry.example/name:tag`. */
             fromImage?: string;
             fromImageRegistry?: components["schemas"]["FromImageRegistry"];
             fromTemplate?: string;
+            fromDockerfile?: components["schemas"]["FromDockerfile"];
+            /** @description Brood's own. The size of the disk in MiB, unless a template gives it. */
+            diskSizeMB?: number;
             steps?: components["schemas"]["TemplateStep"][];
             /** @description Started once, at build time, and still running in each sandbox. */
             startCmd?: string;

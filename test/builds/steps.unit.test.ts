@@ -32,7 +32,7 @@ test.each([
   expect(() => expandVariables(text, defaults)).not.toThrow("s3cret");
 });
 
-test("defaults and alternatives, however nested, expand as they do in bash", () => {
+test("defaults and alternatives, however nested, expand as they do in bash", async () => {
   const name = fc.constantFrom("A", "EMPTY", "UNSET");
   const { word } = fc.letrec((tie) => ({
     word: fc.array(fc.oneof({ maxDepth: 3 }, fc.constantFrom("x", "/", ":"), tie("reference")), { maxLength: 3 })
@@ -41,7 +41,7 @@ test("defaults and alternatives, however nested, expand as they do in bash", () 
       `\${${parts.join("")}}`
     ),
   }));
-  const words = fc.sample(word, { seed: 1, numRuns: 500 });
+  const words = await fc.sample(word, { seed: 1, numRuns: 500 });
   const input = words.map((text) => `echo "${text}"\n`).join("");
   const inBash = execFileSync("/bin/bash", ["--norc"], { input, env: defaults.env, encoding: "utf8" });
   expect(words.map((text) => `${expandVariables(text, defaults)}\n`).join("")).toBe(inBash);

@@ -33,22 +33,50 @@ test("pull makes a template, which push publishes and rm deletes", async () => {
   expect(await brood("template", "ls")).not.toContain("busy-box");
 });
 
-test("build takes a Dockerfile saved on Windows, and shows its log", async () => {
+function projectOf(files) {
   const cwd = scratchDir();
-  const dockerfile = [
-    `FROM ${image}`,
-    "WORKDIR /app ",
-    "COPY name.txt .",
-    "RUN echo building \\",
-    "  && cp name.txt copy.txt",
-    "",
-  ];
-  Deno.writeTextFileSync(`${cwd}/Dockerfile`, `\ufeff${dockerfile.join("\r\n")}`);
-  Deno.writeTextFileSync(`${cwd}/name.txt`, "brood");
+  for (const [name, lines] of Object.entries(files)) {
+    Deno.writeTextFileSync(`${cwd}/${name}`, Array.isArray(lines) ? `\ufeff${lines.join("\r\n")}\r\n` : lines);
+  }
+  return cwd;
+}
 
-  expect(await brood.attempt(["build", "-t", "app"], { cwd }))
-    .toMatchObject({ code: 0, stdout: "app\n", stderr: expect.stringMatching(/building$/m) });
-  expect(await brood("exec", await brood("start", "-d", "app"), "cat copy.txt")).toBe("brood");
+test("build runs BuildKit on files saved on Windows, with arguments, a secret and a login", async () => {
+  await registry.push("private/base:1", imageOf([layerOf(busyboxEntries())]));
+  const cwd = projectOf({
+    "Dockerfile": [
+      "ARG TAG",
+      `FROM ${registry.host}/private/base:\${TAG} AS first`,
+      "COPY *.txt /made/",
+      "RUN --mount=type=secret,id=key echo building \\",
+      "  && wc -c </run/secrets/key >/made/length",
+      `FROM ${image} AS wanted`,
+      "ARG TOKEN=unseen",
+      "WORKDIR /app ",
+      "COPY --from=first /made .",
+      "CMD id -un >/tmp/started",
+      "FROM absent",
+    ],
+    ".dockerignore": ["private.txt"],
+    "name.txt": "brood\n",
+    "private.txt": "",
+    "key": "123\r\n",
+  });
+  const options = `--target wanted --build-arg TAG --secret id=key,src=key --memory 256 --disk 1GiB --username me`;
+  const build = ["build", "-t", "app", "--registry", registry.host, ...options.split(" ")];
+  expect(await brood.attempt(build, { cwd, input: "pass word", env: { TAG: "1" } }))
+    .toMatchObject({ code: 0, stdout: "app\n", stderr: expect.stringMatching(/\d building$/m) });
+  const id = await brood("start", "-d", "app");
+  expect(await brood("exec", id, "echo $PWD * $TOKEN; cat name.txt length /tmp/started"))
+    .toBe("/app length name.txt\nbrood\n5\nuser");
+  expect(await brood.json("inspect", id)).toMatchObject({ diskSizeMB: 1024 });
+}, 600_000);
+
+test("a Dockerfile that counts on E2B's user is built as E2B's SDK would", async () => {
+  const cwd = projectOf({ "Dockerfile": [`FROM ${image}`, "USER user", "RUN id -un >/tmp/who"] });
+  expect(await brood.attempt(["build", "-t", "steps", "--memory", "256"], { cwd }))
+    .toMatchObject({ code: 0, stdout: "steps\n", stderr: expect.stringContaining("read as E2B's SDKs do") });
+  expect(await brood("exec", await brood("start", "-d", "steps"), "cat /tmp/who")).toBe("user");
 });
 
 test("a pull that fails says why", async () => {

@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Cache } from "../../vmm/assets/cache.ts";
+import { copyPrograms } from "../../vmm/assets/copy-programs.ts";
 import { layerIn } from "../../vmm/assets/disk.ts";
 import { ensureGuestAssets } from "../../vmm/assets/ensure.ts";
 import { debianKernel, elfOfBzImage } from "../../vmm/assets/kernel.ts";
@@ -23,7 +24,8 @@ test("new guest code is a small layer, named after its content, on a sound files
   const dir = await Deno.makeTempDir();
   onTestFinished(() => Deno.remove(dir, { recursive: true }));
   const shared = new Cache(CACHE_DIR);
-  const runtimeDir = await shared.ensure(toolsRuntime(await shared.ensure(debianKernel("cloud-amd64"))));
+  const kernelDir = await shared.ensure(debianKernel("cloud-amd64"));
+  const runtimeDir = await shared.ensure(toolsRuntime(kernelDir, await shared.ensure(copyPrograms())));
   const code = { "envd.js": "one", "nested/a": "two ✓", "nested/b": "three".repeat(10_000) };
   const top = await layerIn(await new Cache(dir).ensure(await toolsCode(runtimeDir, code)));
   expect((await Deno.stat(top)).size).toBeLessThan(2 ** 20);

@@ -1,4 +1,5 @@
 import { Cache, type Progress } from "./cache.ts";
+import { copyPrograms } from "./copy-programs.ts";
 import { layerIn } from "./disk.ts";
 import type { GuestAssets } from "./guest-assets.ts";
 import { guestInitramfs } from "./initramfs.ts";
@@ -14,14 +15,14 @@ export interface GuestAssetOptions {
 }
 
 /**
- * Finds in the cache, or makes, all that a VM boots from. Only the kernel and `base` need the network.
+ * Finds in the cache, or makes, all that a VM boots from. envd's own layer needs no network.
  * A file may be removed two weeks after a newer one took its place, so link or copy what must last.
  */
 export async function ensureGuestAssets({ cacheDir, progress }: GuestAssetOptions): Promise<GuestAssets> {
   const cache = new Cache(cacheDir, progress);
   const kernelDir = await cache.ensure(debianKernel("cloud-amd64"));
   const initramfsDir = await cache.ensure(guestInitramfs(kernelDir));
-  const runtimeDir = await cache.ensure(toolsRuntime(kernelDir));
+  const runtimeDir = await cache.ensure(toolsRuntime(kernelDir, await cache.ensure(copyPrograms())));
   const codeDir = await cache.ensure(await toolsCode(runtimeDir, await guestCode()));
   return {
     kernelPath: `${kernelDir}/vmlinux`,

@@ -18,15 +18,15 @@ exec ${TOOLS_MOUNT}/bin/busybox chroot ${TOOLS_MOUNT} /bin/busybox modprobe "$@"
 /** Files for the drive: path and content. */
 export type GuestCode = Record<string, string>;
 
-/** Deno, its libraries, busybox and the kernel's modules, as a layer and as the image `disk.raw`. */
-export function toolsRuntime(kernelDir: string): Artifact {
+/** Deno, its libraries, busybox, the kernel's modules and `copyPrograms`, as a layer and as the image `disk.raw`. */
+export function toolsRuntime(kernelDir: string, programsDir: string): Artifact {
   const kernelVersion = Deno.readTextFileSync(`${kernelDir}/version`);
   return {
     name: "tools-runtime",
     description: `the guests' tools drive, with Deno ${Deno.version.deno}`,
-    inputs: [basename(kernelDir), kernelVersion, Deno.version.deno, MODPROBE, TOOLS_DISK_BYTES],
+    inputs: [basename(kernelDir), basename(programsDir), kernelVersion, Deno.version.deno, MODPROBE, TOOLS_DISK_BYTES],
     async build({ outDir, scratchDir }) {
-      await run(["cp", "-R", `${kernelDir}/bin`, `${kernelDir}/lib`, scratchDir]);
+      await run(["cp", "-R", `${kernelDir}/bin`, `${kernelDir}/lib`, `${programsDir}/.`, scratchDir]);
       await Deno.copyFile(Deno.execPath(), `${scratchDir}/bin/deno`);
       await Deno.writeTextFile(`${scratchDir}/bin/modprobe`, MODPROBE, { mode: 0o755 });
       await run(["chmod", "-R", "a+rX", scratchDir]);

@@ -35,6 +35,10 @@ export async function openLocalImage(text: string): Promise<Image> {
   return { ...image, [Symbol.dispose]() {} };
 }
 
+export async function openDockerSave(path: string): Promise<Image> {
+  return { ...await readDockerSave(await archiveMembers(path), undefined), [Symbol.dispose]() {} };
+}
+
 async function readLayout(members: Members, name: string | undefined) {
   const blob = (digest: string) => `blobs/${digest.replace(":", "/")}`;
   const store: BlobStore = {

@@ -5,8 +5,9 @@ import { createTransport } from "@connectrpc/connect/protocol-connect";
 import { Buffer } from "node:buffer";
 import { ENDS_WITH_PROGRAM_HEADER, ENVD_PORT } from "../../envd/wire.ts";
 import { Process, type ProcessEvent } from "../../openapi/generated/process_pb.ts";
+import type { Chunks } from "../sys/bytes.ts";
 import { VmmError } from "../sys/errors.ts";
-import { sendHttp } from "../sys/http.ts";
+import { type HttpRequest, type HttpResponse, sendHttp } from "../sys/http.ts";
 import type { Machine } from "./machine.ts";
 
 const MAX_MESSAGE_BYTES = 4 << 20;
@@ -39,18 +40,31 @@ export async function runInGuest(machine: Machine, command: GuestCommand): Promi
 export async function writeInGuest(
   machine: Machine,
   path: string,
-  content: AsyncIterable<Uint8Array>,
+  content: Chunks,
   signal: AbortSignal,
 ): Promise<void> {
+  (await askForFile(machine, path, { method: "POST", body: () => content, signal })).discard();
+}
+
+/** Reads a file as root. The guest decides how long it is. */
+export async function readInGuest(machine: Machine, path: string, signal: AbortSignal): Promise<Chunks> {
+  return (await askForFile(machine, path, { signal })).body;
+}
+
+async function askForFile(
+  machine: Machine,
+  path: string,
+  request: HttpRequest & { signal: AbortSignal },
+): Promise<HttpResponse> {
   const query = new URLSearchParams({ path, username: "root" });
-  const { status, discard } = await sendHttp(new URL(`http://${machine.address}:${ENVD_PORT}/files?${query}`), {
-    method: "POST",
+  const answer = await sendHttp(new URL(`http://${machine.address}:${ENVD_PORT}/files?${query}`), {
+    ...request,
     headers: { "x-access-token": machine.identity.accessToken ?? "", "content-type": "application/octet-stream" },
-    body: () => content,
-    signal: AbortSignal.any([machine.gone, signal]),
-  }).catch((cause) => Promise.reject(new VmmError("unavailable", "The guest broke off an upload", { cause })));
-  discard();
-  if (status === 200) return;
+    signal: AbortSignal.any([machine.gone, request.signal]),
+  }).catch((cause) => Promise.reject(new VmmError("unavailable", "The guest broke off a transfer", { cause })));
+  const { status } = answer;
+  if (status === 200) return answer;
+  answer.discard();
   throw new VmmError("invalid", status === 507 ? "The guest's disk is full" : `The guest answered ${status}`);
 }
 

@@ -10,6 +10,8 @@ export const UPLINK_NAME = "uplink";
 // What the server listens on inside each slot.
 export const DNS_PORT = 53;
 export const NAME_GATE_PORT = 1;
+/** Closed, except to the few guests that the host serves something. */
+export const HOST_SERVICE_PORT = 2;
 
 /** What a guest may reach, within what the operator allows. An `allowOut` match beats a `denyOut` match. */
 export interface EgressPolicy {

@@ -3,7 +3,7 @@ import { GUEST_LINK } from "../../envd/wire.ts";
 import type { AddressPlan } from "./address-plan.ts";
 import { type EgressRules, needsNameGate } from "./egress-policy.ts";
 import { type AddressRange, formatRange } from "./ipv4.ts";
-import { DNS_PORT, NAME_GATE_PORT, TAP_NAME, UPLINK_NAME } from "./network.ts";
+import { DNS_PORT, HOST_SERVICE_PORT, NAME_GATE_PORT, TAP_NAME, UPLINK_NAME } from "./network.ts";
 import type { OperatorPolicy } from "./operator-policy.ts";
 
 /** These keep one guest from filling the host's connection table. Past them, new connections are refused or wait. */
@@ -76,6 +76,7 @@ export function slotRuleset(
     ct state new jump limit_connections
     ct status dnat accept comment "diverted to the name gate"
     ip daddr ${GUEST_LINK.gateway} meta l4proto { tcp, udp } th dport ${DNS_PORT} goto resolver
+    ip daddr ${GUEST_LINK.gateway} tcp dport ${HOST_SERVICE_PORT} accept
     goto refuse
   }
   chain resolver {
