@@ -3,6 +3,7 @@ import * as vmm from "../../vmm/index.ts";
 import { type Chunks, limited } from "../../vmm/sys/bytes.ts";
 import { randomId } from "../../vmm/sys/random-id.ts";
 import { runToSuccess } from "../templates/capture.ts";
+import { BUSYBOX } from "../templates/ready-checks.ts";
 import { deliverUpload, startBuildMachine } from "./build-vm.ts";
 import { BuildCache, cacheKey } from "./cache.ts";
 import type { BuildJob } from "./job.ts";
@@ -55,7 +56,7 @@ const BUILD_SCRIPT = `
 set -eu
 context=$1
 shift
-mount -t tmpfs tmpfs /run
+${BUSYBOX} mount -t tmpfs tmpfs /run
 env -i PATH="$PATH" dockerd --config-file ${INPUTS}/daemon.json >/run/dockerd.log 2>&1 &
 trap 'rm -rf "$context" ${CONTEXT_ARCHIVE}' EXIT
 mkdir "$context"

@@ -1,6 +1,7 @@
 /** What a Dockerfile says about its template, beyond the image. Building that image is BuildKit's work. */
 import { type DockerfileInstruction, parseDockerfileAst } from "@e2b/dockerfile-utils";
 import { messageOf } from "../../vmm/sys/errors.ts";
+import { shellQuote } from "../../vmm/sys/run.ts";
 import { invalid } from "../errors.ts";
 
 /** As in E2B, only the Dockerfile's own instructions count, and not those that its base image was made with. */
@@ -49,9 +50,5 @@ function commandOf(entrypoint?: DockerfileInstruction, cmd?: DockerfileInstructi
   const first = entrypoint?.args.length ? entrypoint : cmd;
   if (!first?.json) return first?.args[0] ?? "";
   const further = first === cmd || !cmd ? [] : cmd.json ? cmd.args : ["/bin/sh", "-c", ...cmd.args];
-  return [...first.args, ...further].map((word) => /^[\w@%+:,./-]+$/.test(word) ? word : quote(word)).join(" ");
-}
-
-function quote(word: string): string {
-  return `'${word.replaceAll("'", "'\\''")}'`;
+  return [...first.args, ...further].map(shellQuote).join(" ");
 }

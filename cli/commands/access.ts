@@ -3,9 +3,11 @@ import type { Command } from "commander";
 import { once } from "node:events";
 import { type AddressInfo, createServer } from "node:net";
 import { resolve } from "node:path";
+import process from "node:process";
 import { Duplex } from "node:stream";
 import { messageOf } from "../../vmm/sys/errors.ts";
 import { entryCommand } from "../../vmm/sys/package-files.ts";
+import { shellQuote } from "../../vmm/sys/run.ts";
 import { CliError } from "../errors.ts";
 import { openGuest } from "../guest/guest.ts";
 import { joinPort } from "../guest/streams.ts";
@@ -59,7 +61,7 @@ async function ssh(
   const sandboxId = await resolveSandboxId(session, prefix);
   if (stdio) {
     const { serveSsh } = await import("../guest/ssh-server.ts");
-    const stream = Duplex.from({ readable: Deno.stdin.readable, writable: Deno.stdout.writable });
+    const stream = Duplex.from({ readable: process.stdin, writable: process.stdout } as unknown as Duplex);
     // ssh sends this as it leaves, when its sessions have yet to be hung up on.
     Deno.addSignalListener("SIGHUP", () => stream.destroy());
     await serveSsh(stream, (login) => openGuest(session, sandboxId, login === DEFAULT_LOGIN ? undefined : login));
@@ -79,7 +81,7 @@ async function ssh(
 
 /** The server that ssh talks to is its own ProxyCommand, so there is no host key worth checking or keeping. */
 function sshOptions(proxyCommand: string[]): string[] {
-  const quoted = proxyCommand.map((word) => /^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+  const quoted = proxyCommand.map(shellQuote);
   return [
     `ProxyCommand ${quoted.join(" ").replaceAll("%", "%%")} %h`,
     `User ${DEFAULT_LOGIN}`,

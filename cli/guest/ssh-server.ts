@@ -31,7 +31,9 @@ export async function serveSsh(stream: Duplex, openAs: (user: string) => Promise
   });
   await new Promise<void>((resolve, reject) => {
     let guest: Guest;
-    client.on("error", reject).on("close", resolve);
+    // A client that is done may just break the pipe.
+    client.on("error", (error) => guest ? resolve() : reject(error)).on("close", resolve);
+    stream.once("end", () => stream.destroy());
     client.on("authentication", (attempt) => {
       openAs(attempt.username).then((opened) => {
         guest = undo.use(opened);

@@ -9,8 +9,8 @@ export const BUSYBOX = `${TOOLS_MOUNT}/bin/busybox`;
 /** Where a server in a sandbox may be listening. */
 const LOCAL_ADDRESSES = ["127.0.0.1", "::1", GUEST_LINK.address];
 /** Takes a port, then hosts. A connection that is refused has read none of the input. */
-const CONNECT_SCRIPT = `trap 'kill $!; exit' HUP
-for host; do ${BUSYBOX} nc "$host" "$0" <&0 2>/dev/null & wait $! && exit; done; exit 1`;
+const CONNECT_SCRIPT = `trap 'kill $!; exit' HUP; exec 3<&0
+for host; do ${BUSYBOX} nc "$host" "$0" <&3 2>/dev/null & wait $! && exit; done; exit 1`;
 
 export interface Joined {
   process: GuestProcess;

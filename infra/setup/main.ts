@@ -9,12 +9,12 @@ import { BUILDER } from "../../vmm/assets/recipes/builder.ts";
 import { CODE_INTERPRETER } from "../../vmm/assets/recipes/code-interpreter.ts";
 import type { DiskRecipe } from "../../vmm/assets/recipes/recipe.ts";
 import { fillCacheForServing } from "../../vmm/assets/serving.ts";
-import { ensureSystemPackages } from "../../vmm/assets/system-packages.ts";
+import { ensureSystemPackages, isPresent } from "../../vmm/assets/system-packages.ts";
 import { BUILT_IN_TEMPLATES, templateDisk } from "../../vmm/assets/templates.ts";
 import { messageOf } from "../../vmm/sys/errors.ts";
 import { settleAll } from "../../vmm/sys/settle.ts";
 import { ensureLabImage } from "../lab/image.ts";
-import { ensureTestPrograms, TESTING_PACKAGES } from "./test-programs.ts";
+import { ensureTestPrograms, harborEnvironment, TESTING_PACKAGES } from "./test-programs.ts";
 
 /** Beside `base`. A server makes the others when it wants them, which it cannot do in a test, having no network. */
 const DISKS: Record<string, readonly DiskRecipe[]> = {
@@ -32,6 +32,7 @@ async function setUp(purpose: string, settings: Settings, progress: Progress): P
   const jobs: Promise<unknown>[] = [fillCacheForServing(settings, progress)];
   for (const recipe of DISKS[purpose] ?? []) jobs.push(cache.ensure(templateDisk(recipe)));
   if (isForTests) jobs.push(ensureTestPrograms(cache, progress).then(() => ensureLabImage(cache)));
+  if (purpose === "soaking" && isPresent("micromamba")) jobs.push(cache.ensure(harborEnvironment()));
   await settleAll(jobs);
 }
 

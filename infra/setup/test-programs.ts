@@ -43,6 +43,7 @@ export const CONDA_PROGRAMS = {
 } as const;
 
 export type PythonEnvironment = keyof typeof PYTHON_ENVIRONMENTS;
+type BuildPlaces = Parameters<Artifact["build"]>[0];
 export type CondaProgram = keyof typeof CONDA_PROGRAMS;
 
 /** Installs what only the tests need from PyPI, npm and conda-forge. */
@@ -77,10 +78,26 @@ export function condaEnvironment(program: CondaProgram): Artifact {
     name: `conda-${program}`,
     description: `${program} from conda-forge's ${spec}`,
     inputs: spec,
-    async build({ outDir, scratchDir, finalDir }) {
-      await Deno.remove(outDir);
-      const places = ["--root-prefix", scratchDir, "--prefix", outDir, "--relocate-prefix", finalDir];
-      await run(["micromamba", "create", "--yes", "--override-channels", "--channel=conda-forge", ...places, spec]);
+    build: (places) => createCondaEnvironment(places, [spec]),
+  };
+}
+
+/** Harbor, the harness of Terminal-Bench, which needs a newer Python than many hosts have. */
+export function harborEnvironment(): Artifact {
+  const [python, harbor] = ["python=3.13", "harbor[e2b]==0.26.0"];
+  return {
+    name: "harbor",
+    description: `a Python environment with ${harbor}`,
+    inputs: [python, harbor],
+    async build(places) {
+      await createCondaEnvironment(places, [python, "pip"]);
+      await run([`${places.outDir}/bin/python`, "-m", "pip", "install", "--quiet", "--no-cache-dir", harbor]);
     },
   };
+}
+
+async function createCondaEnvironment({ outDir, scratchDir, finalDir }: BuildPlaces, specs: string[]): Promise<void> {
+  await Deno.remove(outDir);
+  const places = ["--root-prefix", scratchDir, "--prefix", outDir, "--relocate-prefix", finalDir];
+  await run(["micromamba", "create", "--yes", "--override-channels", "--channel=conda-forge", ...places, ...specs]);
 }

@@ -2,13 +2,12 @@
 import { Sandbox, Template } from "e2b";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { ensureGuestAssets } from "../../vmm/assets/ensure.ts";
 import { namesIn } from "../../vmm/sys/files.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { SITE, startInternet } from "../support/internet.ts";
-import { CACHE_DIR } from "../support/programs.ts";
 import { eventually, SLOWDOWN, TestServer } from "../support/server.ts";
 import { release } from "./installed-firecracker.ts";
+import { dataDirWithLinkedDisks } from "./linked-disks.ts";
 
 const MIB = 2 ** 20;
 const LIFETIME = { timeoutMs: 3_600_000 };
@@ -197,15 +196,6 @@ async function formOf(pid) {
     isJailed: !(await namesIn(`/proc/${pid}/root`)).includes("etc"),
     isOnUblk: (await Promise.all(devices.map((path) => Deno.readLink(path)))).some((path) => path.includes("/ublkb")),
   };
-}
-
-/** Copying the built-in disks into the lab would take a minute. */
-async function dataDirWithLinkedDisks() {
-  const dir = await Deno.makeTempDir({ prefix: "brood-" });
-  await Deno.mkdir(`${dir}/layers`);
-  const { tools, baseDisk } = await ensureGuestAssets({ cacheDir: CACHE_DIR });
-  await run(["ln", "--symbolic", ...tools.layerPaths, ...baseDisk.layerPaths, `${dir}/layers`]);
-  return dir;
 }
 
 /** All that cannot be reclaimed, and of what can, the mapped files and the block devices' caches. */

@@ -10,7 +10,7 @@ vi.setConfig({ testTimeout: 600_000, hookTimeout: 600_000 });
 
 let mirror, sandbox;
 beforeAll(async () => void (mirror = await startMirror()));
-afterAll(() => mirror.disposeAsync());
+afterAll(() => mirror.stop());
 const server = useServer({ ...MIRROR_SETTINGS, BROOD_MEMORY_OVERCOMMIT: "8" });
 beforeAll(async () => void (sandbox = await Sandbox.create("docker", PATIENT)));
 

@@ -18,7 +18,8 @@ export async function startMirror() {
     )
   );
   undo.defer(() => void front.shutdown());
-  return undo.move();
+  const running = undo.move();
+  return { registry, stop: () => running.disposeAsync() };
 }
 
 const cgi = (script) => `#!/bin/sh\nprintf 'Content-Type: text/plain\\r\\n\\r\\n'\n${script}\n`;
