@@ -186,6 +186,7 @@ export class Sandboxes {
   kill({ teamId, id }: SandboxKey): Promise<SandboxRow> {
     return this.#urgently(id, async () => {
       const row = requireAlive(requireOwn(await this.#context.rows.find(id), teamId, id));
+      endPhase("lookup");
       if (row.state === "running" && row.nodeId !== this.parts.nodeId) {
         throw tryAgain("The sandbox runs on another node");
       }

@@ -125,7 +125,7 @@ pages = Template.list_builds("app", limit=3)
 print([[(build.status.value, *build.tags) for build in pages.next_items()] for _ in range(2)], pages.has_next)
 print(len(Template.list_builds("app", statuses=[Status.ERROR, Status.BUILDING]).next_items()))
 [newest] = Template.list_builds("app", tags=["next", "absent"]).next_items()
-print(Sandbox.create(f"app:{newest.build_id}").files.read("second"))`;
+print(Sandbox.create(f"app:{newest.build_id}").files.read("/app/deep/second"))`;
   expect((await run([pythonPath(), "-c", script])).trim().split("\n")).toEqual([
     "error ready False True ready",
     "[[('ready', 'next'), ('error',), ('ready', 'default')], [('ready',)]] False",
