@@ -3,17 +3,10 @@ import { Sandbox } from "e2b";
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { run } from "../../../vmm/sys/run.ts";
+import { podmanIn } from "./podman.ts";
 
-const [dir, ...storage] = Deno.args;
-// crun does not support hosts that mix cgroup v1 and v2.
-const podman = [
-  "podman",
-  "--runtime=runc",
-  ...storage,
-  `--tmpdir=${dir}/podman`,
-  "--cgroup-manager=cgroupfs",
-  "--events-backend=none",
-];
+const [dir] = Deno.args;
+const podman = podmanIn(dir);
 const url = "http://127.0.0.1:8080";
 const options = { apiUrl: url, sandboxUrl: url, apiKey: `e2b_${"0".repeat(40)}`, requestTimeoutMs: 300_000 };
 
