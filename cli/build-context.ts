@@ -1,5 +1,5 @@
 /** The files that a Dockerfile's COPY can use: finding them, and getting them to the server. */
-import { PatternMatcher } from "@e2b/dockerfile-utils";
+import { parseDockerfileAst, PatternMatcher } from "@e2b/dockerfile-utils";
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { join, posix } from "node:path";
@@ -10,6 +10,17 @@ import { packTree, type TreeEntry } from "./guest/archive.ts";
 import { showProgress } from "./progress.ts";
 import type { Session } from "./session.ts";
 import { readTextFile } from "./text-files.ts";
+
+/** Bad syntax shows at once. Any other fault is for BuildKit to find. */
+export async function readDockerfile(path: string): Promise<string> {
+  const text = await readTextFile(path);
+  try {
+    parseDockerfileAst(text);
+    return text;
+  } catch (error) {
+    throw new CliError(`${path}: ${messageOf(error)}`);
+  }
+}
 
 /** As in Docker, a file named after the Dockerfile takes the place of the directory's. */
 export async function readDockerignore(directory: string, dockerfilePath: string): Promise<string> {

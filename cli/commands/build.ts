@@ -4,14 +4,13 @@ import { basename, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Schemas, unwrap } from "../../openapi/client.ts";
 import { listed, mebibytes, pairs, positiveCount } from "../arguments.ts";
-import { listContext, readDockerignore, uploadContext } from "../build-context.ts";
+import { listContext, readDockerfile, readDockerignore, uploadContext } from "../build-context.ts";
 import { CliError } from "../errors.ts";
 import { examples, jsonOption, note, printableLines, printResult } from "../output.ts";
 import { showProgress, withProgress } from "../progress.ts";
 import { countsOnDefaultUser, startSdkBuild } from "../sdk-build.ts";
 import { readBuildSecret, readRegistryLogin, type RegistryLoginOptions, withRegistryLoginOptions } from "../secrets.ts";
 import { openSession, type Session } from "../session.ts";
-import { readTextFile } from "../text-files.ts";
 
 interface TemplateOptions {
   name?: string;
@@ -95,7 +94,7 @@ async function pull(image: string, options: TemplateOptions & RegistryLoginOptio
 async function build(directory: string, options: BuildOptions, command: Command): Promise<void> {
   if (options.ready && !options.start) throw new CliError("--ready needs --start");
   const path = options.file ?? join(directory, "Dockerfile");
-  const dockerfile = await readTextFile(path);
+  const dockerfile = await readDockerfile(path);
   const name = options.name ?? templateNameOf(basename(resolve(directory)));
   const { target, buildArg: buildArgs, secret, username, disk, start: startCmd } = options;
   const readyCmd = startCmd && (options.ready ?? "true");

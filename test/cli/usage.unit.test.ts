@@ -43,7 +43,7 @@ test.each([
 
 test("a fault in a Dockerfile is reported with its line", async () => {
   const dir = scratchDir();
-  Deno.writeTextFileSync(`${dir}/Dockerfile`, "FROM a\nCOPY only-one\n");
+  Deno.writeTextFileSync(`${dir}/Dockerfile`, "FROM a\nCOPY <<NEVER_ENDED /file\n");
   expect(await brood.attempt(["build", dir])).toMatchObject(failure(/Dockerfile: .*line 2/));
 });
 

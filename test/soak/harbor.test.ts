@@ -55,7 +55,7 @@ function writeTasks(dir) {
 }
 
 async function pushImages() {
-  const programs = ["/bin/bash", "/bin/tar"].flatMap(hostProgram);
+  const programs = ["/bin/bash", "/bin/tar", "/usr/bin/install"].flatMap(hostProgram);
   await registry.push("library/small:1", imageOf([layerOf(busyboxEntries()), layerOf(programs)]));
   const withoutDocker = Template().fromTemplate("docker")
     .runCmd("systemctl mask --now docker docker.socket containerd", { user: "root" });

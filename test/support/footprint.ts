@@ -63,9 +63,11 @@ export async function openFilesOf(pid) {
   return { files: targets.filter((target) => /^(\/|net:)/.test(target)).length, all: targets.length };
 }
 
-/** The data directory, database aside. */
+/** The data directory, less the database and what the storage daemon has learnt about guests' first reads. */
 export async function storedBytesOf({ dataDir }) {
-  return parseInt(await run(["du", "--summarize", "--block-size=1", "--exclude=postgres", dataDir]));
+  return parseInt(
+    await run(["du", "--summarize", "--block-size=1", "--exclude=postgres", "--exclude=*.working-set", dataDir]),
+  );
 }
 
 /** Runs SQL in the server's private database, and returns the rows. */
