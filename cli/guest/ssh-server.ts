@@ -3,7 +3,6 @@
  * and the API key is the only credential.
  */
 import { generateKeyPairSync } from "node:crypto";
-import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import ssh2, { type Connection, type ServerChannel, type Session } from "ssh2";
 import { TOOLS_MOUNT } from "../../envd/wire.ts";
@@ -16,6 +15,9 @@ const FALLBACK_DIR = `${TOOLS_MOUNT}/fallback`;
 const LOGIN_SHELL = ["/bin/bash", "-l"];
 /** What `ssh` itself ends with when the fault is not the command's. */
 const FAILURE_STATUS = 255;
+
+/** Any duplex stream will do, though the library's types ask for a socket. */
+type Socket = Parameters<ssh2.Server["injectSocket"]>[0];
 
 /** Returns when the client has left and its sessions have been hung up on. */
 export async function serveSsh(stream: Duplex, openAs: (user: string) => Promise<Guest>): Promise<void> {

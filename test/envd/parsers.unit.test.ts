@@ -123,10 +123,10 @@ test.each([
   expect(parseRange(header, 10)).toEqual(expected);
 });
 
-test("any name's text leads back to its bytes, and ordinary text is itself", () => {
+test("any name's text leads back to its bytes, and ordinary text is itself", async () => {
   const pieces = [..."é😀\ufffd\ufeffE9F", "EF", "BF", "BD"].map(encode);
   const piece = fc.oneof(fc.constantFrom(...pieces), fc.uint8Array({ min: 1, maxLength: 2 }));
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(piece), (parts) => {
       const bytes = concat(parts);
       expect([...cPath(pathText(bytes))]).toEqual([...bytes, 0]);

@@ -13,7 +13,7 @@ import { storageIn } from "./podman.ts";
 /** Does what the official image does with the two variables that compose.yaml sets. */
 const START_POSTGRES = `set -e
 export PATH=/usr/lib/postgresql/17/bin:$PATH PGDATA=/var/lib/postgresql/data/17
-chown postgres /var/lib/postgresql/data
+install --directory --owner=postgres /var/lib/postgresql/data /run/postgresql
 as_postgres="setpriv --reuid=postgres --regid=postgres --init-groups"
 if [ ! -d $PGDATA ]; then
   echo "$POSTGRES_PASSWORD" >/tmp/password
