@@ -1,7 +1,17 @@
 // The layout in docs/architecture.md, as rules. Type-only imports count.
 
 /** Each subject may import those after it. */
-const SUBJECTS = ["cluster", "collection", "monitoring", "sandboxes", "builds", "templates", "teams"];
+const SUBJECTS = [
+  "cluster",
+  "collection",
+  "monitoring",
+  "sandboxes",
+  "extension",
+  "volumes",
+  "builds",
+  "templates",
+  "teams",
+];
 const DOOR = ["vmm/index.ts", "vmm/sys/"];
 const API_COMMON = ["api/errors.ts", "api/paging.ts", "api/db/", ...DOOR];
 const ENVD_WIRE = ["envd/(wire|signature|code-interpreter/protocol).ts", "openapi/generated/[a-z]+_pb.ts"];

@@ -4,7 +4,6 @@ import { isLostRace, isOutage } from "./db/database.ts";
 export type ErrorCode =
   | VmmErrorCode
   | "unauthenticated"
-  | "conflict"
   | "too_large"
   | "unsupported"
   | "timed_out"

@@ -43,7 +43,11 @@ export async function findConnection(env: Variables, dataDirFlag?: string): Prom
 
 /** The variables that E2B's SDKs read. */
 export function clientVariables({ apiUrl, sandboxUrl, apiKey }: Connection): Record<string, string> {
-  return { E2B_API_URL: apiUrl, ...sandboxUrl && { E2B_SANDBOX_URL: sandboxUrl }, E2B_API_KEY: apiKey };
+  return {
+    E2B_API_URL: apiUrl,
+    ...sandboxUrl && { E2B_SANDBOX_URL: sandboxUrl, E2B_VOLUME_API_URL: apiUrl },
+    E2B_API_KEY: apiKey,
+  };
 }
 
 export function parseServerUrl(text: string): string {

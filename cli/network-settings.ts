@@ -20,7 +20,7 @@ export function listenerUrl({ listen, tlsCert }: Settings, port: number): string
 export function clientUrls(settings: Settings, port: number): Record<string, string> {
   if (settings.tlsCert && settings.domain) return { E2B_API_URL: `https://api.${settings.domain}` };
   const url = listenerUrl(settings, port);
-  return { E2B_API_URL: url, E2B_SANDBOX_URL: url };
+  return { E2B_API_URL: url, E2B_SANDBOX_URL: url, E2B_VOLUME_API_URL: url };
 }
 
 /** Kubernetes tells each pod the address of its API, which lies in the range of the cluster's Services. */

@@ -14,6 +14,7 @@ import { addListCommands } from "./commands/list.ts";
 import { addRunCommands } from "./commands/run.ts";
 import { addSnapshotCommands } from "./commands/snapshots.ts";
 import { addTemplateCommands } from "./commands/templates.ts";
+import { addVolumeCommands } from "./commands/volumes.ts";
 import { examples } from "./output.ts";
 
 const GROUPS: Record<string, ((program: Command) => void)[]> = {
@@ -26,6 +27,7 @@ const GROUPS: Record<string, ((program: Command) => void)[]> = {
     addSnapshotCommands,
   ],
   "Templates:": [addBuildCommands, addTemplateCommands],
+  "Volumes:": [addVolumeCommands],
   "Server:": [addHostCommands, addAdminCommands, addBenchCommand],
   "This machine:": [addAuthCommands, addCompletionCommands],
 };

@@ -2,17 +2,21 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { Builds } from "../api/builds/builds.ts";
+import { watchHostFacts } from "../api/cluster/host-facts.ts";
 import { checkBucketAtStart } from "../api/cluster/store/bucket-marks.ts";
 import { DataChecker } from "../api/collection/checker.ts";
 import { GarbageCollector } from "../api/collection/collector.ts";
 import { openDatabase } from "../api/db/database.ts";
 import { openPrivatePostgres } from "../api/db/private-postgres.ts";
+import { Extension } from "../api/extension/extension.ts";
 import { type AppParts, createApp } from "../api/http/app.ts";
 import { Monitor } from "../api/monitoring/monitor.ts";
+import type { Handlers } from "../api/proxy/api-thread.ts";
 import { listen } from "../api/proxy/listener.ts";
 import { Sandboxes } from "../api/sandboxes/sandboxes.ts";
 import { newApiKey, Teams } from "../api/teams/teams.ts";
 import { Templates } from "../api/templates/templates.ts";
+import { Volumes } from "../api/volumes/volumes.ts";
 import * as vmm from "../vmm/index.ts";
 import { runPeriodically } from "../vmm/sys/periodic.ts";
 import { randomId } from "../vmm/sys/random-id.ts";
@@ -43,7 +47,12 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
   await using parts = new AsyncDisposableStack();
   const dataDir = parts.use(await DataDir.open(settings.dataDir));
   const tls = tlsFilesOf(settings);
-  const listener = parts.adopt(await listen({ ...settings.listen, tls, log }), (listener) => listener.close());
+  const { apiDefaults, bootArgumentPrefixes, extensionUrl } = settings;
+  const hasAgentEnvDefaults = apiDefaults === "agentenv";
+  const listener = parts.adopt(
+    await listen({ ...settings.listen, tls, hasAgentEnvDefaults, log }),
+    (listener) => listener.close(),
+  );
   const sharing = planSharing(settings, listener.port);
   const { instanceId, path } = dataDir;
   const { cacheDir } = settings;
@@ -87,10 +96,16 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
   const network = lasting(await vmm.openNetwork({ instanceId, cidr, ...reach, log }));
   const { memoryOvercommit, cpuOvercommit, queueLength, spareVms, readyPoolBytes, snapshotCacheBytes, guestTimeoutMs } =
     settings;
+  const fileServers = lasting(await vmm.FileServers.open(runDir, cacheDir));
+  const extension = extensionUrl ? new Extension(extensionUrl, settings.extensionTimeoutMs, log) : undefined;
+  // Adopted guests ask for their volumes before there is anyone to answer.
+  const opened = Promise.withResolvers<Volumes>();
   const host = lasting(
     await vmm.Host.open({
       ...{ instanceId, runDir, hypervisor, storage, network, layers, assets, log },
       ...{ spareVms, readyPoolBytes, snapshotCacheBytes, guestTimeoutMs },
+      hooks: extension,
+      locateVolume: async (id, access) => (await opened.promise).shared.locate(id, access),
       admission: { memoryOvercommit, cpuOvercommit, queueLength, fullWaitMs: settings.queueWaitMs },
     }),
   );
@@ -99,11 +114,18 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
   const rootKey = settings.apiKey ?? await dataDir.kept("api-key", newApiKey);
   const templates = new Templates(db, host, nodeId, log, settings);
   const shared = { db, host, templates, nodeId, log };
-  const { cluster, uploads, startUploading } = share({ ...shared, leaseDb }, store, sharing, settings);
+  const facts = await watchHostFacts(path);
+  const { cluster, uploads, startUploading } = share({ ...shared, leaseDb, facts }, store, sharing, settings);
   const buildSettings = await buildSettingsOf(settings);
   const building = { dir: `${path}/builds`, uploads, secret: rootKey, settings: buildSettings };
-  const builds = await Builds.open({ ...shared, ...building });
-  const sandboxes = new Sandboxes({ ...shared, builds, peers: cluster });
+  const builds = await Builds.open({ ...shared, ...building, imageUser: hasAgentEnvDefaults ? "root" : "user" });
+  const volumes = new Volumes({
+    ...{ ...shared, builds, fileServers, peers: cluster },
+    localDir: `${path}/volumes`,
+    sharedDir: settings.volumesDir,
+    defaultLimitMb: Math.ceil(settings.volumeBytes / 2 ** 20),
+  });
+  const sandboxes = new Sandboxes({ ...shared, builds, volumes, extension, bootArgumentPrefixes, peers: cluster });
   sandboxes.events.on("change", ({ type }, { id: sandboxId, endReason: reason, endDetail: detail }) => {
     if (type === "reverted") log.warn({ sandboxId }, "A sandbox lost its VM, and is back at its last pause");
     if (type === "ended") {
@@ -114,10 +136,23 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
   const checker = new DataChecker({ ...shared, cluster });
   const domain = settings.domain ?? `brood.localhost:${listener.port}`;
   const [teams, monitor] = [new Teams(db, rootKey), new Monitor(db, host, sandboxes, templates)];
-  const api = { ...shared, sandboxes, builds, teams, cluster, collector, checker, monitor, domain };
+  const api = {
+    ...shared,
+    sandboxes,
+    builds,
+    volumes,
+    teams,
+    cluster,
+    collector,
+    checker,
+    monitor,
+    domain,
+    apiDefaults,
+  };
 
   await cluster.join(sandboxes);
   lasting(cluster);
+  opened.resolve(volumes);
   if (startUploading) lasting(startUploading());
   await sandboxes.adopt();
   const base = await templates.builtIns.install();
@@ -127,11 +162,12 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
     .catch((err) => log.warn({ err }, "Cannot warm the snapshot cache"));
   const tasks = parts.use(new AsyncDisposableStack());
   tasks.use(sandboxes.startTasks());
+  tasks.use(volumes.startTasks());
   tasks.use(runPeriodically("collect unused layers", 20_000, log, () => collector.collect()));
   tasks.use(runPeriodically("fill the ready pool", 2000, log, () => templates.fillReadyPool(settings.readyPool)));
   tasks.use(runPeriodically("repair the built-in templates", 2000, log, () => templates.builtIns.repair()));
   const buildTasks = parts.use(await builds.startTasks());
-  await listener.serve({ fetch: createApp(api).fetch, locator: cluster.locator, domain });
+  await listener.serve(handlersOf(api));
   await cluster.serve();
   templates.builtIns.prepare(settings.preparedTemplates);
 
@@ -166,6 +202,22 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
       await quiesce();
       ending = "detach";
       await running.disposeAsync();
+    },
+  };
+}
+
+/** All that the proxy's threads ask of this one. */
+function handlersOf(api: AppParts): Handlers {
+  const { cluster, teams, volumes, domain } = api;
+  return {
+    fetch: createApp(api).fetch,
+    locator: cluster.locator,
+    domain,
+    isApiKey: (key) => teams.isKey(key),
+    async volumeSocket(id, access, linkHeaders): Promise<string | undefined> {
+      if (!cluster.isFromPeer(linkHeaders)) return undefined;
+      const route = await volumes.shared.locate(id, access as vmm.VolumeAccess, linkHeaders);
+      return route && "socketPath" in route ? route.socketPath : undefined;
     },
   };
 }

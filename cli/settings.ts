@@ -147,6 +147,40 @@ export const SETTINGS = {
     default: "1GiB",
     help: "Disk space that sandboxes may not use, so that the database always can",
   },
+  volumeBytes: {
+    name: "BROOD_VOLUME_SIZE",
+    parse: kind.size,
+    default: "10GiB",
+    help: "The size of a shared volume that asks for none. In the data directory it takes all that at once",
+  },
+  volumesDir: {
+    name: "BROOD_VOLUMES_DIR",
+    parse: kind.path,
+    help: "Storage that all nodes share, for new shared volumes. Without it, each lives and dies with one node",
+  },
+  apiDefaults: {
+    name: "BROOD_API_DEFAULTS",
+    parse: kind.oneOf("e2b", "agentenv"),
+    default: "e2b",
+    help: "`e2b` or `agentenv`: whose behaviour applies where their APIs conflict",
+  },
+  bootArgumentPrefixes: {
+    name: "BROOD_BOOT_ARG_PREFIXES",
+    parse: kind.listOf(kind.text),
+    default: "",
+    help: "The words of a cold create's `extraBootArgs` that reach the kernel must start with one of these",
+  },
+  extensionUrl: {
+    name: "BROOD_EXTENSION_URL",
+    parse: kind.urlOf("http", "https"),
+    help: "A service of yours that is called as each sandbox's VM starts and stops",
+  },
+  extensionTimeoutMs: {
+    name: "BROOD_EXTENSION_TIMEOUT",
+    parse: kind.duration,
+    default: "5s",
+    help: "How long that service may take to answer",
+  },
   layerCacheBytes: {
     name: "BROOD_LAYER_CACHE",
     parse: kind.size,

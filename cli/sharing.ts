@@ -73,11 +73,11 @@ export function share(
   { nodeUrl: url }: SharingPlan,
   { leaseMs, localLayersBytes = Infinity }: Settings,
 ): Sharing {
-  const { host, nodeId, log } = parts;
-  if (!store) return { cluster: new LoneServer(host, nodeId) };
+  const { host, nodeId, facts, log } = parts;
+  if (!store) return { cluster: new LoneServer(host, nodeId, facts) };
   const storing = { ...parts, store, layers: host.layers };
   const publisher = new Publisher(storing);
-  const cluster = url ? new SharedCluster({ ...parts, publisher, url, leaseMs }) : new LoneServer(host, nodeId);
+  const cluster = url ? new SharedCluster({ ...parts, publisher, url, leaseMs }) : new LoneServer(host, nodeId, facts);
 
   function startUploading(): Lasting {
     const tasks = startStoreTasks({ ...storing, publisher }, cluster, localLayersBytes);

@@ -19,6 +19,7 @@ tags:
   - { name: snapshots, description: "Pause, resume, snapshot, fork and roll back." }
   - { name: templates, description: "The catalogue of what sandboxes start from." }
   - { name: builds, description: "Build a template: request, upload, start, then poll." }
+  - { name: volumes, description: "Data that outlives sandboxes." }
   - { name: operations, description: "Health, and the routes that need an admin key." }
   - { name: unsupported, description: "Parts of E2B's API that Brood does not offer. Each answers 501." }
 
@@ -240,6 +241,33 @@ paths:
         "409": *conflict
         default: *failure
 
+  /sandboxes/{sandboxID}/custom-extension-params:
+    get:
+      operationId: getExtensionParams
+      x-brood: true
+      tags: [sandboxes]
+      summary: Read what the operator's extension keeps for a sandbox
+      parameters: [*sandboxID]
+      responses:
+        "200":
+          description: The value.
+          content: &extensionParams { application/json: { schema: { $ref: "#/components/schemas/ExtensionParams" } } }
+        "404": *notFound
+        default: *failure
+    patch:
+      operationId: patchExtensionParams
+      x-brood: true
+      x-brood-forward: *toOwner
+      tags: [sandboxes]
+      summary: Ask the operator's extension to change it
+      parameters: [*sandboxID]
+      requestBody: { required: true, description: Handed to the extension as it is., content: *extensionParams }
+      responses:
+        "200": { description: The whole new value., content: *extensionParams }
+        "404": *notFound
+        "409": *conflict
+        default: *failure
+
   /sandboxes/{sandboxID}/metrics:
     get:
       operationId: getSandboxMetrics
@@ -447,6 +475,21 @@ paths:
           description: One page.
           headers: *pageHeaders
           content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/SnapshotInfo" } } } }
+        default: *failure
+
+  /snapshots/{snapshotID}:
+    get:
+      operationId: getSnapshot
+      x-brood: true
+      tags: [snapshots]
+      summary: Describe a snapshot
+      parameters:
+        - { name: snapshotID, in: path, required: true, description: Its id or name., schema: *reference }
+      responses:
+        "200":
+          description: The snapshot.
+          content: { application/json: { schema: { $ref: "#/components/schemas/SnapshotInfo" } } }
+        "404": *notFound
         default: *failure
 
   /v2/templates:
@@ -901,24 +944,144 @@ paths:
   /volumes:
     get:
       operationId: listVolumes
-      tags: [unsupported]
+      tags: [volumes]
       summary: List volumes
-      responses: &unsupported { "501": { $ref: "#/components/responses/Unsupported" }, default: *failure }
-    post: { operationId: createVolume, tags: [unsupported], summary: Create a volume, responses: *unsupported }
+      parameters:
+        - *nextToken
+        - { name: limit, in: query, description: "The size of a page. Without it, all are listed.", schema: { type: integer, minimum: 1, maximum: 1000 } }
+      responses:
+        "200":
+          description: The team's volumes, oldest first.
+          headers: *pageHeaders
+          content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/Volume" } } } }
+        default: *failure
+    post:
+      operationId: createVolume
+      tags: [volumes]
+      summary: Create a volume
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/NewVolume" } } }
+      responses:
+        "201":
+          description: The new volume.
+          content: &volumeAndToken { application/json: { schema: { $ref: "#/components/schemas/VolumeAndToken" } } }
+        default: *failure
 
   /volumes/{volumeID}:
     get:
       operationId: getVolume
-      tags: [unsupported]
-      summary: Describe a volume
+      tags: [volumes]
+      summary: Describe a volume, with a new token
       parameters:
-        - &volumeID { name: volumeID, in: path, required: true, schema: *reference }
-      responses: *unsupported
+        - &volumeID { name: volumeID, in: path, required: true, description: A volume's id or name., schema: *reference }
+      responses:
+        "200": { description: The volume., content: *volumeAndToken }
+        "404": *notFound
+        default: *failure
     delete:
-      { operationId: deleteVolume, tags: [unsupported], summary: Delete a volume, parameters: [*volumeID], responses: *unsupported }
+      operationId: deleteVolume
+      tags: [volumes]
+      summary: Delete a volume
+      description: Sandboxes that have a shared volume mounted get I/O errors from then on. A drive that is mounted is a conflict.
+      parameters: [*volumeID]
+      responses:
+        "204": { description: It is gone. }
+        "404": *notFound
+        default: *failure
+
+  /volumecontent/{volumeID}/path:
+    get:
+      operationId: getVolumePath
+      tags: [volumes]
+      summary: Describe a file, a directory or a link
+      security: &volumeToken [{ volumeToken: [] }]
+      parameters: [*volumeID, &volumePath { name: path, in: query, required: true, description: From the volume's root., schema: { type: string, minLength: 1, maxLength: 3072 } }]
+      responses:
+        "200":
+          description: The entry.
+          content: &volumeEntry { application/json: { schema: { $ref: "#/components/schemas/VolumeEntry" } } }
+        default: &contentFailure
+          description: As elsewhere, but `code` is the status as text.
+          content: { application/json: { schema: { type: object, required: [code, message], properties: { code: { type: string }, message: { type: string } } } } }
+    patch:
+      operationId: updateVolumePath
+      tags: [volumes]
+      summary: Change an owner or a mode
+      security: *volumeToken
+      parameters: [*volumeID, *volumePath]
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/VolumeOwnership" } } }
+      responses:
+        "200": { description: The entry., content: *volumeEntry }
+        default: *contentFailure
+    delete:
+      operationId: deleteVolumePath
+      tags: [volumes]
+      summary: Remove a path, with all below it
+      security: *volumeToken
+      parameters: [*volumeID, *volumePath]
+      responses:
+        "204": { description: It is gone. }
+        default: *contentFailure
+
+  /volumecontent/{volumeID}/dir:
+    get:
+      operationId: listVolumeDirectory
+      tags: [volumes]
+      summary: List a directory
+      security: *volumeToken
+      parameters:
+        - *volumeID
+        - *volumePath
+        - { name: depth, in: query, description: How many levels. 0 counts as 1., schema: { type: integer, minimum: 0, maximum: 10, default: 1 } }
+      responses:
+        "200":
+          description: Each directory is followed by its contents.
+          content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/VolumeEntry" } } } }
+        default: *contentFailure
+    post:
+      operationId: makeVolumeDirectory
+      tags: [volumes]
+      summary: Make a directory
+      security: *volumeToken
+      parameters: &newVolumePath
+        - *volumeID
+        - *volumePath
+        - { name: uid, in: query, description: By default 9090., schema: &ownerId { type: integer, minimum: 0, maximum: 4294967294 } }
+        - { name: gid, in: query, description: By default 9090., schema: *ownerId }
+        - { name: mode, in: query, description: In decimal. By default anyone may read and write., schema: &fileMode { type: integer, minimum: 0, maximum: 65535 } }
+        - { name: force, in: query, description: "Makes the parents, and accepts a path that exists.", schema: { type: boolean } }
+      responses:
+        "201": { description: The directory., content: *volumeEntry }
+        default: *contentFailure
+
+  /volumecontent/{volumeID}/file:
+    get:
+      operationId: readVolumeFile
+      tags: [volumes]
+      summary: Download a file
+      security: *volumeToken
+      parameters: [*volumeID, *volumePath]
+      responses:
+        "200":
+          description: Its bytes.
+          content: &bytes { application/octet-stream: { schema: { type: string, format: binary } } }
+        default: *contentFailure
+    put:
+      operationId: writeVolumeFile
+      tags: [volumes]
+      summary: Upload a file
+      security: *volumeToken
+      parameters: *newVolumePath
+      requestBody: { required: true, content: *bytes }
+      responses:
+        "201": { description: It is on stable storage., content: *volumeEntry }
+        default: *contentFailure
 
   /secrets:
-    get: { operationId: listSecrets, tags: [unsupported], summary: List secrets, responses: *unsupported }
+    get: { operationId: listSecrets, tags: [unsupported], summary: List secrets, responses: &unsupported { "501": { $ref: "#/components/responses/Unsupported" }, default: *failure } }
     post: { operationId: createSecret, tags: [unsupported], summary: Create a secret, responses: *unsupported }
 
   /secrets/{secretID}:
@@ -937,13 +1100,14 @@ paths:
 components:
   securitySchemes:
     apiKey: { type: apiKey, in: header, name: X-API-Key, description: A team's key. It sees only what that team owns. }
+    volumeToken: { type: http, scheme: bearer, description: The `token` of one shared volume. }
     adminKey: { type: apiKey, in: header, name: X-API-Key, description: A key created with `admin`. }
 
   parameters:
     sandboxID: { name: sandboxID, in: path, required: true, description: A sandbox's id., schema: *reference }
     templateID:
       { name: templateID, in: path, required: true, description: A template's or snapshot's id or name., schema: *reference }
-    buildID: { name: buildID, in: path, required: true, description: A build's id., schema: { type: string, format: uuid } }
+    buildID: { name: buildID, in: path, required: true, description: "A build's id, or for its newest build the template's.", schema: { type: string, pattern: "^([0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}|[a-z0-9]{20})$" } }
     nodeID: { name: nodeID, in: path, required: true, description: A node's id., schema: *reference }
     limit:
       name: limit
@@ -1063,10 +1227,86 @@ components:
       required: [enabled]
       properties:
         enabled: { type: boolean, description: Whether traffic to the paused sandbox resumes it. }
+    NewVolume:
+      type: object
+      additionalProperties: false
+      description: A shared directory, as in E2B. With `sizeMB`, `mode`, `image` or `fromVolume` it is a drive, as in AgentENV.
+      required: [name]
+      properties:
+        name: { type: string, pattern: "^[A-Za-z0-9_-]{1,128}$", description: Unique in the team. }
+        limitMB:
+          type: integer
+          minimum: 16
+          maximum: 8388608
+          x-brood: true
+          description: The size of a shared volume in MiB. Without it, the server's `BROOD_VOLUME_SIZE`.
+        sizeMB: { type: integer, minimum: 64, maximum: 1048576, x-brood: true, description: The size of a drive in MiB. Without it 65536. }
+        mode: { type: string, enum: [exclusive, ro], x-brood: true, description: "One writer at a time, or any number of readers." }
+        image: { <<: *reference, x-brood: true, description: An OCI image that gives a drive its first content. }
+        fromVolume: { <<: *reference, x-brood: true, description: A drive to clone. It must not have a writer. }
+    Volume:
+      type: object
+      required: [volumeID, name, mode, status, sizeMB, createdAt]
+      properties: &volumeFields
+        volumeID: { type: string }
+        name: { type: string }
+        mode: { type: string, enum: [shared, exclusive, ro], x-brood: true }
+        status: { type: string, enum: [ready], x-brood: true, description: A volume is listed once it can be mounted. }
+        sizeMB: { type: integer, x-brood: true, description: "The most that it can hold, in MiB." }
+        createdAt: { <<: *time, x-brood: true }
+    VolumeAndToken:
+      type: object
+      required: [volumeID, name, mode, status, sizeMB, createdAt, token]
+      properties:
+        <<: *volumeFields
+        token: { type: string, description: Opens a shared volume's content for 24 hours. A drive's is empty. }
+        domain: { type: string, description: "Unless they are given a URL, the SDKs seek the content at `https://api.<domain>`." }
+    VolumeEntry:
+      type: object
+      required: [name, type, path, size, mode, uid, gid, atime, mtime, ctime]
+      properties:
+        name: { type: string }
+        type: { type: string, enum: [file, directory, symlink, unknown] }
+        path: { type: string, description: From the volume's root. }
+        size: { type: integer }
+        mode: { type: integer }
+        uid: { type: integer }
+        gid: { type: integer }
+        atime: *time
+        mtime: *time
+        ctime: *time
+        target: { type: string, description: Where a link points. }
+    VolumeOwnership:
+      type: object
+      additionalProperties: false
+      properties: { uid: *ownerId, gid: *ownerId, mode: *fileMode }
     SandboxVolumeMount:
       type: object
       required: [name, path]
-      properties: { name: { type: string }, path: { type: string } }
+      properties:
+        name: { <<: *reference, description: A volume's name or id. }
+        path: &mountPath { type: string, maxLength: 1024, description: "Absolute, in normal form, and inside no other mount." }
+        readOnly: { type: boolean, x-brood: true }
+    AttachedDrive:
+      type: object
+      additionalProperties: false
+      required: [driveID]
+      properties:
+        driveID: { type: string, pattern: "^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}$" }
+        source:
+          type: object
+          additionalProperties: false
+          description: Without it the drive is empty.
+          required: [image]
+          properties: { image: *reference }
+        readOnly: { type: boolean, description: "By default, true for an image and false for an empty drive." }
+        mountPath: { type: string, pattern: "^[^ ,:]{1,1024}$", description: By default `/mnt/<driveID>`. }
+        subPath: { type: string, pattern: "^[^ ,:]{1,1024}$", description: Shows only this directory of the drive. }
+        diskSizeMB: { type: integer, minimum: 64, maximum: 1048576, description: By default 16384. }
+    ExtensionParams:
+      type: object
+      additionalProperties: true
+      description: Whatever the operator's extension makes of it, up to 64 KiB.
 
     NewSandboxV2:
       type: object
@@ -1092,9 +1332,9 @@ components:
           iam: *refusedObject
           volumeMounts:
             type: array
-            maxItems: 128
+            maxItems: 32
             items: { $ref: "#/components/schemas/SandboxVolumeMount" }
-            description: Not offered; refused by name.
+          customExtensionParams: { $ref: "#/components/schemas/ExtensionParams" }
     NewSandbox:
       type: object
       additionalProperties: false
@@ -1102,7 +1342,7 @@ components:
       properties:
         templateID: *source
         timeout: &fifteenSeconds { <<: *timeout, default: 15, description: Seconds from now until it is killed or paused. }
-        secure: { type: boolean, description: Whether the sandbox's daemon demands `envdAccessToken`. }
+        secure: &secure { type: boolean, description: Whether the sandbox's daemon demands `envdAccessToken`. }
         <<: *createFields
     NewColdSandbox:
       type: object
@@ -1114,6 +1354,10 @@ components:
         memoryMB: { $ref: "#/components/schemas/MemoryMB" }
         diskSizeMB: &diskSizeMB { type: integer, minimum: 64, maximum: 4194304, description: The size of the disk in MiB. }
         timeout: *fiveMinutes
+        secure: *secure
+        allowInternetAccess: *allowInternetAccess
+        attachedDrives: { type: array, maxItems: 12, items: { $ref: "#/components/schemas/AttachedDrive" } }
+        extraBootArgs: { type: string, maxLength: 1024, description: Kernel arguments. Those that `BROOD_BOOT_ARG_PREFIXES` does not allow are dropped. }
         <<: *createFields
     ConnectSandboxV2:
       type: object
@@ -1209,6 +1453,7 @@ components:
         memoryMB: { type: integer }
         diskSizeMB: { type: integer }
         metadata: { $ref: "#/components/schemas/SandboxMetadata" }
+        volumeMounts: { type: array, items: { $ref: "#/components/schemas/SandboxVolumeMount" } }
         pausedRetentionSeconds: { type: [integer, "null"], description: "Always null: a paused sandbox is kept until it is killed." }
         expiresAt: { type: [string, "null"], format: date-time, description: "Always null, for the same reason." }
         parentSandboxID: { type: string, x-brood: true, description: The sandbox that this one was forked from. }
@@ -1268,6 +1513,10 @@ components:
         names: &strings { type: array, items: { type: string } }
         sandboxID: { type: string, x-brood: true, description: The sandbox that it was taken of. }
         createdAt: { <<: *time, x-brood: true }
+        updatedAt: { <<: *time, x-brood: true }
+        cpuCount: { type: integer, x-brood: true }
+        memoryMB: { type: integer, x-brood: true }
+        diskSizeMB: { type: integer, x-brood: true }
         uploaded: { type: boolean, x-brood: true, description: Whether it has reached the object store. }
 
     SandboxMetric:
@@ -1583,6 +1832,16 @@ components:
             cpu: { type: string, description: "The vendor, family and model, or `emulated`." }
             hostKernel: { type: string }
         sandboxCount: { type: integer, description: Running sandboxes. }
+        sandboxStartingCount: { type: integer }
+        sandboxPausedCount: { type: integer }
+        createSuccesses: { type: integer, description: "Of creates and forks' children, since the server started." }
+        createFails: { type: integer }
+        clusterID: { type: string }
+        serviceInstanceID: { type: string, description: New at each start of the server. }
+        commit: { type: string, description: "Of Brood, or `unknown`." }
+        machineInfo:
+          type: object
+          properties: { cpuFamily: { type: string }, cpuModel: { type: string }, cpuModelName: { type: string }, cpuArchitecture: { type: string } }
         address: { type: string, description: Where the other nodes reach it. }
         lastSeenAt: *time
         metrics: { $ref: "#/components/schemas/NodeMetrics" }
@@ -1595,6 +1854,20 @@ components:
         allocatedCPU: { type: integer, description: The virtual CPUs of its running sandboxes. }
         allocatedMemoryBytes: { type: integer, description: The nominal memory of its running sandboxes. }
         memoryUsedBytes: { type: integer }
+        pausedAllocatedCPU: { type: integer }
+        pausedAllocatedMemoryBytes: { type: integer }
+        cpuPercent: { type: integer, description: Of all cores together. }
+        disks:
+          type: array
+          description: The filesystem of the data directory.
+          items:
+            type: object
+            properties:
+              mountPoint: { type: string }
+              device: { type: string }
+              filesystemType: { type: string }
+              usedBytes: { type: integer }
+              totalBytes: { type: integer }
     DrainResult:
       type: object
       required: [moved, paused]

@@ -5,6 +5,7 @@ import { Jails } from "./jails/jails.ts";
 import type { LayerId } from "./layers/layer-id.ts";
 import { Admission } from "./machines/admission.ts";
 import { captureLimitsOfThisHost, CaptureQueue } from "./machines/capture-queue.ts";
+import type { MachineHooks } from "./machines/hooks.ts";
 import { admissionLimits, type AdmissionSettings, isLowOnMemory } from "./machines/host-capacity.ts";
 import type { Machine } from "./machines/machine.ts";
 import { Machines, type MachinesParts, type StartRequest } from "./machines/machines.ts";
@@ -14,6 +15,7 @@ import { Refiller } from "./machines/refiller.ts";
 import { SpareProcesses } from "./machines/spare-processes.ts";
 import { BUSY_CPU_MS, SAMPLE_INTERVAL_MS } from "./machines/usage-history.ts";
 import type { Network } from "./network/network.ts";
+import type { LocateVolume } from "./network/volume-gate.ts";
 import { Runners } from "./runners/runners.ts";
 import { Compactor } from "./snapshots/compactor.ts";
 import type { Collected, LayerStore } from "./snapshots/layer-store.ts";
@@ -41,6 +43,8 @@ export interface HostOptions {
   readyPoolBytes: number;
   snapshotCacheBytes: number;
   guestTimeoutMs: number;
+  hooks?: MachineHooks;
+  locateVolume: LocateVolume;
   log: Logger;
 }
 
@@ -86,7 +90,7 @@ export class Host {
       driver: hypervisor.settings,
       slots: options.network.slotSettings,
       idleNamespaces: spareVms,
-    });
+    }, options.locateVolume);
     undo.defer(() => runners.close());
     const host: Host = new Host({
       ...options,
@@ -129,12 +133,16 @@ export class Host {
   async start(request: StartRequest): Promise<Machine> {
     using _start = this.#refiller.duringStart();
     this.layers.assertRoom();
-    const machine = this.ready.take(request.manifest);
+    // A guest that was restored ahead has the drives of its snapshot, whatever this one is to have.
+    const machine = request.manifest.drives ? undefined : this.ready.take(request.manifest);
     if (!machine) return await this.machines.start(request);
     try {
       await machine.setEgress(request.egress);
+      await machine.announce(request.identity.sandboxId, false, request.hookParams);
+      await machine.shareVolumes(request);
       await machine.handshake(request.identity);
       endPhase("handshake");
+      await machine.mount(request);
       return machine;
     } catch (error) {
       await machine.destroy();

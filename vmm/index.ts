@@ -33,15 +33,19 @@ export { type Workspace, writeScratchFile } from "./images/workspace.ts";
 export type { Ending } from "./jails/ending.ts";
 export { explainFullDisk, SpaceReserve } from "./layers/disk-space.ts";
 export { isLayerId, type LayerId } from "./layers/layer-id.ts";
+export type { Capture } from "./machines/capture.ts";
+export { machineIdOf, MAX_DRIVES } from "./machines/drives.ts";
 export { type GuestCommand, readInGuest, runInGuest, writeInGuest } from "./machines/guest-commands.ts";
+export type { MachineHooks, SandboxInstance, StartingInstance } from "./machines/hooks.ts";
 export { HOST_SERVICE_ADDRESS, serveToGuest } from "./machines/host-service.ts";
-export type { Capture, Machine } from "./machines/machine.ts";
-export { KERNEL_ARGUMENTS } from "./machines/machines.ts";
+export type { Machine } from "./machines/machine.ts";
+export { KERNEL_ARGUMENTS, type StartRequest } from "./machines/machines.ts";
 export type { UsageSample } from "./machines/usage-history.ts";
 export { parseEgressPolicy } from "./network/egress-policy.ts";
-export { type EgressPolicy, NO_EGRESS, OPEN_EGRESS } from "./network/network.ts";
+export { type EgressPolicy, MAX_SHARED_MOUNTS, NO_EGRESS, OPEN_EGRESS } from "./network/network.ts";
 export { openNetwork } from "./network/open-network.ts";
 export { isAddressDenied, parseOperatorPolicy } from "./network/operator-policy.ts";
+export type { LocateVolume, SharedMount, VolumeAccess, VolumeRoute } from "./network/volume-gate.ts";
 export type { ObjectStore, StoreOptions } from "./remote/object-store.ts";
 export { openObjectStore } from "./remote/open-store.ts";
 export { readAuthFile } from "./remote/registry/auth-file.ts";
@@ -58,12 +62,18 @@ export { hasJails, mountRunDir, removeRunDir } from "./run-dir.ts";
 export { checkStoredData, type LayerCheck } from "./snapshots/check.ts";
 export { type Collected, type LayerHold, LayerStore } from "./snapshots/layer-store.ts";
 export {
+  type AttachedDrive,
   imageManifest,
   layersOf,
   type Manifest,
   MANIFEST_VERSION,
   type Origin,
   parseManifest,
+  READABLE_VERSIONS,
   type RootDisk,
+  withDrives,
 } from "./snapshots/manifest.ts";
 export { openStorage } from "./storage/client/open-storage.ts";
+export { type Ownership, VolumeContent, type VolumeEntry } from "./volumes/content.ts";
+export { type FileServer, FileServers } from "./volumes/file-servers.ts";
+export { createVolumeImage, removeVolumeImage, volumeImagePath } from "./volumes/images.ts";

@@ -75,7 +75,10 @@ export async function flushDisk(job: Job, manifest: vmm.Manifest): Promise<vmm.M
   return capture.manifest;
 }
 
-async function startupOf({ parts, signal }: BuildJob, { template, build }: TaggedBuild): Promise<Startup | undefined> {
+export async function startupOf(
+  { parts, signal }: Job,
+  { template, build }: TaggedBuild,
+): Promise<Startup | undefined> {
   if (template.teamId === BUILT_IN_TEAM) return parts.templates.builtIns.startupOf(template.name);
   return (await throughOutage(() => findBuild(parts.db, template.id, build.id), signal)).run?.startup ?? undefined;
 }

@@ -1,6 +1,6 @@
 import { eq } from "drizzle-orm";
 import type { Logger } from "pino";
-import { SpaceReserve } from "../../vmm/index.ts";
+import { type AttachedDrive, type LayerHold, type Manifest, type RootDisk, SpaceReserve } from "../../vmm/index.ts";
 import type { Chunks } from "../../vmm/sys/bytes.ts";
 import { ifExists } from "../../vmm/sys/files.ts";
 import { KeyedLock } from "../../vmm/sys/keyed-lock.ts";
@@ -10,6 +10,7 @@ import { ApiError, notFound } from "../errors.ts";
 import type { Caller } from "../teams/teams.ts";
 import { expireReplacedBuilds, type TaggedBuild } from "../templates/catalogue.ts";
 import { expireCache } from "./cache.ts";
+import { diskOfDrive, type DriveSource, templateWithDevices } from "./drives.ts";
 import { findOrBuildImage, type ImageRequest } from "./image-templates.ts";
 import type { BuildParts } from "./job.ts";
 import { expireLogs, type LogQuery, readLog, storable } from "./log.ts";
@@ -19,7 +20,7 @@ import { type BuildRecord, failAbandoned, failBuildsOfNode, findBuild, markRefus
 import { type BuildRecipe, type BuildRequest, requestBuild, startBuild } from "./start.ts";
 import { isUploadToken, openUploadDirectory, uploadKey, type UploadStore, uploadToken } from "./uploads.ts";
 
-export interface BuildsOptions extends Pick<BuildParts, "db" | "host" | "templates" | "nodeId"> {
+export interface BuildsOptions extends Pick<BuildParts, "db" | "host" | "templates" | "nodeId" | "imageUser"> {
   /** On the filesystem of the layers. */
   dir: string;
   /** In place of a directory of this node's own. */
@@ -62,7 +63,13 @@ export class Builds {
 
   /** Even a public template's builds are its team's alone: their logs may show secrets. */
   async own(teamId: string, templateName: string, buildId: string): Promise<BuildRecord> {
-    return findBuild(this.parts.db, (await this.parts.templates.own(teamId, templateName)).id, buildId);
+    const { db, templates } = this.parts;
+    const template = await templates.own(teamId, templateName);
+    // AgentENV's clients name a template's newest build by the template's id.
+    const newest = buildId === template.id
+      ? (await templates.queries.builds(template, { limit: 1 })).items[0]
+      : undefined;
+    return findBuild(db, template.id, newest?.id ?? buildId);
   }
 
   log({ build }: BuildRecord, query: LogQuery): Promise<BuildLogRow[]> {
@@ -71,6 +78,16 @@ export class Builds {
 
   templateOfImage(caller: Caller, request: ImageRequest): Promise<TaggedBuild> {
     return findOrBuildImage(this.parts, this.#awaitedImages, caller, request);
+  }
+
+  /** The disk of an attached drive. Its layers are added to `hold`. */
+  driveOf(caller: Caller, source: DriveSource, hold: LayerHold): Promise<RootDisk> {
+    return diskOfDrive(this.parts, caller, source, hold);
+  }
+
+  /** A snapshot of the template whose guest has a device for each of those drives. */
+  withDevices(teamId: string, template: TaggedBuild, drives: AttachedDrive[], hold: LayerHold): Promise<Manifest> {
+    return templateWithDevices(this.parts, teamId, template, drives, hold);
   }
 
   push(caller: Caller, templateName: string, request: PushRequest): ReturnType<typeof pushTemplate> {

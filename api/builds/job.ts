@@ -18,6 +18,8 @@ export interface BuildParts {
   /** So that an image's layers, which several builds may need at once, are converted once. */
   conversions: KeyedLock;
   registries: RegistryPolicy;
+  /** Who runs the commands of a template that is built on an image without a USER. */
+  imageUser: "user" | "root";
   /** On the filesystem of the layers. */
   scratchDir: string;
   nodeId: string;

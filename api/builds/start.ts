@@ -106,7 +106,7 @@ async function chooseBase(
     return { base: (job) => baseOfDockerfile(job, fromDockerfile, settings, options), provision };
   }
   const source = imageSource(parts.registries, caller, fromImage!, fromImageRegistry);
-  return { base: (job) => baseOfImage(job, source, { user: "user", diskBytes }), provision, completion };
+  return { base: (job) => baseOfImage(job, source, { user: parts.imageUser, diskBytes }), provision, completion };
 }
 
 /** Disks grow in large steps, since only those of one size share layers. Half a step is left for the content. */

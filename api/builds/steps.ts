@@ -94,7 +94,7 @@ const KINDS = {
 
 /** Refuses a malformed step before anything is built. */
 export function parseSteps(steps: readonly StepRequest[]): Step[] {
-  return steps.map(({ type, args = [], filesHash, force }, at) => {
+  return steps.map(asE2bStep).map(({ type, args = [], filesHash, force }, at) => {
     const step = { type: type.toUpperCase() as Step["type"], args, filesHash, force: !!force };
     if (!Object.hasOwn(KINDS, step.type)) {
       throw invalid(`Step ${at + 1} has the type ${JSON.stringify(type)}: use ${Object.keys(KINDS).join(", ")}`);
@@ -103,6 +103,12 @@ export function parseSteps(steps: readonly StepRequest[]): Step[] {
     if (!accepts(step)) throw invalid(`Step ${at + 1} is malformed: ${step.type} takes ${usage}`);
     return step;
   });
+}
+
+/** AgentENV's clients send ARG, with a name and perhaps a value, where E2B's send ENV. */
+function asE2bStep(step: StepRequest): StepRequest {
+  const { type, args = [] } = step;
+  return type.toUpperCase() === "ARG" ? { ...step, type: "ENV", args: args.length === 1 ? [args[0], ""] : args } : step;
 }
 
 export function effectOf(step: Step, defaults: GuestDefaults): Effect {

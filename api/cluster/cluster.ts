@@ -4,6 +4,7 @@ import type { Peers } from "../sandboxes/peers.ts";
 import type { SandboxLocator } from "../sandboxes/routing.ts";
 import type { Sandboxes } from "../sandboxes/sandboxes.ts";
 import type { Caller } from "../teams/teams.ts";
+import type { VolumePeers } from "../volumes/shared-volumes.ts";
 import type { HostReport } from "./report.ts";
 
 /** A request that this node was given, and may pass on. */
@@ -41,7 +42,7 @@ export interface Drained {
 }
 
 /** Each `to` method gives another node's answer, or undefined if the answer is this node's to give. */
-export interface Cluster extends Peers {
+export interface Cluster extends Peers, VolumePeers {
   /** Picks one node for the tasks that need only one. Now and then two may think that they are it. */
   readonly isFirst: boolean;
   /** Finds the sandboxes of every node. */
@@ -59,6 +60,8 @@ export interface Cluster extends Peers {
 
   /** On whose behalf another node is calling. Undefined for a client's own request. */
   callerOf(headers: Call["headers"]): Caller | undefined;
+  /** Whether a request's `brood-` headers are another node's. */
+  isFromPeer(linkHeaders: Record<string, string>): boolean;
   /** For a call that starts a VM. */
   toBestNode(call: Call, wanted: Wanted): Promise<Response | undefined>;
   toOwner(call: Call, sandboxId: string, purpose: Purpose): Promise<Response | undefined>;
@@ -68,6 +71,8 @@ export interface Cluster extends Peers {
   /** Starts the child of a fork that another node had no room for. */
   startChild(call: Call): Promise<SandboxRow>;
 
+  /** The same for all nodes of a database. */
+  id(): Promise<string>;
   nodes(): Promise<NodeState[]>;
   /** Refuses new sandboxes, and moves the running ones to other nodes. */
   drain(): Promise<Drained>;

@@ -15,7 +15,7 @@ const MAX_HOPS = 3;
 export const FINAL_HOPS = 2;
 const CONNECT_TIMEOUT_MS = 3000;
 const PASSED_HEADERS = ["content-type", "idempotency-key"];
-const RETURNED_HEADERS = ["content-type", "should-retry", "retry-after", "x-warning"];
+const RETURNED_HEADERS = ["content-type", "should-retry", "retry-after", "x-warning", "x-agentenv-sandbox-id"];
 const MAX_ANSWER_BYTES = 64 * 2 ** 20;
 
 export type Peer = Pick<NodeRow, "id" | "url" | "linkSecret">;

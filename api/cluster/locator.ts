@@ -70,6 +70,7 @@ export function clusterLocator(node: ThisNode): SandboxLocator {
         throw error instanceof ApiError ? new VmmError("unavailable", error.message) : error;
       }),
 
+    isPaused: (id) => local.isPaused(id),
     accessTokens: (link) => local.accessTokens(link),
   };
 }

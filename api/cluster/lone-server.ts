@@ -1,5 +1,5 @@
 import type { Host, Manifest } from "../../vmm/index.ts";
-import type { SandboxRow } from "../db/schema/index.ts";
+import type { NodeFacts, SandboxRow } from "../db/schema/index.ts";
 import { ApiError } from "../errors.ts";
 import type { Plan } from "../sandboxes/peers.ts";
 import type { SandboxLocator } from "../sandboxes/routing.ts";
@@ -19,7 +19,7 @@ export class LoneServer implements Cluster {
   readonly isFirst = true;
   #sandboxes!: Sandboxes;
 
-  constructor(private readonly host: Host, private readonly nodeId: string) {}
+  constructor(private readonly host: Host, private readonly nodeId: string, private readonly facts: () => NodeFacts) {}
 
   get locator(): SandboxLocator {
     return this.#sandboxes.locator;
@@ -34,8 +34,16 @@ export class LoneServer implements Cluster {
     return () => this.#sandboxes.launch(plan, manifest);
   }
 
+  id(): Promise<string> {
+    return Promise.resolve(this.nodeId);
+  }
+
   nodes(): Promise<NodeState[]> {
-    return Promise.resolve([{ id: this.nodeId, status: "ready", report: hostReport(this.host, this.#sandboxes) }]);
+    return Promise.resolve([{
+      id: this.nodeId,
+      status: "ready",
+      report: hostReport(this.host, this.#sandboxes, this.facts()),
+    }]);
   }
 
   serve = nothing;
@@ -46,8 +54,10 @@ export class LoneServer implements Cluster {
   toBestNode = nothing;
   toOwner = nothing;
   toNode = nothing;
+  linkTo = nothing;
   toOwners = (): Promise<Response[]> => Promise.resolve([]);
   callerOf = (): undefined => undefined;
+  isFromPeer = (): boolean => false;
   startChild = refuse;
   drain = refuse;
   undrain = refuse;

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { DEFAULT_SHAPE } from "../builds/start.ts";
 import { type BuildRow, buildRuns, builds, snapshots } from "../db/schema/index.ts";
 import { BUILT_IN_TEAM } from "../templates/names.ts";
+import { findVolume } from "../volumes/rows.ts";
 import type { Call, Wanted } from "./cluster.ts";
 import { Undelivered } from "./link.ts";
 import type { ThisNode } from "./node.ts";
@@ -11,6 +12,8 @@ import { book, type Demand, demandOf, rankNodes, takesSandboxes } from "./placem
 
 const size = z.int().positive().optional().catch(undefined);
 const sizes = z.object({ cpuCount: size, memoryMB: size }).catch({});
+const mounts = z.object({ volumeMounts: z.array(z.object({ name: z.string().regex(/^[\w-]+$/) })).max(32) })
+  .catch({ volumeMounts: [] });
 const MAX_ATTEMPTS = 3;
 
 /** Sends a call that starts a VM to the best node. Gives undefined if that is this one. */
@@ -53,7 +56,16 @@ export async function demandOfCall(node: ThisNode, call: Call, { templateField, 
   }
   // An image.
   const { cpuCount = DEFAULT_SHAPE.vcpus, memoryMB = DEFAULT_SHAPE.memoryMiB } = sizes.parse(body);
-  return known ?? { shape: { vcpus: cpuCount, memoryMiB: memoryMB } };
+  const demand = known ?? { shape: { vcpus: cpuCount, memoryMiB: memoryMB } };
+  return { ...demand, ...await besideVolume(node, call.caller.teamId, body) };
+}
+
+/** Elsewhere, all its reads and writes would cross the network, and need that node all the same. */
+async function besideVolume({ db }: ThisNode, teamId: string, body: unknown): Promise<Partial<Demand> | undefined> {
+  for (const { name } of mounts.parse(body).volumeMounts) {
+    const row = await findVolume(db, teamId, name);
+    if (row?.mode === "shared" && !row.isOnSharedStorage) return { holderId: row.nodeId, isOnlyOnHolder: true };
+  }
 }
 
 /** A build of the same tags that is under way is likely the same build. Its node will have all of it in the cache. */

@@ -1,12 +1,12 @@
 import packageJson from "../../package.json" with { type: "json" };
 import type { Host } from "../../vmm/index.ts";
-import type { NodeReport } from "../db/schema/index.ts";
+import type { NodeFacts, NodeReport } from "../db/schema/index.ts";
 import type { Sandboxes } from "../sandboxes/sandboxes.ts";
 
 /** All of a node's report that the host knows. */
 export type HostReport = Omit<NodeReport, "isServing" | "warmSnapshotIds">;
 
-export function hostReport(host: Host, sandboxes: Sandboxes): HostReport {
+export function hostReport(host: Host, sandboxes: Sandboxes, facts?: NodeFacts): HostReport {
   const { admission, origin } = host;
   const { total, available } = Deno.systemMemoryInfo();
   return {
@@ -19,5 +19,7 @@ export function hostReport(host: Host, sandboxes: Sandboxes): HostReport {
     cpuCount: navigator.hardwareConcurrency,
     memoryTotalBytes: total,
     memoryUsedBytes: total - available,
+    launches: sandboxes.launches,
+    facts,
   };
 }

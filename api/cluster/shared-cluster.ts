@@ -4,17 +4,18 @@ import { KeyedLock } from "../../vmm/sys/keyed-lock.ts";
 import { runAllPeriodically } from "../../vmm/sys/periodic.ts";
 import { untraced } from "../../vmm/sys/trace.ts";
 import type { Database } from "../db/database.ts";
-import type { NodeReport, SandboxRow } from "../db/schema/index.ts";
+import { installation, type NodeFacts, type NodeReport, type SandboxRow } from "../db/schema/index.ts";
 import { ApiError } from "../errors.ts";
 import type { Plan } from "../sandboxes/peers.ts";
 import type { SandboxLocator } from "../sandboxes/routing.ts";
 import type { Sandboxes } from "../sandboxes/sandboxes.ts";
 import type { Caller } from "../teams/teams.ts";
+import type { NodeLink } from "../volumes/shared-volumes.ts";
 import type { Call, Cluster, Drained, NodeState, Purpose, Wanted } from "./cluster.ts";
 import { drainNode } from "./drain.ts";
 import { Fence } from "./fence.ts";
 import { acceptChild, spreadChildren } from "./forks.ts";
-import { Link } from "./link.ts";
+import { Link, linkHeaders } from "./link.ts";
 import { clusterLocator } from "./locator.ts";
 import { Membership, readMembers } from "./membership.ts";
 import type { ThisNode } from "./node.ts";
@@ -34,6 +35,7 @@ export interface ClusterOptions extends Omit<ThisNode, "sandboxes" | "membership
   url: string;
   leaseMs: number;
   leaseDb: Database;
+  facts(): NodeFacts;
 }
 
 /** Servers that share a database and a bucket. The database is all their coordination; see docs/cluster.md. */
@@ -56,7 +58,7 @@ export class SharedCluster implements Cluster {
   async join(sandboxes: Sandboxes): Promise<void> {
     const { leaseDb, host, log } = this.options;
     const report = (): NodeReport => ({
-      ...hostReport(host, sandboxes),
+      ...hostReport(host, sandboxes, this.options.facts()),
       isServing: this.#isServing,
       warmSnapshotIds: this.#warmSnapshotIds,
     });
@@ -119,6 +121,10 @@ export class SharedCluster implements Cluster {
     return this.#node.link.callerOf(headers);
   }
 
+  isFromPeer(linkHeaders: Record<string, string>): boolean {
+    return this.#node.link.hopsOf(linkHeaders) > 0;
+  }
+
   toBestNode(call: Call, wanted: Wanted): Promise<Response | undefined> {
     return place(this.#node, call, wanted);
   }
@@ -148,6 +154,17 @@ export class SharedCluster implements Cluster {
     if (!peer || id === this.#node.nodeId) return undefined;
     if (!peer.isLive) throw new ApiError("conflict", `The node ${id} is down or cut off`);
     return this.#node.link.forward(peer, call);
+  }
+
+  async linkTo(nodeId: string, given: Record<string, string> = {}): Promise<NodeLink | undefined> {
+    const { db, link, membership } = this.#node;
+    membership.requireLease();
+    const peer = (await readMembers(db)).find(({ id, isLive }) => id === nodeId && isLive);
+    return peer && { url: peer.url, headers: linkHeaders(peer, link.hopsOf(given)) };
+  }
+
+  async id(): Promise<string> {
+    return (await this.options.db.select().from(installation))[0].id;
   }
 
   async nodes(): Promise<NodeState[]> {

@@ -72,13 +72,13 @@ export class DataChecker {
       for (const layer of faulty) note(layer, users);
     }
     for (const { owner, layers } of await host.storage.holdings()) {
-      const machine = host.machines.get(owner);
+      const machine = host.machines.get(vmm.machineIdOf(owner));
       if (!machine) continue;
       const needed = [...layers, ...machine.layers];
       using _hold = host.layers.hold(needed);
       await vmm.checkStoredData(host, needed, checks);
       const faulty = needed.filter(isFaulty);
-      const users = faulty.length > 0 ? await this.#sandboxes(eq(sandboxes.machineId, owner)) : [];
+      const users = faulty.length > 0 ? await this.#sandboxes(eq(sandboxes.machineId, machine.id)) : [];
       for (const layer of faulty) note(layer, users);
     }
     const filesWithoutChecksums = [...checks.values()].filter(({ state }) => state === "no_checksums").length;

@@ -1,5 +1,5 @@
 import { and, gt, type SQL, sql } from "drizzle-orm";
-import { type LayerId, MANIFEST_VERSION } from "../../vmm/index.ts";
+import { type LayerId, READABLE_VERSIONS } from "../../vmm/index.ts";
 import type { Database } from "../db/database.ts";
 import { snapshots } from "../db/schema/index.ts";
 
@@ -16,7 +16,7 @@ export async function layersNamedBy(
   onUnreadable?: (snapshotId: string) => void,
 ): Promise<Set<LayerId>> {
   const { id, manifest } = snapshots;
-  const isReadable = sql<boolean>`${manifest}->>'version' = ${String(MANIFEST_VERSION)}
+  const isReadable = sql<boolean>`${manifest}->>'version' in ${READABLE_VERSIONS.map(String)}
     and jsonb_typeof(${manifest}->'disk'->'layers') = 'array'`;
   const named = new Set<LayerId>();
   for (let after = "";;) {

@@ -3,7 +3,7 @@ import { bodyLimit } from "hono/body-limit";
 import { cors } from "hono/cors";
 import { matchedRoutes } from "hono/route";
 import type { Logger } from "pino";
-import { getHealthRoute } from "../../openapi/generated/routes.ts";
+import { getHealthRoute, getMetricsRoute } from "../../openapi/generated/routes.ts";
 import { randomId } from "../../vmm/sys/random-id.ts";
 import { Trace } from "../../vmm/sys/trace.ts";
 import type { Builds } from "../builds/builds.ts";
@@ -15,6 +15,8 @@ import type { Monitor } from "../monitoring/monitor.ts";
 import type { Sandboxes } from "../sandboxes/sandboxes.ts";
 import type { Teams } from "../teams/teams.ts";
 import type { Templates } from "../templates/templates.ts";
+import type { Volumes } from "../volumes/volumes.ts";
+import { agentEnvDefaults, type ApiDefaults } from "./agentenv-defaults.ts";
 import { answerError } from "./errors.ts";
 import { forwardingRoutes } from "./forwarding.ts";
 import { type ApiEnv, newRouter, type Router } from "./router.ts";
@@ -26,12 +28,13 @@ import { usageRoutes } from "./routes/sandbox-usage.ts";
 import { sandboxRoutes } from "./routes/sandboxes.ts";
 import { snapshotRoutes } from "./routes/snapshots.ts";
 import { templateRoutes } from "./routes/templates.ts";
+import { volumeContentRoutes } from "./routes/volume-content.ts";
+import { volumeRoutes } from "./routes/volumes.ts";
 
 export const MAX_BODY_BYTES = 2 ** 20;
 
 /** What E2B's SDKs can ask for and Brood does not offer. They would take a 404 for a missing sandbox or template. */
 const UNSUPPORTED = {
-  "/volumes/*": "volumes",
   "/secrets/*": "secrets",
   "/sandboxes/:sandboxID/paused-retention": "a retention time for paused sandboxes",
 };
@@ -41,6 +44,7 @@ export interface AppParts {
   sandboxes: Sandboxes;
   templates: Templates;
   builds: Builds;
+  volumes: Volumes;
   teams: Teams;
   cluster: Cluster;
   collector: GarbageCollector;
@@ -48,6 +52,7 @@ export interface AppParts {
   monitor: Monitor;
   /** Sandboxes are reached at `<port>-<id>.<domain>`. */
   domain: string;
+  apiDefaults: ApiDefaults;
   log: Logger;
 }
 
@@ -68,17 +73,22 @@ export function createApp(parts: AppParts): Router {
   });
   app.route("/", referenceRoutes());
   app.route("/", uploadRoutes(builds));
+  app.route("/", volumeContentRoutes(parts.volumes, log));
+  const isAgentEnv = parts.apiDefaults === "agentenv";
+  if (isAgentEnv) app.openapi(getMetricsRoute, async (c) => c.text(await monitor.render(), 200));
 
   app.use(requireKey(teams, cluster), bodyLimit({ maxSize: MAX_BODY_BYTES, onError: refuseLargeBody }));
   for (const path of ["/api-keys/*", "/nodes/*", "/gc", "/metrics"]) app.use(path, requireAdmin);
+  if (isAgentEnv) app.route("/", agentEnvDefaults(sandboxes, domain));
   app.route("/", forwardingRoutes(cluster));
   app.route("/", usageRoutes(sandboxes));
   app.route("/", sandboxRoutes(sandboxes, domain));
   app.route("/", snapshotRoutes(sandboxes, templates, domain, log));
   app.route("/", templateRoutes(templates));
   app.route("/", buildRoutes(builds, templates));
+  app.route("/", volumeRoutes(parts.volumes, domain));
   app.route("/", adminRoutes(teams, collector, monitor));
-  app.route("/", nodeRoutes(cluster, parts.checker));
+  app.route("/", nodeRoutes(cluster, parts.checker, sandboxes));
   for (const [path, feature] of Object.entries(UNSUPPORTED)) {
     app.all(path, () => {
       throw new ApiError("unsupported", `Brood does not support ${feature}`, { errorCode: "unsupported" });

@@ -19,7 +19,12 @@ export function checkTrafficToken(request: IncomingMessage, to: Destination, tok
   const given = request.headers[TRAFFIC_TOKEN_HEADER];
   if (given !== undefined && isSameSecret(String(given), tokens.trafficAccessToken)) return;
   const fault = given === undefined ? "is missing" : "is invalid";
-  throw new Refusal(403, `The sandbox is not public, and the header ${TRAFFIC_TOKEN_HEADER} ${fault}`, { ...to });
+  throw new Refusal(
+    403,
+    `The sandbox is not public, and the header ${TRAFFIC_TOKEN_HEADER} ${fault}`,
+    { ...to },
+    "traffic_token",
+  );
 }
 
 /** Refuses on behalf of a sleeping envd whatever it would refuse, so that a stranger cannot wake a sandbox. */

@@ -11,6 +11,8 @@ export interface Handlers {
   /** The API. */
   fetch(request: Request): Response | Promise<Response>;
   locator: SandboxLocator;
+  isApiKey: ApiThreadCalls["isApiKey"];
+  volumeSocket: ApiThreadCalls["volumeSocket"];
   /** As clients are told it: sandboxes are `<port>-<id>.<domain>`. May end in a port. */
   domain: string;
 }
@@ -73,6 +75,11 @@ export function apiThreadCalls({ handlers, thread, lives, log }: Parts): ApiThre
         }
       }),
 
+    isPaused: (sandboxId) => handlers().locator.isPaused(sandboxId).catch(() => false),
+    // In doubt it is withheld.
+    isApiKey: (key) => handlers().isApiKey(key).catch(() => true),
+    volumeSocket: (...args) =>
+      handlers().volumeSocket(...args).catch((err) => void log.warn({ err }, "Cannot serve a volume")),
     logError: (error, message) => log.error({ err: error }, message),
   };
 }

@@ -17,6 +17,7 @@ export interface ListenOptions {
   tls?: TlsFiles;
   limits?: Partial<ProxyLimits>;
   threads?: number;
+  hasAgentEnvDefaults?: boolean;
   log: Logger;
 }
 
@@ -55,7 +56,11 @@ export async function listen(options: ListenOptions): Promise<Listener> {
     const calls = apiThreadCalls({ handlers: () => handlers, thread: () => thread, lives, log });
     const thread: Remote<ProxyThreadCalls> = connect(worker, calls);
     threads.push(thread);
-    await thread.start({ limits: { ...PROXY_LIMITS, ...options.limits }, keyPair });
+    await thread.start({
+      limits: { ...PROXY_LIMITS, ...options.limits },
+      keyPair,
+      hasAgentEnvDefaults: options.hasAgentEnvDefaults,
+    });
   }));
   await once(claim.close(), "close");
   await Promise.all(threads.map((thread) => thread.listen(hostname, port)));

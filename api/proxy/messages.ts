@@ -42,6 +42,8 @@ export interface KeyPair {
 export interface ThreadSettings {
   limits: ProxyLimits;
   keyPair?: KeyPair;
+  /** Whether `/proxy` is a prefix on every port, for a request with E2B's headers too. */
+  hasAgentEnvDefaults?: boolean;
 }
 
 export interface ApiThreadCalls extends BodyCalls {
@@ -49,6 +51,10 @@ export interface ApiThreadCalls extends BodyCalls {
   abortFetch(id: number): void;
   locate(sandboxId: string, options: LocateOptions): Promise<Found<SentTarget>>;
   findSigner(method: string, query: string): Promise<Found<string>>;
+  isPaused(sandboxId: string): Promise<boolean>;
+  isApiKey(key: string): Promise<boolean>;
+  /** The socket of a shared volume's file server, if it is here and the headers are another node's. */
+  volumeSocket(volumeId: string, access: string, linkHeaders: Record<string, string>): Promise<string | undefined>;
   logError(error: unknown, message: string): void;
 }
 

@@ -3,6 +3,13 @@ import { TLSSocket } from "node:tls";
 import { ENVD_PORT } from "../../envd/wire.ts";
 import { messageOf, VmmError } from "../../vmm/sys/errors.ts";
 import { checkMayWake, checkPortIsPublic, checkTrafficToken, TRAFFIC_TOKEN_HEADER } from "./access.ts";
+import {
+  AGENTENV_ID_HEADER,
+  AGENTENV_PORT_HEADER,
+  asAgentEnvRefusal,
+  checkHealthToken,
+  withheldHeaders,
+} from "./agentenv.ts";
 import { endToEndHeaders, linkHeadersOf } from "./headers.ts";
 import { LifeCounts } from "./life-counts.ts";
 import type { ProxyLimits } from "./limits.ts";
@@ -13,12 +20,17 @@ import { type Destination, destinationOf, type Route, SANDBOX_ID_HEADER, SANDBOX
 import { confinedHeaders } from "./signed-answers.ts";
 import { Upstreams } from "./upstream.ts";
 
+/** How a request is passed on, by the way in which it named its sandbox. */
+interface Form extends Pick<Hop, "answerHeaders"> {
+  agentEnvPath?: string;
+}
+
 /** Carries requests to the ports of sandboxes, on this node or on a peer. */
 export class SandboxProxy {
   readonly upstreams: Upstreams;
 
   constructor(
-    private readonly locator: Pick<ApiThreadCalls, "locate" | "findSigner">,
+    private readonly locator: Pick<ApiThreadCalls, "locate" | "findSigner" | "isPaused" | "isApiKey">,
     private readonly limits: ProxyLimits,
   ) {
     this.upstreams = new Upstreams(limits);
@@ -31,11 +43,18 @@ export class SandboxProxy {
     const isSigned = "signedQuery" in route;
     const to = isSigned ? await this.#signerOf(request, route.signedQuery) : destinationOf(route);
     checkPortIsPublic(to);
-    const target = await this.#locateAwake(request, to);
-    if (request.socket.destroyed) return;
-    const answerHeaders = isSigned ? confinedHeaders : endToEndHeaders;
-    if (target.kind === "local") await this.#toGuest(exchange, to, target, answerHeaders);
-    else await this.#toPeer(exchange, to, target, answerHeaders);
+    const agentEnvPath = isSigned ? undefined : route.agentEnvPath;
+    const form = { answerHeaders: isSigned ? confinedHeaders : endToEndHeaders, agentEnvPath };
+    try {
+      const target = await this.#locateAwake(request, to);
+      if (request.socket.destroyed) return;
+      await (target.kind === "local"
+        ? this.#toGuest(exchange, to, target, form)
+        : this.#toPeer(exchange, to, target, form));
+    } catch (error) {
+      if (!agentEnvPath || !(error instanceof Refusal)) throw error;
+      throw asAgentEnvRefusal(error, error.kind === "not_found" && await this.locator.isPaused(to.sandboxId));
+    }
   }
 
   async #signerOf({ method }: IncomingMessage, query: URLSearchParams): Promise<Destination> {
@@ -59,25 +78,29 @@ export class SandboxProxy {
     exchange: Exchange,
     to: Destination,
     target: GuestTarget,
-    answerHeaders: Hop["answerHeaders"],
+    { answerHeaders, agentEnvPath }: Form,
   ): Promise<void> {
     const { request } = exchange;
     const { sandboxId, port } = to;
     checkTrafficToken(request, to, target);
+    if (agentEnvPath) checkHealthToken(request, agentEnvPath, port, target);
+    const key = agentEnvPath && request.headers["x-api-key"];
     const mask = port === ENVD_PORT ? undefined : target.maskRequestHost;
     const replacedHeaders = {
       ...forwardedProtocol(request),
+      ...agentEnvPath && withheldHeaders(port, target, !!key && await this.locator.isApiKey(String(key))),
       [TRAFFIC_TOKEN_HEADER]: undefined,
       ...mask && { "host": mask.replaceAll("${PORT}", String(port)), "x-forwarded-host": request.headers.host },
     };
     const upstream = this.upstreams.ofGuest(target, port);
     try {
-      await relay(exchange, { upstream, port, replacedHeaders, answerHeaders }, this.limits);
+      await relay(exchange, { upstream, port, path: agentEnvPath, replacedHeaders, answerHeaders }, this.limits);
     } catch (error) {
       if (error instanceof Refusal) throw error;
       if (new LifeCounts(target.counts).get("isGone")) throw sandboxNotFound(sandboxId);
       if (error instanceof VmmError && error.code === "not_found") throw portNotOpen(sandboxId, port);
-      throw new Refusal(502, `The sandbox's port ${port} gave no valid answer: ${causeOf(error)}`, { ...to });
+      const kind = (error as Error).name === "AbortError" ? "timed_out" : undefined;
+      throw new Refusal(502, `The sandbox's port ${port} gave no valid answer: ${causeOf(error)}`, { ...to }, kind);
     }
   }
 
@@ -85,7 +108,7 @@ export class SandboxProxy {
     exchange: Exchange,
     to: Destination,
     target: NodeTarget,
-    answerHeaders: Hop["answerHeaders"],
+    { answerHeaders, agentEnvPath }: Form,
   ): Promise<void> {
     const url = new URL(target.url);
     const replacedHeaders = {
@@ -93,6 +116,8 @@ export class SandboxProxy {
       ...target.headers,
       [SANDBOX_ID_HEADER]: to.sandboxId,
       [SANDBOX_PORT_HEADER]: String(to.port),
+      [AGENTENV_ID_HEADER]: agentEnvPath && to.sandboxId,
+      [AGENTENV_PORT_HEADER]: agentEnvPath && String(to.port),
     };
     const port = Number(url.port || (url.protocol === "https:" ? 443 : 80));
     const upstream = this.upstreams.ofPeer(target);
@@ -107,7 +132,7 @@ export class SandboxProxy {
 function foundIn<T>(search: Found<T>): T | undefined {
   if ("found" in search) return search.found;
   const { reason } = search.failure;
-  throw new Refusal(503, `The sandbox cannot be reached just now${reason ? `: ${reason}` : ""}`);
+  throw new Refusal(503, `The sandbox cannot be reached just now${reason ? `: ${reason}` : ""}`, {}, "not_woken");
 }
 
 /** A system error's message would show the host's inner addresses. */

@@ -1,9 +1,17 @@
 import type { ServerResponse } from "node:http";
 import { LAST_BYTES_MS } from "./limits.ts";
 
+/** Those to which AgentENV gives another status than E2B. */
+export type RefusalKind = "not_found" | "traffic_token" | "not_woken" | "timed_out";
+
 /** An answer that the listener gives itself, in the API's error shape. */
 export class Refusal extends Error {
-  constructor(readonly status: number, message: string, readonly details: Record<string, string | number> = {}) {
+  constructor(
+    readonly status: number,
+    message: string,
+    readonly details: Record<string, string | number> = {},
+    readonly kind?: RefusalKind,
+  ) {
     super(message);
     this.name = "Refusal";
   }
@@ -34,7 +42,7 @@ function breakOff(response: ServerResponse): void {
 // The SDKs choose their error by the words "was not found" and "port is not open".
 
 export function sandboxNotFound(sandboxId: string): Refusal {
-  return new Refusal(502, "The sandbox was not found", { sandboxId });
+  return new Refusal(502, "The sandbox was not found", { sandboxId }, "not_found");
 }
 
 export function portNotOpen(sandboxId: string, port: number): Refusal {

@@ -18,6 +18,8 @@ export interface Exchange {
 export interface Hop {
   upstream: Upstream;
   port: number;
+  /** With its query, if not the request's own. */
+  path?: string;
   /** As `endToEndHeaders` takes them. */
   replacedHeaders: Record<string, string | undefined>;
   /** The headers that the client gets. */
@@ -33,6 +35,7 @@ const OUTPUT_PATH = /^\/process\.Process\/(Start|Connect)$/;
  */
 export function relay(exchange: Exchange, hop: Hop, limits: ProxyLimits): Promise<void> {
   const { request, response, upgradeHead } = exchange;
+  const path = hop.path ?? request.url!;
   const headers = endToEndHeaders(request, hop.replacedHeaders);
   if (upgradeHead) headers.push("Connection", "Upgrade", "Upgrade", request.headers.upgrade!);
   else if (request.headers["transfer-encoding"]) headers.push("Transfer-Encoding", "chunked");
@@ -44,7 +47,7 @@ export function relay(exchange: Exchange, hop: Hop, limits: ProxyLimits): Promis
   let aheadBytes = 0;
   let incoming: IncomingMessage | undefined;
   undo.defer(hop.upstream.admit({
-    carriesOutput: hop.port === ENVD_PORT && OUTPUT_PATH.test(request.url!),
+    carriesOutput: hop.port === ENVD_PORT && OUTPUT_PATH.test(path),
     abort: () => reject(new Error("the connection was closed")),
     readAhead(bytes) {
       aheadBytes = bytes;
@@ -55,7 +58,7 @@ export function relay(exchange: Exchange, hop: Hop, limits: ProxyLimits): Promis
     agent: hop.upstream,
     port: hop.port,
     method: request.method,
-    path: request.url,
+    path,
     headers,
     maxHeaderSize: limits.headerBytes,
     timeout: limits.idleMs,

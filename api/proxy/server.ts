@@ -5,11 +5,12 @@ import { createServer as createTlsServer, type Server as TlsServer } from "node:
 import type { Socket } from "node:net";
 import { patchTlsSocket } from "../../vmm/sys/tls-workarounds.ts";
 import type { ApiClient } from "./api-client.ts";
-import type { KeyPair, ThreadSettings } from "./messages.ts";
+import type { ApiThreadCalls, KeyPair, ThreadSettings } from "./messages.ts";
 import type { SandboxProxy } from "./proxy.ts";
 import { Refusal } from "./refusal.ts";
 import type { Exchange } from "./relay.ts";
 import { routeOf } from "./route.ts";
+import { isVolumeLink, joinVolume } from "./volume-link.ts";
 
 /** Longer than clients and load balancers keep an idle connection, so that our close never crosses their request. */
 const KEEP_ALIVE_MS = 620_000;
@@ -23,9 +24,10 @@ export interface HttpServer {
 }
 
 export function createHttpServer(
-  { limits, keyPair }: ThreadSettings,
+  { limits, keyPair, hasAgentEnvDefaults }: ThreadSettings,
   api: ApiClient,
   proxy: SandboxProxy,
+  findVolume: ApiThreadCalls["volumeSocket"],
   logError: (error: unknown, message: string) => void,
 ): HttpServer {
   let domainName: string | undefined;
@@ -34,7 +36,8 @@ export function createHttpServer(
     const { request, response } = exchange;
     try {
       if (domainName === undefined) throw new Refusal(503, "Brood is starting");
-      const route = routeOf(request, domainName);
+      const route = routeOf(request, domainName, hasAgentEnvDefaults);
+      if (!route && exchange.upgradeHead) return await joinVolume(exchange, findVolume);
       await (route ? proxy.handle(exchange, route) : api.answer(request, response));
     } catch (error) {
       if (!(error instanceof Refusal)) logError(error, "A request failed");
@@ -53,7 +56,8 @@ export function createHttpServer(
     headersTimeout: 60_000,
     // Some clients offer h2c with every request, and expect a plain answer from a server that lacks it.
     shouldUpgradeCallback: (request) =>
-      request.headers.upgrade !== "h2c" && domainName !== undefined && routeOf(request, domainName) !== undefined,
+      request.headers.upgrade !== "h2c" && domainName !== undefined
+      && (routeOf(request, domainName) !== undefined || isVolumeLink(request)),
   };
   const server: Server = keyPair
     ? createTlsServer({ ...options, ...keyPair }).prependListener("secureConnection", patchTlsSocket)

@@ -17,7 +17,7 @@ function runThread(): void {
     ...api.bodyCalls,
     start(settings) {
       proxy = new SandboxProxy(apiThread, settings.limits);
-      http = createHttpServer(settings, api, proxy, logError);
+      http = createHttpServer(settings, api, proxy, apiThread.volumeSocket, logError);
     },
     async listen(host, port) {
       await once(http.server.listen({ host, port, backlog: BACKLOG, reusePort: true }), "listening");

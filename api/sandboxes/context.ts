@@ -1,6 +1,7 @@
 import type { GuestDefaults, GuestIdentity, Host, Machine } from "../../vmm/index.ts";
 import type { SandboxRow } from "../db/schema/index.ts";
 import { ApiError, notFound } from "../errors.ts";
+import type { Volumes } from "../volumes/volumes.ts";
 import type { Peers } from "./peers.ts";
 import type { RoutingTable } from "./routing.ts";
 import type { SandboxRows } from "./rows.ts";
@@ -10,6 +11,7 @@ export interface Context {
   rows: SandboxRows;
   running: RoutingTable;
   host: Host;
+  volumes: Volumes;
   peers: Peers;
   nodeId: string;
 }

@@ -3,13 +3,20 @@ import { endPhase } from "../../vmm/sys/trace.ts";
 import type { Builds } from "../builds/builds.ts";
 import type { SandboxRow } from "../db/schema/index.ts";
 import { toApiError } from "../errors.ts";
+import { type Extension, requireExtension } from "../extension/extension.ts";
 import type { Templates } from "../templates/templates.ts";
+import type { Volumes } from "../volumes/volumes.ts";
+import { allowedBootArguments } from "./boot-arguments.ts";
+import { planMounts } from "./mounts.ts";
 import type { Peers, Plan } from "./peers.ts";
 import { type CreateRequest, hashOfRequest, parseOptions } from "./request.ts";
 
 interface CreateParts {
   templates: Templates;
   builds: Builds;
+  volumes: Volumes;
+  extension?: Extension;
+  bootArgumentPrefixes: readonly string[];
   peers: Peers;
   host: Host;
   /** Takes the new sandbox's lock, and starts it. */
@@ -18,10 +25,11 @@ interface CreateParts {
 
 /** Finds what the request names, and launches that. */
 export async function createSandbox(parts: CreateParts, request: CreateRequest): Promise<SandboxRow> {
-  const { templates, builds, peers, host, launch } = parts;
+  const { templates, builds, peers, host, extension, launch } = parts;
   const { caller, body, secure, idempotencyKey } = request;
   const { teamId } = caller;
   const options = parseOptions(body);
+  if (Object.keys(body.customExtensionParams ?? {}).length > 0) requireExtension(extension);
   const found = "image" in body
     ? await builds.templateOfImage(caller, body)
     : await templates.namesImage(teamId, body.templateID)
@@ -29,13 +37,21 @@ export async function createSandbox(parts: CreateParts, request: CreateRequest):
     : await templates.resolve(teamId, body.templateID);
   const { template, build: { envdVersion }, snapshotId } = found;
   await peers.prepareToStart(snapshotId);
-  const manifest = parseManifest(found.manifest);
-  if (template.kind === "template") host.ready.noteCreate(manifest);
+  const saved = parseManifest(found.manifest);
+  const kernelArguments = allowedBootArguments(body.extraBootArgs ?? "", parts.bootArgumentPrefixes);
+  // Only a boot takes kernel arguments, and an extension may have some for a cold start.
+  const mustBoot = "image" in body && (kernelArguments.length > 0 || extension !== undefined);
+  using hold = host.layers.hold();
+  const from = { found, manifest: mustBoot ? { ...saved, memory: undefined } : saved };
+  const { manifest, volumeMounts, hasNewDrives } = await planMounts(parts, caller, body, from, hold);
+  if (template.kind === "template" && !hasNewDrives) host.ready.noteCreate(manifest);
   endPhase("lookup");
 
   const once = { idempotencyKey, requestHash: idempotencyKey && hashOfRequest(request) };
   const source = { templateId: template.id, alias: template.name, snapshotId, envdVersion };
-  const plan = { ...options, ...once, ...source, teamId, secure };
+  const extensionParams = body.customExtensionParams ?? saved.extensionParams;
+  const start = { hasNewDrives, kernelArguments };
+  const plan = { ...options, ...once, ...source, teamId, secure, volumeMounts, extensionParams, start };
   const env = { ...manifest.defaults.env, ...body.envVars };
   const row = await launch(plan, { ...manifest, defaults: { ...manifest.defaults, env } }).catch((error) => {
     if (toApiError(error).code === "damaged") templates.builtIns.reportDamage(found);

@@ -1,5 +1,6 @@
 import type { SandboxRow } from "../db/schema/index.ts";
 import type { Context } from "./context.ts";
+import { saveVolumes } from "./mounts.ts";
 
 /** It needs nothing from the guest or its network, and no lock: any transition under way then fails at its commit. */
 export async function endSandbox(
@@ -7,6 +8,7 @@ export async function endSandbox(
   row: SandboxRow,
   reason: "killed" | "timed_out",
 ): Promise<SandboxRow> {
+  await saveVolumes(context, row);
   const ended = await context.rows.commitEnd(row, reason);
   await destroyMachines(context, row.id);
   return ended;

@@ -28,6 +28,8 @@ export function localLocator({ running, rows }: Context, signers: Signers, locks
       return running.targetOf(id);
     },
 
+    isPaused: async (id) => (await rows.find(id))?.state === "paused",
+
     async accessTokens(link): Promise<Signer[]> {
       const awake = running.ids.flatMap((sandboxId) => {
         const { accessToken } = running.machineOf(sandboxId)!.identity;

@@ -1,4 +1,4 @@
-import { and, asc, count, desc, eq, gte, inArray, like, max, or, type SQL, sql } from "drizzle-orm";
+import { and, asc, count, desc, eq, gte, inArray, like, max, or, type SQL, sql, sum } from "drizzle-orm";
 import type { Database } from "../db/database.ts";
 import { sandboxes, type SandboxRow, snapshots } from "../db/schema/index.ts";
 import { invalid } from "../errors.ts";
@@ -50,6 +50,13 @@ export class SandboxQueries {
     const counts = await this.db.select({ state: sandboxes.state, count: count() }).from(sandboxes)
       .where(eq(sandboxes.nodeId, this.nodeId)).groupBy(sandboxes.state);
     return Object.fromEntries(counts.map((row) => [row.state, row.count]));
+  }
+
+  /** What the paused sandboxes of each node would take if they ran. */
+  pausedByNode(): Promise<{ nodeId: string; count: number; vcpus: number; memoryMiB: number }[]> {
+    const { nodeId, cpuCount, memoryMb, state } = sandboxes;
+    const sums = { count: count(), vcpus: sum(cpuCount).mapWith(Number), memoryMiB: sum(memoryMb).mapWith(Number) };
+    return this.db.select({ nodeId, ...sums }).from(sandboxes).where(eq(state, "paused")).groupBy(nodeId);
   }
 
   /** Those among `ids` that are the team's and running, on any node. */

@@ -5,6 +5,7 @@
 import type { SandboxRow } from "../db/schema/index.ts";
 import { type Context, secondsFromNow } from "./context.ts";
 import { destroyMachines } from "./end.ts";
+import { saveVolumes } from "./mounts.ts";
 import { egressOf } from "./network.ts";
 
 /** Returns the row as it is afterwards. */
@@ -28,6 +29,8 @@ export async function reconcile(context: Context, id: string): Promise<SandboxRo
   const machine = host.machines.get(row.machineId);
   if (!machine || machine.gone.aborted) {
     const ending = await machine?.diagnose() ?? host.machines.lost.get(row.machineId);
+    // What cannot be saved of them must not keep the sandbox from ending.
+    await saveVolumes(context, row).catch(() => {});
     row = await rows.commitLoss(row, ending ?? { reason: "host_fault", detail: "Its VM was lost with the host" });
     await destroyMachines(context, id);
     return row;

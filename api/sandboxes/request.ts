@@ -2,7 +2,9 @@
 import { sha256 } from "../../vmm/sys/bytes.ts";
 import type { ImageRequest } from "../builds/image-templates.ts";
 import { invalid, refuseUnsupported } from "../errors.ts";
+import { type ExtensionParams, MAX_PARAMS_BYTES } from "../extension/extension.ts";
 import type { Caller } from "../teams/teams.ts";
+import type { MountRequests } from "./mounts.ts";
 import { type NetworkRequest, parseNetwork } from "./network.ts";
 import type { Plan } from "./peers.ts";
 
@@ -17,7 +19,7 @@ export interface CreateRequest {
   idempotencyKey?: string;
 }
 
-interface SandboxOptions {
+interface SandboxOptions extends MountRequests {
   timeout: number;
   metadata?: Record<string, string>;
   envVars?: Record<string, string>;
@@ -26,7 +28,10 @@ interface SandboxOptions {
   autoResume?: { enabled: boolean };
   allow_internet_access?: boolean;
   network?: NetworkRequest;
-  volumeMounts?: unknown;
+  /** As `allow_internet_access`. */
+  allowInternetAccess?: boolean;
+  extraBootArgs?: string;
+  customExtensionParams?: ExtensionParams;
   iam?: unknown;
 }
 
@@ -34,16 +39,17 @@ export function parseOptions(
   body: SandboxOptions,
 ): Pick<Plan, "metadata" | "network" | "onTimeout" | "autoResume" | "timeoutSeconds"> {
   const { metadata = {}, envVars = {}, autoPause, autoPauseMemory } = body;
-  refuseUnsupported({ volumeMounts: body.volumeMounts, iam: body.iam });
+  refuseUnsupported({ iam: body.iam });
   checkSize("metadata", metadata, MAX_METADATA_BYTES);
   checkSize("envVars", envVars, MAX_VARIABLES_BYTES);
+  checkSize("customExtensionParams", body.customExtensionParams ?? {}, MAX_PARAMS_BYTES);
 
   const onTimeout = !autoPause ? "kill" : autoPauseMemory === false ? "pause-disk" : "pause";
   const autoResume = body.autoResume?.enabled ?? false;
   if (autoResume && onTimeout === "pause-disk") {
     throw invalid("autoResume needs the sandbox's memory, so autoPauseMemory cannot be false");
   }
-  const network = parseNetwork(body.network, body.allow_internet_access);
+  const network = parseNetwork(body.network, body.allow_internet_access ?? body.allowInternetAccess);
   return { metadata, network, onTimeout, autoResume, timeoutSeconds: body.timeout };
 }
 

@@ -5,6 +5,7 @@ import { tryAgain } from "../errors.ts";
 import { type Context, identityOf, type Live, secondsFromNow } from "./context.ts";
 import { destroyMachines } from "./end.ts";
 import type { SandboxEvent } from "./events.ts";
+import { sharedMountsOf } from "./mounts.ts";
 import { egressOf } from "./network.ts";
 import type { Changes } from "./rows.ts";
 
@@ -40,7 +41,12 @@ export async function runFrom(
   const { rows, running, host, peers, nodeId } = context;
   if (peers.isShared && row.nodeId !== nodeId) throw tryAgain("The sandbox has just moved to another node");
   const guest = { manifest, identity: identityOf(row, manifest.defaults), egress: egressOf(row.network) };
-  const machine = await host.start({ ...guest, tenant: row.teamId, replacing: replaced !== undefined });
+  const own = {
+    sharedMounts: sharedMountsOf(row.volumeMounts),
+    hasSameVolumes: true,
+    hookParams: row.extensionParams ?? undefined,
+  };
+  const machine = await host.start({ ...guest, ...own, tenant: row.teamId, replacing: replaced !== undefined });
   const booted = manifest.memory ? {} : { envdVersion: ENVD_VERSION };
   const runsHere = { state: "running", machineId: machine.id, nodeId, pauseMode: null, ...booted } as const;
   const updated = await rows.commit(row, { ...changes(), ...runsHere }, event).catch(async (error) => {

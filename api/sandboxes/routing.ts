@@ -67,6 +67,7 @@ export interface SandboxLocator {
    * without auto-resume. A thrown error is answered with 503.
    */
   locate(sandboxId: string, options: LocateOptions): Promise<Target | undefined>;
+  isPaused(sandboxId: string): Promise<boolean>;
   /** Those of the sandboxes that `locate` can find whose token may have signed the link. */
   accessTokens(link: SignedLink): Promise<Iterable<Signer>>;
 }

@@ -14,9 +14,11 @@ import type { Builds } from "../builds/builds.ts";
 import { type Database, isOutage } from "../db/database.ts";
 import type { SandboxRow } from "../db/schema/index.ts";
 import { ApiError, tryAgain } from "../errors.ts";
+import { type Extension, requireExtension } from "../extension/extension.ts";
 import type { TaggedSnapshot } from "../templates/catalogue.ts";
 import { parseNewRef } from "../templates/names.ts";
 import type { Templates } from "../templates/templates.ts";
+import type { Volumes } from "../volumes/volumes.ts";
 import { type Context, type Live, requireAlive, requireOwn, secondsFromNow } from "./context.ts";
 import { createSandbox } from "./create.ts";
 import { endIfDue, extendDeadline, pauseIfDue, requireDeadline } from "./deadline.ts";
@@ -54,6 +56,9 @@ export interface SandboxesParts {
   host: Host;
   templates: Templates;
   builds: Builds;
+  volumes: Volumes;
+  extension?: Extension;
+  bootArgumentPrefixes: readonly string[];
   peers: Peers;
   nodeId: string;
   log: Logger;
@@ -67,6 +72,8 @@ export class Sandboxes {
   readonly events: EventEmitter<SandboxEvents> = new EventEmitter();
   readonly queries: SandboxQueries;
   readonly locator: SandboxLocator;
+  /** Of creates and forks' children on this node, since the server started. */
+  readonly launches = { underWay: 0, succeeded: 0, failed: 0 };
   readonly #locks = new KeyedLock();
   readonly #context: Context;
   readonly #expiring = new Set<string>();
@@ -74,9 +81,9 @@ export class Sandboxes {
   readonly #making = new Gate(() => tryAgain("The server is stopping"));
 
   constructor(private readonly parts: SandboxesParts) {
-    const { db, host, peers, nodeId } = parts;
+    const { db, host, volumes, peers, nodeId } = parts;
     const rows = new SandboxRows(db, nodeId, this.events);
-    this.#context = { rows, running: new RoutingTable(), host, peers, nodeId };
+    this.#context = { rows, running: new RoutingTable(), host, volumes, peers, nodeId };
     this.queries = new SandboxQueries(db, nodeId);
     this.locator = localLocator(this.#context, new Signers(db, nodeId), this);
   }
@@ -164,6 +171,17 @@ export class Sandboxes {
     });
   }
 
+  /** The extension works the new value out. Meanwhile the sandbox is not locked, so a slow one holds nothing up. */
+  async patchExtensionParams(key: SandboxKey, patch: unknown): Promise<SandboxRow> {
+    const requireRunning = ({ row, machine }: Live): SandboxRow => {
+      if (!machine) throw new ApiError("conflict", "The sandbox is paused");
+      return row;
+    };
+    await this.#transition(key, (live) => Promise.resolve(requireRunning(live)));
+    const extensionParams = await requireExtension(this.parts.extension).patchParams(key.id, patch);
+    return this.#transition(key, (live) => this.#context.rows.commit(requireRunning(live), { extensionParams }));
+  }
+
   /** The parent is free again as soon as it is captured. */
   async fork(key: SandboxKey, count: number, timeoutSeconds: number): Promise<PromiseSettledResult<SandboxRow>[]> {
     const captureParent = async (live: Live) => [live.row, await captureOf(this.#context, live, true)] as const;
@@ -202,8 +220,11 @@ export class Sandboxes {
   }
 
   launch(plan: Plan, manifest: Manifest): Promise<SandboxRow> {
-    const id = randomId();
-    return this.#locks.run(id, () => launchSandbox(this.#context, id, plan, manifest));
+    const [id, { launches }] = [randomId(), this];
+    launches.underWay++;
+    const launched = this.#locks.run(id, () => launchSandbox(this.#context, id, plan, manifest));
+    launched.then(() => launches.succeeded++, () => launches.failed++).finally(() => launches.underWay--);
+    return launched;
   }
 
   /** Runs `work` alone on a sandbox of any team, unless it has ended. */

@@ -31,6 +31,12 @@ export function launchChildren(
     timeoutSeconds,
     envdVersion: parent.envdVersion,
     secure: parent.accessToken !== null,
+    // Of an exclusive volume, each child gets a copy as it starts.
+    ...parent.volumeMounts.length > 0 && {
+      volumeMounts: parent.volumeMounts.filter(({ mode }) => mode !== "exclusive"),
+      start: { hasSameVolumes: true },
+    },
+    extensionParams: parent.extensionParams ?? undefined,
   };
   const launchChild = peers.childLauncher(plan, manifest);
   return Promise.allSettled(Array.from({ length: count }, () => branchTrace(launchChild)));
@@ -45,7 +51,8 @@ export async function takeSnapshot(
   using capture = await captureOf(context, live, memory);
   await capture.sync();
   endPhase("sync");
-  const taken = await templates.addSnapshot(live.row, ref, capture.manifest);
+  const manifest = { ...capture.manifest, extensionParams: live.row.extensionParams ?? undefined };
+  const taken = await templates.addSnapshot(live.row, ref, manifest);
   const message = `Snapshot ${taken.template.name ?? taken.template.id}:${taken.tag} taken`;
   // The snapshot stands even if its line in the log is lost.
   await context.rows.commit(live.row, {}, { type: "snapshot_taken", message }).catch(() => {});

@@ -36,6 +36,13 @@ export class Teams {
     return { teamId: row.teamId, admin: row.admin };
   }
 
+  isKey(key: string): Promise<boolean> {
+    return this.authenticate(key).then(
+      () => true,
+      (error) => error instanceof ApiError ? false : Promise.reject(error),
+    );
+  }
+
   listKeys(): Promise<ApiKeyRow[]> {
     return this.db.select().from(apiKeys).orderBy(apiKeys.createdAt);
   }

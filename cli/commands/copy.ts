@@ -5,7 +5,7 @@ import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { type EntryInfo, FileType } from "../../openapi/generated/filesystem_pb.ts";
 import { CliError } from "../errors.ts";
-import { packTree, type TreeEntry, unpackTree, walkTree } from "../guest/archive.ts";
+import { meansContents, packTree, type TreeEntry, unpackTree, walkTree } from "../guest/archive.ts";
 import { type Guest, openGuest } from "../guest/guest.ts";
 import { type ProcessRequest, startProcess } from "../guest/process.ts";
 import { BUSYBOX } from "../guest/streams.ts";
@@ -92,10 +92,6 @@ async function download(guest: Guest, source: string, destination: string): Prom
     runBusybox(guest, ["tar", "-c", "-C", directory, "--", name], { stdout }).then(() => writer.close()),
     unpackTree(readable, name, target, skipped),
   ]);
-}
-
-function meansContents(path: string): boolean {
-  return ["", ".", ".."].includes(basename(path));
 }
 
 function skipped(path: string): void {

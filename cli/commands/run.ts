@@ -1,6 +1,6 @@
 /** Commands that run something in a sandbox: start, connect and exec. */
 import type { Command } from "commander";
-import { unwrap } from "../../openapi/client.ts";
+import { type Schemas, unwrap } from "../../openapi/client.ts";
 import { listed, pairs, timeoutOption } from "../arguments.ts";
 import { CliError } from "../errors.ts";
 import { attachStreams, attachTerminal } from "../guest/attach.ts";
@@ -30,6 +30,7 @@ interface StartOptions extends EnvOptions {
   internet: boolean;
   allowOut?: string[];
   denyOut?: string[];
+  volume?: Schemas["SandboxVolumeMount"][];
 }
 
 /** The shell that E2B's SDKs ask for, so that a command sees the same environment from here as from there. */
@@ -49,6 +50,7 @@ export function addRunCommands(program: Command): void {
     .addOption(timeoutOption("how long it lives unattended"))
     .option("--auto-pause", "pause it at the timeout instead of killing it")
     .option("-m, --metadata <key=value>", "label it (repeatable)", pairs)
+    .option("-v, --volume <name:path[:ro]>", "mount a volume (repeatable)", volumeMounts)
     .option("--no-internet", "allow it no outbound connections")
     .option(
       "--allow-out <target>",
@@ -95,7 +97,7 @@ async function start(templateID: string, options: StartOptions, command: Command
   const { timeout, metadata, autoPause, internet, allowOut, denyOut } = options;
   const envVars = await variables(options);
   const network = { network: { allowOut, denyOut }, allow_internet_access: internet ? undefined : false };
-  const body = { templateID, timeout, metadata, autoPause, envVars, ...network };
+  const body = { templateID, timeout, metadata, autoPause, envVars, volumeMounts: options.volume, ...network };
   const sandbox = await withProgress(`Starting ${templateID}`, unwrap(session.api.POST("/v2/sandboxes", { body })));
   const { sandboxID, warnings = [] } = sandbox;
   for (const warning of warnings) note(`Warning: ${warning}`);
@@ -119,6 +121,12 @@ async function run(session: Session, sandboxId: string, argv: string[], options:
   const invocation = { argv, env: await variables(options), cwd: options.workdir };
   using guest = await openGuest(session, sandboxId, options.user);
   Deno.exitCode = await (options.tty ? attachTerminal : attachStreams)(guest, invocation);
+}
+
+function volumeMounts(text: string, earlier: StartOptions["volume"] = []): StartOptions["volume"] {
+  const [, name, path, access] = /^([^:]+):(.+?)(?::(ro|rw))?$/s.exec(text) ?? [];
+  if (!name) throw new CliError(`"${text}" is not of the form NAME:PATH or NAME:PATH:ro`);
+  return [...earlier, { name, path, readOnly: access === "ro" }];
 }
 
 async function variables({ env, envFile }: EnvOptions): Promise<Record<string, string>> {

@@ -1,5 +1,5 @@
 /** Packs a local tree as tar, and unpacks one that a sandbox sent. */
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { Readable } from "node:stream";
 import { extract, type Header, pack } from "tar-stream";
 import { messageOf } from "../../vmm/sys/errors.ts";
@@ -132,4 +132,9 @@ async function makeRoom(path: string, isForDirectory: boolean): Promise<void> {
 async function setAttributes(path: string, { mode, mtime }: Header): Promise<void> {
   await Deno.chmod(path, mode! & PERMISSION_BITS);
   if (mtime && mtime.getTime() >= 0) await Deno.utime(path, mtime, mtime);
+}
+
+/** As for `cp`: `dir/.` stands for what is in the directory. */
+export function meansContents(path: string): boolean {
+  return ["", ".", ".."].includes(basename(path));
 }

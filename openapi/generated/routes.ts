@@ -79,10 +79,102 @@ export const SandboxAutoResumeConfigSchema = z
   .openapi({ required: ['enabled'] })
   .openapi('SandboxAutoResumeConfig')
 
+export const NewVolumeSchema = z
+  .strictObject({
+    name: z.string().regex(/^[A-Za-z0-9_-]{1,128}$/),
+    limitMB: z.int().min(16).max(8388608).exactOptional().openapi({ 'x-brood': true }),
+    sizeMB: z.int().min(64).max(1048576).exactOptional().openapi({ 'x-brood': true }),
+    mode: z.enum(['exclusive', 'ro']).exactOptional().openapi({ 'x-brood': true }),
+    image: z.string().min(1).max(512).exactOptional().openapi({ 'x-brood': true }),
+    fromVolume: z.string().min(1).max(512).exactOptional().openapi({ 'x-brood': true }),
+  })
+  .openapi({ required: ['name'] })
+  .openapi('NewVolume')
+
+export const VolumeSchema = z
+  .object({
+    volumeID: z.string(),
+    name: z.string(),
+    mode: z.enum(['shared', 'exclusive', 'ro']).openapi({ 'x-brood': true }),
+    status: z.literal('ready').openapi({ 'x-brood': true }),
+    sizeMB: z.int().openapi({ 'x-brood': true }),
+    createdAt: z.iso.datetime({ offset: true }).openapi({ 'x-brood': true }),
+  })
+  .openapi({ required: ['volumeID', 'name', 'mode', 'status', 'sizeMB', 'createdAt'] })
+  .openapi('Volume')
+
+export const VolumeAndTokenSchema = z
+  .object({
+    volumeID: z.string(),
+    name: z.string(),
+    mode: z.enum(['shared', 'exclusive', 'ro']).openapi({ 'x-brood': true }),
+    status: z.literal('ready').openapi({ 'x-brood': true }),
+    sizeMB: z.int().openapi({ 'x-brood': true }),
+    createdAt: z.iso.datetime({ offset: true }).openapi({ 'x-brood': true }),
+    token: z.string(),
+    domain: z.string().exactOptional(),
+  })
+  .openapi({ required: ['volumeID', 'name', 'mode', 'status', 'sizeMB', 'createdAt', 'token'] })
+  .openapi('VolumeAndToken')
+
+export const VolumeEntrySchema = z
+  .object({
+    name: z.string(),
+    type: z.enum(['file', 'directory', 'symlink', 'unknown']),
+    path: z.string(),
+    size: z.int(),
+    mode: z.int(),
+    uid: z.int(),
+    gid: z.int(),
+    atime: z.iso.datetime({ offset: true }),
+    mtime: z.iso.datetime({ offset: true }),
+    ctime: z.iso.datetime({ offset: true }),
+    target: z.string().exactOptional(),
+  })
+  .openapi({
+    required: ['name', 'type', 'path', 'size', 'mode', 'uid', 'gid', 'atime', 'mtime', 'ctime'],
+  })
+  .openapi('VolumeEntry')
+
+export const VolumeOwnershipSchema = z
+  .strictObject({
+    uid: z.int().min(0).max(4294967294).exactOptional(),
+    gid: z.int().min(0).max(4294967294).exactOptional(),
+    mode: z.int().min(0).max(65535).exactOptional(),
+  })
+  .openapi('VolumeOwnership')
+
 export const SandboxVolumeMountSchema = z
-  .object({ name: z.string(), path: z.string() })
+  .object({
+    name: z.string().min(1).max(512),
+    path: z.string().max(1024),
+    readOnly: z.boolean().exactOptional().openapi({ 'x-brood': true }),
+  })
   .openapi({ required: ['name', 'path'] })
   .openapi('SandboxVolumeMount')
+
+export const AttachedDriveSchema = z
+  .strictObject({
+    driveID: z.string().regex(/^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}$/),
+    source: z
+      .strictObject({ image: z.string().min(1).max(512) })
+      .exactOptional()
+      .openapi({ required: ['image'] }),
+    readOnly: z.boolean().exactOptional(),
+    mountPath: z
+      .string()
+      .regex(/^[^ ,:]{1,1024}$/)
+      .exactOptional(),
+    subPath: z
+      .string()
+      .regex(/^[^ ,:]{1,1024}$/)
+      .exactOptional(),
+    diskSizeMB: z.int().min(64).max(1048576).exactOptional(),
+  })
+  .openapi({ required: ['driveID'] })
+  .openapi('AttachedDrive')
+
+export const ExtensionParamsSchema = z.looseObject({}).openapi('ExtensionParams')
 
 export const NewSandboxV2Schema = z
   .strictObject({
@@ -97,7 +189,8 @@ export const NewSandboxV2Schema = z
     network: SandboxNetworkConfigSchema.exactOptional(),
     mcp: z.looseObject({}).nullable().exactOptional(),
     iam: z.looseObject({}).nullable().exactOptional(),
-    volumeMounts: z.array(SandboxVolumeMountSchema).max(128).exactOptional(),
+    volumeMounts: z.array(SandboxVolumeMountSchema).max(32).exactOptional(),
+    customExtensionParams: ExtensionParamsSchema.exactOptional(),
   })
   .openapi({ required: ['templateID'] })
   .openapi('NewSandboxV2')
@@ -116,7 +209,8 @@ export const NewSandboxSchema = z
     network: SandboxNetworkConfigSchema.exactOptional(),
     mcp: z.looseObject({}).nullable().exactOptional(),
     iam: z.looseObject({}).nullable().exactOptional(),
-    volumeMounts: z.array(SandboxVolumeMountSchema).max(128).exactOptional(),
+    volumeMounts: z.array(SandboxVolumeMountSchema).max(32).exactOptional(),
+    customExtensionParams: ExtensionParamsSchema.exactOptional(),
   })
   .openapi({ required: ['templateID'] })
   .openapi('NewSandbox')
@@ -128,6 +222,10 @@ export const NewColdSandboxSchema = z
     memoryMB: MemoryMBSchema.exactOptional(),
     diskSizeMB: z.int().min(64).max(4194304).exactOptional(),
     timeout: z.int().min(0).max(315360000).default(300),
+    secure: z.boolean().exactOptional(),
+    allowInternetAccess: z.boolean().exactOptional(),
+    attachedDrives: z.array(AttachedDriveSchema).max(12).exactOptional(),
+    extraBootArgs: z.string().max(1024).exactOptional(),
     metadata: SandboxMetadataSchema.exactOptional(),
     envVars: EnvVarsSchema.exactOptional(),
     autoPause: z.boolean().exactOptional(),
@@ -137,7 +235,8 @@ export const NewColdSandboxSchema = z
     network: SandboxNetworkConfigSchema.exactOptional(),
     mcp: z.looseObject({}).nullable().exactOptional(),
     iam: z.looseObject({}).nullable().exactOptional(),
-    volumeMounts: z.array(SandboxVolumeMountSchema).max(128).exactOptional(),
+    volumeMounts: z.array(SandboxVolumeMountSchema).max(32).exactOptional(),
+    customExtensionParams: ExtensionParamsSchema.exactOptional(),
   })
   .openapi({ required: ['image'] })
   .openapi('NewColdSandbox')
@@ -223,6 +322,7 @@ export const ListedSandboxSchema = z
     memoryMB: z.int(),
     diskSizeMB: z.int(),
     metadata: SandboxMetadataSchema.exactOptional(),
+    volumeMounts: z.array(SandboxVolumeMountSchema).exactOptional(),
     pausedRetentionSeconds: z.int().nullable(),
     expiresAt: z.iso.datetime({ offset: true }).nullable(),
     parentSandboxID: z.string().exactOptional().openapi({ 'x-brood': true }),
@@ -266,6 +366,7 @@ export const SandboxDetailSchema = z
     memoryMB: z.int(),
     diskSizeMB: z.int(),
     metadata: SandboxMetadataSchema.exactOptional(),
+    volumeMounts: z.array(SandboxVolumeMountSchema).exactOptional(),
     pausedRetentionSeconds: z.int().nullable(),
     expiresAt: z.iso.datetime({ offset: true }).nullable(),
     parentSandboxID: z.string().exactOptional().openapi({ 'x-brood': true }),
@@ -328,6 +429,10 @@ export const SnapshotInfoSchema = z
     names: z.array(z.string()),
     sandboxID: z.string().exactOptional().openapi({ 'x-brood': true }),
     createdAt: z.iso.datetime({ offset: true }).exactOptional().openapi({ 'x-brood': true }),
+    updatedAt: z.iso.datetime({ offset: true }).exactOptional().openapi({ 'x-brood': true }),
+    cpuCount: z.int().exactOptional().openapi({ 'x-brood': true }),
+    memoryMB: z.int().exactOptional().openapi({ 'x-brood': true }),
+    diskSizeMB: z.int().exactOptional().openapi({ 'x-brood': true }),
     uploaded: z.boolean().exactOptional().openapi({ 'x-brood': true }),
   })
   .openapi({ required: ['snapshotID', 'names'] })
@@ -787,6 +892,20 @@ export const NodeMetricsSchema = z
     allocatedCPU: z.int(),
     allocatedMemoryBytes: z.int(),
     memoryUsedBytes: z.int().exactOptional(),
+    pausedAllocatedCPU: z.int().exactOptional(),
+    pausedAllocatedMemoryBytes: z.int().exactOptional(),
+    cpuPercent: z.int().exactOptional(),
+    disks: z
+      .array(
+        z.object({
+          mountPoint: z.string().exactOptional(),
+          device: z.string().exactOptional(),
+          filesystemType: z.string().exactOptional(),
+          usedBytes: z.int().exactOptional(),
+          totalBytes: z.int().exactOptional(),
+        }),
+      )
+      .exactOptional(),
   })
   .openapi({ required: ['cpuCount', 'memoryTotalBytes', 'allocatedCPU', 'allocatedMemoryBytes'] })
   .openapi('NodeMetrics')
@@ -807,6 +926,21 @@ export const NodeSchema = z
       .exactOptional()
       .openapi({ required: ['hypervisorVersion', 'accelerator', 'cpu', 'hostKernel'] }),
     sandboxCount: z.int(),
+    sandboxStartingCount: z.int().exactOptional(),
+    sandboxPausedCount: z.int().exactOptional(),
+    createSuccesses: z.int().exactOptional(),
+    createFails: z.int().exactOptional(),
+    clusterID: z.string().exactOptional(),
+    serviceInstanceID: z.string().exactOptional(),
+    commit: z.string().exactOptional(),
+    machineInfo: z
+      .object({
+        cpuFamily: z.string().exactOptional(),
+        cpuModel: z.string().exactOptional(),
+        cpuModelName: z.string().exactOptional(),
+        cpuArchitecture: z.string().exactOptional(),
+      })
+      .exactOptional(),
     address: z.string().exactOptional(),
     lastSeenAt: z.iso.datetime({ offset: true }).exactOptional(),
     metrics: NodeMetricsSchema,
@@ -940,13 +1074,17 @@ export const TemplateIDParamsSchema = z
   })
 
 export const BuildIDParamsSchema = z
-  .uuid()
+  .string()
+  .regex(/^([0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}|[a-z0-9]{20})$/)
   .openapi({
     param: {
       name: 'buildID',
       in: 'path',
       required: true,
-      schema: { type: 'string', format: 'uuid' },
+      schema: {
+        type: 'string',
+        pattern: '^([0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}|[a-z0-9]{20})$',
+      },
     },
   })
 
@@ -1006,6 +1144,8 @@ export const IdempotencyKeyParamsSchema = z
 export const NextTokenHeaderSchema = z.string().exactOptional()
 
 const ApiKeySecurityScheme = { type: 'apiKey', in: 'header', name: 'X-API-Key' }
+
+const VolumeTokenSecurityScheme = { type: 'http', scheme: 'bearer' }
 
 const AdminKeySecurityScheme = { type: 'apiKey', in: 'header', name: 'X-API-Key' }
 
@@ -1279,6 +1419,35 @@ export const updateSandboxNetworkRoute = createRoute({
     },
   },
   responses: { 204: { description: '' } },
+  middleware: checkUrlAndJson,
+})
+
+export const getExtensionParamsRoute = createRoute({
+  method: 'get',
+  path: '/sandboxes/{sandboxID}/custom-extension-params',
+  tags: ['sandboxes'],
+  summary: "Read what the operator's extension keeps for a sandbox",
+  operationId: 'getExtensionParams',
+  request: { params: z.object({ sandboxID: SandboxIDParamsSchema }) },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: ExtensionParamsSchema } } },
+  },
+  middleware: checkUrl,
+})
+
+export const patchExtensionParamsRoute = createRoute({
+  method: 'patch',
+  path: '/sandboxes/{sandboxID}/custom-extension-params',
+  tags: ['sandboxes'],
+  summary: "Ask the operator's extension to change it",
+  operationId: 'patchExtensionParams',
+  request: {
+    params: z.object({ sandboxID: SandboxIDParamsSchema }),
+    body: { content: { 'application/json': { schema: ExtensionParamsSchema } }, required: true },
+  },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: ExtensionParamsSchema } } },
+  },
   middleware: checkUrlAndJson,
 })
 
@@ -1580,6 +1749,34 @@ export const listSnapshotsRoute = createRoute({
       headers: z.object({ 'X-Next-Token': NextTokenHeaderSchema }),
       content: { 'application/json': { schema: z.array(SnapshotInfoSchema) } },
     },
+  },
+  middleware: checkUrl,
+})
+
+export const getSnapshotRoute = createRoute({
+  method: 'get',
+  path: '/snapshots/{snapshotID}',
+  tags: ['snapshots'],
+  summary: 'Describe a snapshot',
+  operationId: 'getSnapshot',
+  request: {
+    params: z.object({
+      snapshotID: z
+        .string()
+        .min(1)
+        .max(512)
+        .openapi({
+          param: {
+            name: 'snapshotID',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 512 },
+          },
+        }),
+    }),
+  },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: SnapshotInfoSchema } } },
   },
   middleware: checkUrl,
 })
@@ -2211,28 +2408,55 @@ export const getMetricsRoute = createRoute({
 export const listVolumesRoute = createRoute({
   method: 'get',
   path: '/volumes',
-  tags: ['unsupported'],
+  tags: ['volumes'],
   summary: 'List volumes',
   operationId: 'listVolumes',
-  responses: { 501: UnsupportedResponse, default: FailureResponse },
+  request: {
+    query: z.object({
+      nextToken: NextTokenParamsSchema,
+      limit: z.coerce
+        .number()
+        .pipe(z.int().min(1).max(1000))
+        .exactOptional()
+        .openapi({
+          param: {
+            name: 'limit',
+            in: 'query',
+            schema: { type: 'integer', minimum: 1, maximum: 1000 },
+          },
+        }),
+    }),
+  },
+  responses: {
+    200: {
+      description: '',
+      headers: z.object({ 'X-Next-Token': NextTokenHeaderSchema }),
+      content: { 'application/json': { schema: z.array(VolumeSchema) } },
+    },
+  },
   middleware: checkUrl,
 })
 
 export const createVolumeRoute = createRoute({
   method: 'post',
   path: '/volumes',
-  tags: ['unsupported'],
+  tags: ['volumes'],
   summary: 'Create a volume',
   operationId: 'createVolume',
-  responses: { 501: UnsupportedResponse, default: FailureResponse },
-  middleware: checkUrl,
+  request: {
+    body: { content: { 'application/json': { schema: NewVolumeSchema } }, required: true },
+  },
+  responses: {
+    201: { description: '', content: { 'application/json': { schema: VolumeAndTokenSchema } } },
+  },
+  middleware: checkUrlAndJson,
 })
 
 export const getVolumeRoute = createRoute({
   method: 'get',
   path: '/volumes/{volumeID}',
-  tags: ['unsupported'],
-  summary: 'Describe a volume',
+  tags: ['volumes'],
+  summary: 'Describe a volume, with a new token',
   operationId: 'getVolume',
   request: {
     params: z.object({
@@ -2250,14 +2474,16 @@ export const getVolumeRoute = createRoute({
         }),
     }),
   },
-  responses: { 501: UnsupportedResponse, default: FailureResponse },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: VolumeAndTokenSchema } } },
+  },
   middleware: checkUrl,
 })
 
 export const deleteVolumeRoute = createRoute({
   method: 'delete',
   path: '/volumes/{volumeID}',
-  tags: ['unsupported'],
+  tags: ['volumes'],
   summary: 'Delete a volume',
   operationId: 'deleteVolume',
   request: {
@@ -2276,7 +2502,389 @@ export const deleteVolumeRoute = createRoute({
         }),
     }),
   },
-  responses: { 501: UnsupportedResponse, default: FailureResponse },
+  responses: { 204: { description: '' } },
+  middleware: checkUrl,
+})
+
+export const getVolumePathRoute = createRoute({
+  method: 'get',
+  path: '/volumecontent/{volumeID}/path',
+  tags: ['volumes'],
+  summary: 'Describe a file, a directory or a link',
+  operationId: 'getVolumePath',
+  request: {
+    params: z.object({
+      volumeID: z
+        .string()
+        .min(1)
+        .max(512)
+        .openapi({
+          param: {
+            name: 'volumeID',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 512 },
+          },
+        }),
+    }),
+    query: z.object({
+      path: z
+        .string()
+        .min(1)
+        .max(3072)
+        .openapi({
+          param: {
+            name: 'path',
+            in: 'query',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 3072 },
+          },
+        }),
+    }),
+  },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: VolumeEntrySchema } } },
+  },
+  middleware: checkUrl,
+})
+
+export const deleteVolumePathRoute = createRoute({
+  method: 'delete',
+  path: '/volumecontent/{volumeID}/path',
+  tags: ['volumes'],
+  summary: 'Remove a path, with all below it',
+  operationId: 'deleteVolumePath',
+  request: {
+    params: z.object({
+      volumeID: z
+        .string()
+        .min(1)
+        .max(512)
+        .openapi({
+          param: {
+            name: 'volumeID',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 512 },
+          },
+        }),
+    }),
+    query: z.object({
+      path: z
+        .string()
+        .min(1)
+        .max(3072)
+        .openapi({
+          param: {
+            name: 'path',
+            in: 'query',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 3072 },
+          },
+        }),
+    }),
+  },
+  responses: { 204: { description: '' } },
+  middleware: checkUrl,
+})
+
+export const updateVolumePathRoute = createRoute({
+  method: 'patch',
+  path: '/volumecontent/{volumeID}/path',
+  tags: ['volumes'],
+  summary: 'Change an owner or a mode',
+  operationId: 'updateVolumePath',
+  request: {
+    params: z.object({
+      volumeID: z
+        .string()
+        .min(1)
+        .max(512)
+        .openapi({
+          param: {
+            name: 'volumeID',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 512 },
+          },
+        }),
+    }),
+    query: z.object({
+      path: z
+        .string()
+        .min(1)
+        .max(3072)
+        .openapi({
+          param: {
+            name: 'path',
+            in: 'query',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 3072 },
+          },
+        }),
+    }),
+    body: { content: { 'application/json': { schema: VolumeOwnershipSchema } }, required: true },
+  },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: VolumeEntrySchema } } },
+  },
+  middleware: checkUrlAndJson,
+})
+
+export const listVolumeDirectoryRoute = createRoute({
+  method: 'get',
+  path: '/volumecontent/{volumeID}/dir',
+  tags: ['volumes'],
+  summary: 'List a directory',
+  operationId: 'listVolumeDirectory',
+  request: {
+    params: z.object({
+      volumeID: z
+        .string()
+        .min(1)
+        .max(512)
+        .openapi({
+          param: {
+            name: 'volumeID',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 512 },
+          },
+        }),
+    }),
+    query: z.object({
+      path: z
+        .string()
+        .min(1)
+        .max(3072)
+        .openapi({
+          param: {
+            name: 'path',
+            in: 'query',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 3072 },
+          },
+        }),
+      depth: z.coerce
+        .number()
+        .pipe(z.int().min(0).max(10))
+        .default(1)
+        .openapi({
+          param: {
+            name: 'depth',
+            in: 'query',
+            schema: { type: 'integer', minimum: 0, maximum: 10, default: 1 },
+          },
+        }),
+    }),
+  },
+  responses: {
+    200: {
+      description: '',
+      content: { 'application/json': { schema: z.array(VolumeEntrySchema) } },
+    },
+  },
+  middleware: checkUrl,
+})
+
+export const makeVolumeDirectoryRoute = createRoute({
+  method: 'post',
+  path: '/volumecontent/{volumeID}/dir',
+  tags: ['volumes'],
+  summary: 'Make a directory',
+  operationId: 'makeVolumeDirectory',
+  request: {
+    params: z.object({
+      volumeID: z
+        .string()
+        .min(1)
+        .max(512)
+        .openapi({
+          param: {
+            name: 'volumeID',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 512 },
+          },
+        }),
+    }),
+    query: z.object({
+      path: z
+        .string()
+        .min(1)
+        .max(3072)
+        .openapi({
+          param: {
+            name: 'path',
+            in: 'query',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 3072 },
+          },
+        }),
+      uid: z.coerce
+        .number()
+        .pipe(z.int().min(0).max(4294967294))
+        .exactOptional()
+        .openapi({
+          param: {
+            name: 'uid',
+            in: 'query',
+            schema: { type: 'integer', minimum: 0, maximum: 4294967294 },
+          },
+        }),
+      gid: z.coerce
+        .number()
+        .pipe(z.int().min(0).max(4294967294))
+        .exactOptional()
+        .openapi({
+          param: {
+            name: 'gid',
+            in: 'query',
+            schema: { type: 'integer', minimum: 0, maximum: 4294967294 },
+          },
+        }),
+      mode: z.coerce
+        .number()
+        .pipe(z.int().min(0).max(65535))
+        .exactOptional()
+        .openapi({
+          param: {
+            name: 'mode',
+            in: 'query',
+            schema: { type: 'integer', minimum: 0, maximum: 65535 },
+          },
+        }),
+      force: z
+        .stringbool()
+        .exactOptional()
+        .openapi({ param: { name: 'force', in: 'query', schema: { type: 'boolean' } } }),
+    }),
+  },
+  responses: {
+    201: { description: '', content: { 'application/json': { schema: VolumeEntrySchema } } },
+  },
+  middleware: checkUrl,
+})
+
+export const readVolumeFileRoute = createRoute({
+  method: 'get',
+  path: '/volumecontent/{volumeID}/file',
+  tags: ['volumes'],
+  summary: 'Download a file',
+  operationId: 'readVolumeFile',
+  request: {
+    params: z.object({
+      volumeID: z
+        .string()
+        .min(1)
+        .max(512)
+        .openapi({
+          param: {
+            name: 'volumeID',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 512 },
+          },
+        }),
+    }),
+    query: z.object({
+      path: z
+        .string()
+        .min(1)
+        .max(3072)
+        .openapi({
+          param: {
+            name: 'path',
+            in: 'query',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 3072 },
+          },
+        }),
+    }),
+  },
+  responses: {
+    200: { description: '', content: { 'application/octet-stream': { schema: z.file() } } },
+  },
+  middleware: checkUrl,
+})
+
+export const writeVolumeFileRoute = createRoute({
+  method: 'put',
+  path: '/volumecontent/{volumeID}/file',
+  tags: ['volumes'],
+  summary: 'Upload a file',
+  operationId: 'writeVolumeFile',
+  request: {
+    params: z.object({
+      volumeID: z
+        .string()
+        .min(1)
+        .max(512)
+        .openapi({
+          param: {
+            name: 'volumeID',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 512 },
+          },
+        }),
+    }),
+    query: z.object({
+      path: z
+        .string()
+        .min(1)
+        .max(3072)
+        .openapi({
+          param: {
+            name: 'path',
+            in: 'query',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 3072 },
+          },
+        }),
+      uid: z.coerce
+        .number()
+        .pipe(z.int().min(0).max(4294967294))
+        .exactOptional()
+        .openapi({
+          param: {
+            name: 'uid',
+            in: 'query',
+            schema: { type: 'integer', minimum: 0, maximum: 4294967294 },
+          },
+        }),
+      gid: z.coerce
+        .number()
+        .pipe(z.int().min(0).max(4294967294))
+        .exactOptional()
+        .openapi({
+          param: {
+            name: 'gid',
+            in: 'query',
+            schema: { type: 'integer', minimum: 0, maximum: 4294967294 },
+          },
+        }),
+      mode: z.coerce
+        .number()
+        .pipe(z.int().min(0).max(65535))
+        .exactOptional()
+        .openapi({
+          param: {
+            name: 'mode',
+            in: 'query',
+            schema: { type: 'integer', minimum: 0, maximum: 65535 },
+          },
+        }),
+      force: z
+        .stringbool()
+        .exactOptional()
+        .openapi({ param: { name: 'force', in: 'query', schema: { type: 'boolean' } } }),
+    }),
+    body: { content: { 'application/octet-stream': { schema: z.file() } }, required: true },
+  },
+  responses: {
+    201: { description: '', content: { 'application/json': { schema: VolumeEntrySchema } } },
+  },
   middleware: checkUrl,
 })
 

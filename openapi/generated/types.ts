@@ -208,6 +208,24 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/sandboxes/{sandboxID}/custom-extension-params": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read what the operator's extension keeps for a sandbox */
+        get: operations["getExtensionParams"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /** Ask the operator's extension to change it */
+        patch: operations["patchExtensionParams"];
+        trace?: never;
+    };
     "/sandboxes/{sandboxID}/metrics": {
         parameters: {
             query?: never;
@@ -408,6 +426,23 @@ export interface paths {
         };
         /** List snapshots */
         get: operations["listSnapshots"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/snapshots/{snapshotID}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Describe a snapshot */
+        get: operations["getSnapshot"];
         put?: never;
         post?: never;
         delete?: never;
@@ -840,12 +875,70 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Describe a volume */
+        /** Describe a volume, with a new token */
         get: operations["getVolume"];
         put?: never;
         post?: never;
-        /** Delete a volume */
+        /**
+         * Delete a volume
+         * @description Sandboxes that have a shared volume mounted get I/O errors from then on. A drive that is mounted is a conflict.
+         */
         delete: operations["deleteVolume"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/volumecontent/{volumeID}/path": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Describe a file, a directory or a link */
+        get: operations["getVolumePath"];
+        put?: never;
+        post?: never;
+        /** Remove a path, with all below it */
+        delete: operations["deleteVolumePath"];
+        options?: never;
+        head?: never;
+        /** Change an owner or a mode */
+        patch: operations["updateVolumePath"];
+        trace?: never;
+    };
+    "/volumecontent/{volumeID}/dir": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List a directory */
+        get: operations["listVolumeDirectory"];
+        put?: never;
+        /** Make a directory */
+        post: operations["makeVolumeDirectory"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/volumecontent/{volumeID}/file": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Download a file */
+        get: operations["readVolumeFile"];
+        /** Upload a file */
+        put: operations["writeVolumeFile"];
+        post?: never;
+        delete?: never;
         options?: never;
         head?: never;
         patch?: never;
@@ -976,9 +1069,107 @@ export interface components {
             /** @description Whether traffic to the paused sandbox resumes it. */
             enabled: boolean;
         };
-        SandboxVolumeMount: {
+        /** @description A shared directory, as in E2B. With `sizeMB`, `mode`, `image` or `fromVolume` it is a drive, as in AgentENV. */
+        NewVolume: {
+            /** @description Unique in the team. */
             name: string;
+            /** @description The size of a shared volume in MiB. Without it, the server's `BROOD_VOLUME_SIZE`. */
+            limitMB?: number;
+            /** @description The size of a drive in MiB. Without it 65536. */
+            sizeMB?: number;
+            /**
+             * @description One writer at a time, or any number of readers.
+             * @enum {string}
+             */
+            mode?: "exclusive" | "ro";
+            /** @description An OCI image that gives a drive its first content. */
+            image?: string;
+            /** @description A drive to clone. It must not have a writer. */
+            fromVolume?: string;
+        };
+        Volume: {
+            volumeID: string;
+            name: string;
+            /** @enum {string} */
+            mode: "shared" | "exclusive" | "ro";
+            /**
+             * @description A volume is listed once it can be mounted.
+             * @enum {string}
+             */
+            status: "ready";
+            /** @description The most that it can hold, in MiB. */
+            sizeMB: number;
+            /** Format: date-time */
+            createdAt: string;
+        };
+        VolumeAndToken: {
+            volumeID: string;
+            name: string;
+            /** @enum {string} */
+            mode: "shared" | "exclusive" | "ro";
+            /**
+             * @description A volume is listed once it can be mounted.
+             * @enum {string}
+             */
+            status: "ready";
+            /** @description The most that it can hold, in MiB. */
+            sizeMB: number;
+            /** Format: date-time */
+            createdAt: string;
+            /** @description Opens a shared volume's content for 24 hours. A drive's is empty. */
+            token: string;
+            /** @description Unless they are given a URL, the SDKs seek the content at `https://api.<domain>`. */
+            domain?: string;
+        };
+        VolumeEntry: {
+            name: string;
+            /** @enum {string} */
+            type: "file" | "directory" | "symlink" | "unknown";
+            /** @description From the volume's root. */
             path: string;
+            size: number;
+            mode: number;
+            uid: number;
+            gid: number;
+            /** Format: date-time */
+            atime: string;
+            /** Format: date-time */
+            mtime: string;
+            /** Format: date-time */
+            ctime: string;
+            /** @description Where a link points. */
+            target?: string;
+        };
+        VolumeOwnership: {
+            uid?: number;
+            gid?: number;
+            mode?: number;
+        };
+        SandboxVolumeMount: {
+            /** @description A volume's name or id. */
+            name: string;
+            /** @description Absolute, in normal form, and inside no other mount. */
+            path: string;
+            readOnly?: boolean;
+        };
+        AttachedDrive: {
+            driveID: string;
+            /** @description Without it the drive is empty. */
+            source?: {
+                image: string;
+            };
+            /** @description By default, true for an image and false for an empty drive. */
+            readOnly?: boolean;
+            /** @description By default `/mnt/<driveID>`. */
+            mountPath?: string;
+            /** @description Shows only this directory of the drive. */
+            subPath?: string;
+            /** @description By default 16384. */
+            diskSizeMB?: number;
+        };
+        /** @description Whatever the operator's extension makes of it, up to 64 KiB. */
+        ExtensionParams: {
+            [key: string]: unknown;
         };
         NewSandboxV2: {
             /** @description A template's id, `name` or `name:tag`, a snapshot's id, or an image with its registry's host. */
@@ -1006,8 +1197,8 @@ export interface components {
             iam?: {
                 [key: string]: unknown;
             } | null;
-            /** @description Not offered; refused by name. */
             volumeMounts?: components["schemas"]["SandboxVolumeMount"][];
+            customExtensionParams?: components["schemas"]["ExtensionParams"];
         };
         NewSandbox: {
             /** @description A template's id, `name` or `name:tag`, a snapshot's id, or an image with its registry's host. */
@@ -1037,8 +1228,8 @@ export interface components {
             iam?: {
                 [key: string]: unknown;
             } | null;
-            /** @description Not offered; refused by name. */
             volumeMounts?: components["schemas"]["SandboxVolumeMount"][];
+            customExtensionParams?: components["schemas"]["ExtensionParams"];
         };
         NewColdSandbox: {
             /** @description An OCI image, such as `registry.example/name:tag`. */
@@ -1052,6 +1243,13 @@ export interface components {
              * @default 300
              */
             timeout?: number;
+            /** @description Whether the sandbox's daemon demands `envdAccessToken`. */
+            secure?: boolean;
+            /** @description False denies every destination that `allowOut` does not list. */
+            allowInternetAccess?: boolean;
+            attachedDrives?: components["schemas"]["AttachedDrive"][];
+            /** @description Kernel arguments. Those that `BROOD_BOOT_ARG_PREFIXES` does not allow are dropped. */
+            extraBootArgs?: string;
             metadata?: components["schemas"]["SandboxMetadata"];
             envVars?: components["schemas"]["EnvVars"];
             /** @description Pause at the deadline instead of killing. */
@@ -1070,8 +1268,8 @@ export interface components {
             iam?: {
                 [key: string]: unknown;
             } | null;
-            /** @description Not offered; refused by name. */
             volumeMounts?: components["schemas"]["SandboxVolumeMount"][];
+            customExtensionParams?: components["schemas"]["ExtensionParams"];
         };
         ConnectSandboxV2: {
             /**
@@ -1180,6 +1378,7 @@ export interface components {
             memoryMB: number;
             diskSizeMB: number;
             metadata?: components["schemas"]["SandboxMetadata"];
+            volumeMounts?: components["schemas"]["SandboxVolumeMount"][];
             /** @description Always null: a paused sandbox is kept until it is killed. */
             pausedRetentionSeconds: number | null;
             /**
@@ -1215,6 +1414,7 @@ export interface components {
             memoryMB: number;
             diskSizeMB: number;
             metadata?: components["schemas"]["SandboxMetadata"];
+            volumeMounts?: components["schemas"]["SandboxVolumeMount"][];
             /** @description Always null: a paused sandbox is kept until it is killed. */
             pausedRetentionSeconds: number | null;
             /**
@@ -1284,6 +1484,11 @@ export interface components {
             sandboxID?: string;
             /** Format: date-time */
             createdAt?: string;
+            /** Format: date-time */
+            updatedAt?: string;
+            cpuCount?: number;
+            memoryMB?: number;
+            diskSizeMB?: number;
             /** @description Whether it has reached the object store. */
             uploaded?: boolean;
         };
@@ -1653,6 +1858,22 @@ export interface components {
             };
             /** @description Running sandboxes. */
             sandboxCount: number;
+            sandboxStartingCount?: number;
+            sandboxPausedCount?: number;
+            /** @description Of creates and forks' children, since the server started. */
+            createSuccesses?: number;
+            createFails?: number;
+            clusterID?: string;
+            /** @description New at each start of the server. */
+            serviceInstanceID?: string;
+            /** @description Of Brood, or `unknown`. */
+            commit?: string;
+            machineInfo?: {
+                cpuFamily?: string;
+                cpuModel?: string;
+                cpuModelName?: string;
+                cpuArchitecture?: string;
+            };
             /** @description Where the other nodes reach it. */
             address?: string;
             /** Format: date-time */
@@ -1667,6 +1888,18 @@ export interface components {
             /** @description The nominal memory of its running sandboxes. */
             allocatedMemoryBytes: number;
             memoryUsedBytes?: number;
+            pausedAllocatedCPU?: number;
+            pausedAllocatedMemoryBytes?: number;
+            /** @description Of all cores together. */
+            cpuPercent?: number;
+            /** @description The filesystem of the data directory. */
+            disks?: {
+                mountPoint?: string;
+                device?: string;
+                filesystemType?: string;
+                usedBytes?: number;
+                totalBytes?: number;
+            }[];
         };
         DrainResult: {
             /** @description Sandboxes that now run on other nodes. */
@@ -1784,7 +2017,7 @@ export interface components {
         sandboxID: string;
         /** @description A template's or snapshot's id or name. */
         templateID: string;
-        /** @description A build's id. */
+        /** @description A build's id, or for its newest build the template's. */
         buildID: string;
         /** @description A node's id. */
         nodeID: string;
@@ -2211,6 +2444,62 @@ export interface operations {
             default: components["responses"]["Failure"];
         };
     };
+    getExtensionParams: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A sandbox's id. */
+                sandboxID: components["parameters"]["sandboxID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The value. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ExtensionParams"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    patchExtensionParams: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A sandbox's id. */
+                sandboxID: components["parameters"]["sandboxID"];
+            };
+            cookie?: never;
+        };
+        /** @description Handed to the extension as it is. */
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ExtensionParams"];
+            };
+        };
+        responses: {
+            /** @description The whole new value. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ExtensionParams"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            409: components["responses"]["Conflict"];
+            default: components["responses"]["Failure"];
+        };
+    };
     getSandboxMetrics: {
         parameters: {
             query?: {
@@ -2531,6 +2820,31 @@ export interface operations {
                     "application/json": components["schemas"]["SnapshotInfo"][];
                 };
             };
+            default: components["responses"]["Failure"];
+        };
+    };
+    getSnapshot: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description Its id or name. */
+                snapshotID: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The snapshot. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SnapshotInfo"];
+                };
+            };
+            404: components["responses"]["NotFound"];
             default: components["responses"]["Failure"];
         };
     };
@@ -2977,7 +3291,7 @@ export interface operations {
             path: {
                 /** @description A template's or snapshot's id or name. */
                 templateID: components["parameters"]["templateID"];
-                /** @description A build's id. */
+                /** @description A build's id, or for its newest build the template's. */
                 buildID: components["parameters"]["buildID"];
             };
             cookie?: never;
@@ -3014,7 +3328,7 @@ export interface operations {
             path: {
                 /** @description A template's or snapshot's id or name. */
                 templateID: components["parameters"]["templateID"];
-                /** @description A build's id. */
+                /** @description A build's id, or for its newest build the template's. */
                 buildID: components["parameters"]["buildID"];
             };
             cookie?: never;
@@ -3052,7 +3366,7 @@ export interface operations {
             path: {
                 /** @description A template's or snapshot's id or name. */
                 templateID: components["parameters"]["templateID"];
-                /** @description A build's id. */
+                /** @description A build's id, or for its newest build the template's. */
                 buildID: components["parameters"]["buildID"];
             };
             cookie?: never;
@@ -3307,14 +3621,28 @@ export interface operations {
     };
     listVolumes: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description The previous page's `X-Next-Token`. */
+                nextToken?: components["parameters"]["nextToken"];
+                /** @description The size of a page. Without it, all are listed. */
+                limit?: number;
+            };
             header?: never;
             path?: never;
             cookie?: never;
         };
         requestBody?: never;
         responses: {
-            501: components["responses"]["Unsupported"];
+            /** @description The team's volumes, oldest first. */
+            200: {
+                headers: {
+                    "X-Next-Token": components["headers"]["NextToken"];
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Volume"][];
+                };
+            };
             default: components["responses"]["Failure"];
         };
     };
@@ -3325,9 +3653,21 @@ export interface operations {
             path?: never;
             cookie?: never;
         };
-        requestBody?: never;
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewVolume"];
+            };
+        };
         responses: {
-            501: components["responses"]["Unsupported"];
+            /** @description The new volume. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["VolumeAndToken"];
+                };
+            };
             default: components["responses"]["Failure"];
         };
     };
@@ -3336,13 +3676,23 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
+                /** @description A volume's id or name. */
                 volumeID: string;
             };
             cookie?: never;
         };
         requestBody?: never;
         responses: {
-            501: components["responses"]["Unsupported"];
+            /** @description The volume. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["VolumeAndToken"];
+                };
+            };
+            404: components["responses"]["NotFound"];
             default: components["responses"]["Failure"];
         };
     };
@@ -3351,14 +3701,312 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
+                /** @description A volume's id or name. */
                 volumeID: string;
             };
             cookie?: never;
         };
         requestBody?: never;
         responses: {
-            501: components["responses"]["Unsupported"];
+            /** @description It is gone. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            404: components["responses"]["NotFound"];
             default: components["responses"]["Failure"];
+        };
+    };
+    getVolumePath: {
+        parameters: {
+            query: {
+                /** @description From the volume's root. */
+                path: string;
+            };
+            header?: never;
+            path: {
+                /** @description A volume's id or name. */
+                volumeID: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The entry. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["VolumeEntry"];
+                };
+            };
+            /** @description As elsewhere, but `code` is the status as text. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        code: string;
+                        message: string;
+                    };
+                };
+            };
+        };
+    };
+    deleteVolumePath: {
+        parameters: {
+            query: {
+                /** @description From the volume's root. */
+                path: string;
+            };
+            header?: never;
+            path: {
+                /** @description A volume's id or name. */
+                volumeID: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description It is gone. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description As elsewhere, but `code` is the status as text. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        code: string;
+                        message: string;
+                    };
+                };
+            };
+        };
+    };
+    updateVolumePath: {
+        parameters: {
+            query: {
+                /** @description From the volume's root. */
+                path: string;
+            };
+            header?: never;
+            path: {
+                /** @description A volume's id or name. */
+                volumeID: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["VolumeOwnership"];
+            };
+        };
+        responses: {
+            /** @description The entry. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["VolumeEntry"];
+                };
+            };
+            /** @description As elsewhere, but `code` is the status as text. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        code: string;
+                        message: string;
+                    };
+                };
+            };
+        };
+    };
+    listVolumeDirectory: {
+        parameters: {
+            query: {
+                /** @description From the volume's root. */
+                path: string;
+                /** @description How many levels. 0 counts as 1. */
+                depth?: number;
+            };
+            header?: never;
+            path: {
+                /** @description A volume's id or name. */
+                volumeID: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Each directory is followed by its contents. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["VolumeEntry"][];
+                };
+            };
+            /** @description As elsewhere, but `code` is the status as text. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        code: string;
+                        message: string;
+                    };
+                };
+            };
+        };
+    };
+    makeVolumeDirectory: {
+        parameters: {
+            query: {
+                /** @description From the volume's root. */
+                path: string;
+                /** @description By default 9090. */
+                uid?: number;
+                /** @description By default 9090. */
+                gid?: number;
+                /** @description In decimal. By default anyone may read and write. */
+                mode?: number;
+                /** @description Makes the parents, and accepts a path that exists. */
+                force?: boolean;
+            };
+            header?: never;
+            path: {
+                /** @description A volume's id or name. */
+                volumeID: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The directory. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["VolumeEntry"];
+                };
+            };
+            /** @description As elsewhere, but `code` is the status as text. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        code: string;
+                        message: string;
+                    };
+                };
+            };
+        };
+    };
+    readVolumeFile: {
+        parameters: {
+            query: {
+                /** @description From the volume's root. */
+                path: string;
+            };
+            header?: never;
+            path: {
+                /** @description A volume's id or name. */
+                volumeID: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Its bytes. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/octet-stream": string;
+                };
+            };
+            /** @description As elsewhere, but `code` is the status as text. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        code: string;
+                        message: string;
+                    };
+                };
+            };
+        };
+    };
+    writeVolumeFile: {
+        parameters: {
+            query: {
+                /** @description From the volume's root. */
+                path: string;
+                /** @description By default 9090. */
+                uid?: number;
+                /** @description By default 9090. */
+                gid?: number;
+                /** @description In decimal. By default anyone may read and write. */
+                mode?: number;
+                /** @description Makes the parents, and accepts a path that exists. */
+                force?: boolean;
+            };
+            header?: never;
+            path: {
+                /** @description A volume's id or name. */
+                volumeID: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/octet-stream": string;
+            };
+        };
+        responses: {
+            /** @description It is on stable storage. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["VolumeEntry"];
+                };
+            };
+            /** @description As elsewhere, but `code` is the status as text. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        code: string;
+                        message: string;
+                    };
+                };
+            };
         };
     };
     listSecrets: {

@@ -59,7 +59,7 @@ describe("errors", () => {
     expect((await create({}, { "X-API-Key": "" })).body).toMatchObject({ code: 401, message: /X-API-Key/ });
   });
 
-  test.each([["GET", "/volumes"], ["DELETE", "/secrets/s"]])("%s %s answers 501 by name", async (method, path) => {
+  test.each([["DELETE", "/secrets/s"]])("%s %s answers 501 by name", async (method, path) => {
     expect((await server.request(method, path)).body).toMatchObject({
       code: 501,
       message: expect.stringContaining(path.split("/")[1]),

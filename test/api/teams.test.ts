@@ -4,7 +4,7 @@ import spec from "../../openapi/generated/openapi.json" with { type: "json" };
 import { query } from "../support/footprint.ts";
 import { useServer } from "../support/server.ts";
 
-const server = useServer();
+const server = useServer({ BROOD_VOLUME_SIZE: "16MiB" });
 const keys = {};
 const own = {};
 
@@ -21,10 +21,19 @@ beforeAll(async () => {
   }
   own.sandboxID =
     (await as("red", "POST", "/v2/sandboxes", { templateID: "base", timeout: 3600 }, ONCE)).body.sandboxID;
+  own.volumeID = (await as("red", "POST", "/volumes", { name: "secret" })).body.volumeID;
   await as("red", "POST", "/v3/templates", { name: "secret-unbuilt" });
   await as("red", "POST", `/sandboxes/${own.sandboxID}/snapshots`, { name: "secret" });
   const { templateID, buildID } = (await as("red", "GET", "/templates/secret")).body;
-  Object.assign(own, { templateID, buildID, alias: templateID, hash: "abc", apiKeyID: keys.red.id, nodeID: "any" });
+  Object.assign(own, {
+    templateID,
+    buildID,
+    alias: templateID,
+    snapshotID: templateID,
+    hash: "abc",
+    apiKeyID: keys.red.id,
+    nodeID: "any",
+  });
 });
 
 /** Valid bodies, so that a refusal is for the key and not for the request. */
@@ -42,13 +51,15 @@ const bodies = () => ({
   startTemplateBuild: { fromTemplate: "base" },
   requestTemplateBuild: { name: "red/secret" },
   createColdSandbox: { image: IMAGE },
+  createVolume: { name: "red/secret" },
 });
 
 const OPEN = ["getHealth"];
 const ADMIN = /^\/(api-keys|nodes|gc|metrics)/;
-const UNSUPPORTED = /^\/(volumes|secrets)/;
+const UNSUPPORTED = /^\/secrets/;
 /** These look nothing up, and so refuse in other words than "not found". */
 const REFUSALS = {
+  createVolume: /Invalid request. name/,
   requestTemplateBuild: /names another team/,
   createColdSandbox: /does not pull from/,
   uploadTemplateFiles: /upload URL is not valid/,
@@ -67,7 +78,8 @@ test.each(operations)("$method $path gives another team, or no key, nothing", as
   expect(operationId === "uploadTemplateFiles" ? [401, 403] : [401]).toContain(anonymous.status);
 
   const answer = await as("blue", method, url, body);
-  if (ADMIN.test(path)) expect(answer.status).toBe(403);
+  if (path.startsWith("/volumecontent")) expect(answer.status).toBe(401);
+  else if (ADMIN.test(path)) expect(answer.status).toBe(403);
   else if (UNSUPPORTED.test(path)) expect(answer.status).toBe(501);
   else if (operationId in REFUSALS) expect(answer.body.message).toMatch(REFUSALS[operationId]);
   else if (method !== "GET" || path.includes("{")) {
@@ -105,6 +117,8 @@ test("a team reaches nothing of another's through something of its own", async (
     [404, "GET", `${builds}/${own.buildID}/logs`],
     [404, "POST", `/v2${builds}/${own.buildID}`, { fromTemplate: "base" }],
     [404, "POST", `/v2${builds}/${buildID}`, { fromTemplate: own.templateID }],
+    [400, "POST", "/v2/sandboxes", { templateID: "base", volumeMounts: [{ name: own.volumeID, path: "/v" }] }],
+    [404, "POST", "/volumes", { name: "clone", fromVolume: own.volumeID }],
     [403, "GET", "/templates?teamID=red"],
     [204, "DELETE", sandbox],
   ]) {

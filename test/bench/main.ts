@@ -18,11 +18,13 @@ import { Samples } from "./samples.ts";
 import { scale } from "./scale.ts";
 import { create, createCold, fork, largeGuest, pauseAndResume, pooled } from "./speed.ts";
 import { pauseDirty, upload } from "./transfers.ts";
+import { volumes } from "./volumes.ts";
 
 /** In the order in which they run. The last three restart the server, with other settings or contents. */
 // dprint-ignore
 const PARTS = {
-  hostCost, create, firstResult, pauseAndResume, pauseDirty, fork, burst, idle, crowd, proxy, upload, disk, health,
+  hostCost, create, firstResult, pauseAndResume, pauseDirty, fork, burst, idle, crowd, proxy, upload, disk, volumes,
+  health,
   largeGuest, createCold, pooled, defaults, scale,
 };
 const SPARE_VMS = 16;

@@ -19,6 +19,8 @@ const ratiosFor = (hypervisor) => ({
   firstResultDefault: ["firstResultDefault", "commandWarm", 1.75],
   pauseDirty: ["pauseDirty", "pauseDirtyFloor", 1.25],
   upload: ["upload32MiB", "download32MiB", 1.5],
+  createWithVolume: ["createWithVolume", "createWithoutVolume", 1.25],
+  volumeRead: ["volumeRead", "rootDiskRead", 2],
   storageTwoCores: ["twoReadersMs", "oneReaderMs", 1.3],
 });
 /** The lab slows host and guest alike, and has limits of its own. */

@@ -47,7 +47,7 @@ async function startPostgres(undo: AsyncDisposableStack, dir: string, { address,
   return { url: `postgres://brood@${address}/postgres`, logPath: `${dir}/log` };
 }
 
-export async function startCluster({ leaseMs = LEASE_MS, postgresSettings = [] } = {}) {
+export async function startCluster({ leaseMs = LEASE_MS, postgresSettings = [], settings = (_id) => ({}) } = {}) {
   await using undo = new AsyncDisposableStack();
   const plug = openSwitch(undo);
   const newHost = (host: number) => plug(host, undo.use(NetworkNamespace.create()));
@@ -76,6 +76,7 @@ export async function startCluster({ leaseMs = LEASE_MS, postgresSettings = [] }
       BROOD_S3_ENDPOINT: s3.options.endpoint,
       BROOD_S3_ACCESS_KEY_ID: s3.options.accessKeyId,
       BROOD_S3_SECRET_ACCESS_KEY: s3.options.secretAccessKey,
+      ...settings(id),
     });
     Object.assign(server, { id, link, apiKey, dataDir: `${root}/${id}`, command: [...link.enter, ...server.command] });
     await Deno.mkdir(server.dataDir);

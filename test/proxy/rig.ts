@@ -31,10 +31,16 @@ export async function startRig({ fetch = () => new Response("api"), ...options }
       const target = targets.get(sandboxId);
       return Promise.resolve(options.wake ? target.awake : target);
     },
+    isPaused: (sandboxId) => Promise.resolve(sandboxId === "paused"),
     accessTokens: () =>
       Promise.resolve([...targets].map(([sandboxId, { accessToken = "none" }]) => ({ sandboxId, accessToken }))),
   };
-  await listener.serve({ fetch, locator, domain: `${DOMAIN}:${listener.port}` });
+  await listener.serve({
+    fetch,
+    locator,
+    isApiKey: (key) => Promise.resolve(key === "the server's"),
+    domain: `${DOMAIN}:${listener.port}`,
+  });
 
   function addGuest(id, settings = {}) {
     const life = new AbortController();

@@ -14,7 +14,7 @@ type Uncalled =
   | `/unstable/${string}`
   | "/default-templates"
   | `/templates/{templateID}/tags/${string}`;
-type Unsupported = `/${"volumes" | "secrets"}${string}`;
+type Unsupported = `/secrets${string}`;
 
 /** The fields that they may send and we would refuse as unknown. */
 type UnknownFields<Theirs, Ours> = Theirs extends object ? Exclude<keyof Theirs, keyof Ours> : never;

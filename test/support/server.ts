@@ -86,6 +86,7 @@ export class TestServer {
     return {
       E2B_API_URL: this.url,
       E2B_SANDBOX_URL: this.url,
+      E2B_VOLUME_API_URL: this.url,
       E2B_API_KEY: this.apiKey,
       E2B_DOMAIN: "brood.localhost",
     };

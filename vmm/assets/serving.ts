@@ -1,6 +1,7 @@
 import { settleAll } from "../sys/settle.ts";
-import type { Progress } from "./cache.ts";
+import { Cache, type Progress } from "./cache.ts";
 import { ensureGuestAssets } from "./ensure.ts";
+import { fileServerPrograms } from "./file-server.ts";
 import { ensureFirecracker } from "./firecracker.ts";
 
 /** Fills the cache with all that a server with these settings needs. The system's packages come first. */
@@ -10,6 +11,7 @@ export async function fillCacheForServing(
 ): Promise<void> {
   await settleAll([
     ensureGuestAssets({ cacheDir, progress }),
+    new Cache(cacheDir, progress).ensure(fileServerPrograms()),
     hypervisor !== "qemu" && !firecracker && ensureFirecracker(cacheDir, progress),
   ]);
 }

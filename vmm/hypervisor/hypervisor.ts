@@ -30,6 +30,13 @@ export interface Jail {
 export interface Drives {
   root: string;
   tools: string;
+  /** From vdc on. */
+  attached?: readonly DrivePath[];
+}
+
+export interface DrivePath {
+  path: string;
+  readOnly: boolean;
 }
 
 export interface BootSource {
@@ -124,9 +131,9 @@ export interface Hypervisor {
   whyCannotRun?(shape: Shape, version: string): string | undefined;
   /**
    * Starts a process with no guest yet, so that it can be done ahead of need.
-   * `version` is that of the snapshot to be restored, else `identity.version`.
+   * `version` is that of the snapshot to be restored, else `identity.version`. The guest must get `driveCount` attached drives.
    */
-  spawn(jail: Jail, shape: Shape, version: string, purpose: "boot" | "restore"): Promise<Vm>;
+  spawn(jail: Jail, shape: Shape, version: string, purpose: "boot" | "restore", driveCount?: number): Promise<Vm>;
   /** Reconnects to a VM that an earlier server started. */
   adopt(jail: Jail, shape: Shape, version: string): Promise<Vm>;
 }

@@ -36,6 +36,7 @@ export function isFullDisk(error: unknown): boolean {
 /** Turns the system's error for a full disk into ours, and leaves any other as it is. */
 export function explainFullDisk(error: unknown): unknown {
   const code = (error as { code?: string } | undefined)?.code;
-  const isFull = code === "ENOSPC" || code === "EDQUOT" || /os error (28|122)\b/.test(String(error));
+  const isFull = code === "ENOSPC" || code === "EDQUOT"
+    || /os error (28|122)\b|No space left on device/.test(String(error));
   return isFull ? new VmmError("disk_full", "The host's disk is full", { cause: error }) : error;
 }

@@ -3,14 +3,20 @@ import { Code, ConnectError, createClient } from "@connectrpc/connect";
 import type { UniversalClientFn } from "@connectrpc/connect/protocol";
 import { createTransport } from "@connectrpc/connect/protocol-connect";
 import { Buffer } from "node:buffer";
-import { ENDS_WITH_PROGRAM_HEADER, ENVD_PORT } from "../../envd/wire.ts";
+import { ENDS_WITH_PROGRAM_HEADER, ENVD_PORT, type GuestIdentity } from "../../envd/wire.ts";
 import { Process, type ProcessEvent } from "../../openapi/generated/process_pb.ts";
 import type { Chunks } from "../sys/bytes.ts";
 import { VmmError } from "../sys/errors.ts";
 import { type HttpRequest, type HttpResponse, sendHttp } from "../sys/http.ts";
-import type { Machine } from "./machine.ts";
 
 const MAX_MESSAGE_BYTES = 4 << 20;
+
+/** What this needs of a machine. */
+interface Guest {
+  address: string;
+  identity: GuestIdentity;
+  gone: AbortSignal;
+}
 
 export interface GuestCommand {
   /** Text for a login shell, or a program and its arguments. */
@@ -26,7 +32,7 @@ export interface GuestCommand {
 }
 
 /** Returns the exit code. */
-export async function runInGuest(machine: Machine, command: GuestCommand): Promise<number> {
+export async function runInGuest(machine: Guest, command: GuestCommand): Promise<number> {
   const decoders = { stdout: new TextDecoder(), stderr: new TextDecoder(), pty: new TextDecoder() };
   for await (const { event } of eventsOf(machine, command)) {
     if (event.case === "end") return event.value.exitCode;
@@ -38,7 +44,7 @@ export async function runInGuest(machine: Machine, command: GuestCommand): Promi
 
 /** Writes a file as root. */
 export async function writeInGuest(
-  machine: Machine,
+  machine: Guest,
   path: string,
   content: Chunks,
   signal: AbortSignal,
@@ -47,12 +53,12 @@ export async function writeInGuest(
 }
 
 /** Reads a file as root. The guest decides how long it is. */
-export async function readInGuest(machine: Machine, path: string, signal: AbortSignal): Promise<Chunks> {
+export async function readInGuest(machine: Guest, path: string, signal: AbortSignal): Promise<Chunks> {
   return (await askForFile(machine, path, { signal })).body;
 }
 
 async function askForFile(
-  machine: Machine,
+  machine: Guest,
   path: string,
   request: HttpRequest & { signal: AbortSignal },
 ): Promise<HttpResponse> {
@@ -75,7 +81,7 @@ const askGuest: UniversalClientFn = async ({ url, method, header, body, signal }
   return { status, header: contentType, body: answer.body, trailer: new Headers() };
 };
 
-async function* eventsOf(machine: Machine, wanted: GuestCommand): AsyncGenerator<ProcessEvent> {
+async function* eventsOf(machine: Guest, wanted: GuestCommand): AsyncGenerator<ProcessEvent> {
   const { command, user, workdir: cwd, env: envs, signal } = wanted;
   const [cmd, ...args] = typeof command === "string" ? ["/bin/bash", "-l", "-c", command] : command;
   const transport = createTransport({

@@ -2,63 +2,49 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import type { Logger } from "pino";
 import type { GuestIdentity } from "../../envd/wire.ts";
-import type { Drives, Hypervisor, PendingCapture, RestoreSource, Shape } from "../hypervisor/hypervisor.ts";
+import type { Drives, RestoreSource, Shape } from "../hypervisor/hypervisor.ts";
 import { consoleTail } from "../jails/console.ts";
 import type { Ending } from "../jails/ending.ts";
 import type { Jails } from "../jails/jails.ts";
 import type { LayerId, Stack } from "../layers/layer-id.ts";
 import type { EgressPolicy } from "../network/network.ts";
+import type { SharedMount } from "../network/volume-gate.ts";
 import { GuestControl } from "../runners/guest-control.ts";
 import { DESTROYED, type VmProcess } from "../runners/runners.ts";
-import type { Compactor } from "../snapshots/compactor.ts";
-import type { LayerHold, LayerStore } from "../snapshots/layer-store.ts";
-import { layersOf, type Manifest, MANIFEST_VERSION, type SavedMemory } from "../snapshots/manifest.ts";
-import type { Storage } from "../storage/client/storage.ts";
+import type { LayerHold } from "../snapshots/layer-store.ts";
+import type { AttachedDrive, Manifest } from "../snapshots/manifest.ts";
 import { VmmError } from "../sys/errors.ts";
-import { anonymousBytesOfProcess } from "../sys/process-usage.ts";
-import { settleAll } from "../sys/settle.ts";
 import { endPhase } from "../sys/trace.ts";
-import type { CaptureQueue } from "./capture-queue.ts";
-import type { MemoryWriters } from "./memory-writers.ts";
+import { type Capture, capture, type CaptureOptions, type CaptureParts } from "./capture.ts";
+import { flushDrives, mountDrives, type RunInGuest, sealDrives } from "./drives.ts";
+import { runInGuest } from "./guest-commands.ts";
+import type { MachineHooks } from "./hooks.ts";
 import { type MachineRecord, writeRecord } from "./record.ts";
+import { mountShared } from "./shared-mounts.ts";
 import { UsageHistory } from "./usage-history.ts";
 
 /** A guest that stood still for longer than this gets the time before anyone goes on. */
 const LONG_STALL_MS = 250;
-/** A freeze waits for the disk, which may wait for a registry. After this long it no longer holds up other captures. */
-const SLOW_FREEZE_MS = 10_000;
 
 /** By then the guest's kernel has written out, unasked, all that was in its cache. */
 const GUEST_WRITEBACK_MS = 40_000;
 
-export interface MachineParts {
-  hypervisor: Hypervisor;
+export interface MachineParts extends CaptureParts {
   jails: Jails;
-  storage: Storage;
-  layers: LayerStore;
-  compactor: Compactor;
-  captures: CaptureQueue;
-  memoryWriters: MemoryWriters;
   guestTimeoutMs: number;
+  hooks?: MachineHooks;
   log: Logger;
 }
 
-export interface CaptureOptions {
-  /** False captures the disk alone. */
-  memory: boolean;
-  /** For a pause: the guest stays frozen, to be destroyed once the capture is safe, or else thawed. */
-  stayFrozen?: boolean;
-  /** A disk alone is captured as after a power cut if the guest will not flush it. This makes that an error. */
-  needsFlush?: boolean;
-  /** Whose turn in the queue of captures this takes. */
-  tenant?: string;
-}
-
-/** A new snapshot. Its layers are safe from collection until it is disposed. */
-export interface Capture extends Disposable {
+/** What a guest is to have mounted. */
+export interface Mounts {
+  /** Restored if it has memory, else booted. */
   manifest: Manifest;
-  /** Puts it on stable storage. A fork can skip this, since its children do not outlive the host either. */
-  sync(): Promise<void>;
+  sharedMounts?: readonly SharedMount[];
+  /** Its memory has them all mounted already, as after a pause. */
+  hasSameVolumes?: boolean;
+  /** The manifest's drives have taken the place of those that its memory was saved with. */
+  hasNewDrives?: boolean;
 }
 
 /** One VM with a guest in it. Callers take turns: no two of its methods may run at once, `destroy` aside. */
@@ -69,6 +55,7 @@ export class Machine {
   /** Asked just before a pause: whether commands' output is on its way to any client. */
   hasOutputReaders?: () => boolean;
   readonly #gone = new AbortController();
+  #record: MachineRecord;
   #guest?: GuestControl;
   #destroying?: Promise<void>;
   #frozenAtMs?: number;
@@ -79,9 +66,10 @@ export class Machine {
   constructor(
     private readonly parts: MachineParts,
     readonly jail: VmProcess,
-    private record: MachineRecord,
+    record: MachineRecord,
     private readonly resources: AsyncDisposable,
   ) {
+    this.#record = record;
     this.usage = new UsageHistory(() => jail.runner.metrics(jail.id, this.identity.accessToken));
     this.gone = this.#gone.signal;
     if (jail.exited.aborted) this.#gone.abort(jail.exited.reason);
@@ -98,12 +86,16 @@ export class Machine {
     return this.jail.id;
   }
 
+  get record(): MachineRecord {
+    return this.#record;
+  }
+
   get identity(): GuestIdentity {
-    return this.record.identity;
+    return this.#record.identity;
   }
 
   get shape(): Shape {
-    return this.record.shape;
+    return this.#record.shape;
   }
 
   /** Where the host reaches the guest's ports. */
@@ -113,7 +105,12 @@ export class Machine {
 
   /** What its next capture needs, beside the layers that the storage daemon has open for it. */
   get layers(): LayerId[] {
-    return [...this.record.memoryBase, ...this.record.tools.layers];
+    return [...this.#record.memoryBase, ...this.#record.tools.layers];
+  }
+
+  /** As they were at its start. */
+  get drives(): readonly AttachedDrive[] {
+    return this.#record.drives ?? [];
   }
 
   get isFrozen(): boolean {
@@ -134,8 +131,44 @@ export class Machine {
     this.#update({ identity });
   }
 
+  /** Tells the operator's hooks, if there are any, that the VM is about to run as this sandbox. Gives their kernel arguments. */
+  async announce(sandboxId: string, isBoot: boolean, params?: Record<string, unknown>): Promise<string[]> {
+    if (!this.parts.hooks || !sandboxId) return [];
+    const instance = { sandboxId, instanceId: crypto.randomUUID() };
+    // Written with the handshake, since a jail that has a record is taken to have a guest.
+    this.#record = { ...this.#record, instanceId: instance.instanceId, identity: { ...this.identity, sandboxId } };
+    const { address, jail: { slot: { namespacePath } } } = this;
+    return await this.parts.hooks.beforeStart({ ...instance, isBoot, namespacePath, address, params });
+  }
+
+  /** Lets the guest reach its shared volumes, and no others. Call it before the guest runs. */
+  async shareVolumes({ manifest, sharedMounts = [] }: Mounts): Promise<void> {
+    if (sharedMounts.length === 0 && !(manifest.memory && manifest.hasSharedMounts)) return;
+    // Written with the handshake, as in `announce`.
+    this.#record = { ...this.#record, sharedMounts };
+    await this.jail.runner.shareVolumes(this.id, sharedMounts);
+  }
+
+  async mount({ manifest: { memory, hasSharedMounts = false }, hasSameVolumes, hasNewDrives }: Mounts): Promise<void> {
+    const { sharedMounts } = this.#record;
+    const needsDrives = this.drives.length > 0 && (!memory || hasNewDrives);
+    const needsShared = sharedMounts && !(memory && hasSameVolumes);
+    const run = this.#runner(this.parts.guestTimeoutMs);
+    if (needsDrives) await mountDrives(run, this.drives);
+    if (needsShared) await mountShared(run, sharedMounts, hasSharedMounts);
+    if (needsDrives || needsShared) endPhase("mount");
+  }
+
+  /** The drives alone, on stable storage, without stopping the guest. It works on a VM that has died, too. */
+  async saveDrives(hold: LayerHold): Promise<AttachedDrive[]> {
+    await this.flushDrives(this.drives);
+    const drives = await sealDrives(this.parts, this.id, this.drives, hold);
+    await this.parts.layers.sync(drives.flatMap(({ layers }) => layers));
+    return drives;
+  }
+
   async setEgress(egress: EgressPolicy): Promise<void> {
-    if (isDeepStrictEqual(egress, this.record.egress)) return;
+    if (isDeepStrictEqual(egress, this.#record.egress)) return;
     await this.jail.runner.setPolicy(this.id, egress);
     this.#update({ egress });
   }
@@ -181,30 +214,33 @@ export class Machine {
   }
 
   /** Saves what changed, memory and disk at one instant. After a failure the guest runs on and nothing is lost. */
-  async capture({ memory, stayFrozen = false, needsFlush = false, tenant = "" }: CaptureOptions): Promise<Capture> {
-    const { layers, compactor } = this.parts;
-    // Freezing flushes writes that the guest believes done, and they must not be refused.
-    layers.assertRoom();
-    using held = new DisposableStack();
-    const hold = held.use(layers.hold());
-    const { user, workdir, env } = this.record.identity;
-    let manifest: Manifest;
-    try {
-      const saved = memory
-        ? await this.#captureAll(hold, stayFrozen, tenant)
-        : await this.#captureDisk(hold, stayFrozen, needsFlush);
-      const disk = { ...this.record.disk, layers: compactor.shorten(saved.disk) };
-      manifest = { version: MANIFEST_VERSION, shape: this.shape, disk, defaults: { user, workdir, env } };
-      if (saved.memory) manifest.memory = saved.memory;
-    } catch (error) {
-      if (!this.gone.aborted) await this.thaw();
-      throw error;
-    }
-    hold.add(layersOf(manifest));
-    await compactor.consider(manifest.disk.layers, manifest.disk.baseDepth);
-    await compactor.consider(manifest.memory?.layers ?? [], 1);
-    held.move();
-    return { manifest, sync: () => layers.sync(layersOf(manifest)), [Symbol.dispose]: () => hold[Symbol.dispose]() };
+  capture(options: CaptureOptions): Promise<Capture> {
+    return capture(this.parts, this, options);
+  }
+
+  /** Has the guest flush its root disk and stop writing to it, until `thaw`. */
+  async freezeDisk({ needsFlush }: { needsFlush: boolean }): Promise<void> {
+    this.#diskFrozen = true;
+    const writtenOutAtMs = Date.now() + Math.min(GUEST_WRITEBACK_MS, this.parts.guestTimeoutMs);
+    await this.guest.ask("freezeDisk").catch(async (err) => {
+      this.#isUnresponsive = true;
+      if (needsFlush || this.gone.aborted) throw err;
+      this.parts.log.warn({ err, sandboxId: this.identity.sandboxId }, "Capturing a disk that its guest did not flush");
+      await sleep(Math.max(0, writtenOutAtMs - Date.now()), undefined, { signal: this.gone });
+    });
+  }
+
+  /** The drives of a guest that will not flush them are saved as after a power cut. */
+  async flushDrives(drives: readonly AttachedDrive[]): Promise<void> {
+    if (this.isFrozen || this.gone.aborted) return;
+    await flushDrives(this.#runner(this.parts.guestTimeoutMs / 4), drives)
+      .catch((err) =>
+        this.parts.log.warn({ err, sandboxId: this.identity.sandboxId }, "A guest did not flush its drives")
+      );
+  }
+
+  setMemoryBase(memoryBase: Stack): void {
+    this.#update({ memoryBase });
   }
 
   /** For a VM that died by itself. */
@@ -217,85 +253,39 @@ export class Machine {
   /** Ends the VM and releases all that it used. Idempotent. */
   destroy(): Promise<void> {
     this.#gone.abort(DESTROYED);
-    return this.#destroying ??= Promise.resolve(this.resources[Symbol.asyncDispose]());
+    return this.#destroying ??= this.#release();
   }
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.destroy();
   }
 
-  async #captureDisk(
-    hold: LayerHold,
-    stayFrozen: boolean,
-    needsFlush: boolean,
-  ): Promise<{ disk: Stack; memory?: undefined }> {
-    this.#diskFrozen = true;
-    const writtenOutAtMs = Date.now() + Math.min(GUEST_WRITEBACK_MS, this.parts.guestTimeoutMs);
-    await this.guest.ask("freezeDisk").catch(async (err) => {
-      this.#isUnresponsive = true;
-      if (needsFlush || this.gone.aborted) throw err;
-      this.parts.log.warn({ err, sandboxId: this.identity.sandboxId }, "Capturing a disk that its guest did not flush");
-      await sleep(Math.max(0, writtenOutAtMs - Date.now()), undefined, { signal: this.gone });
-    });
-    await this.freeze({ flush: true });
-    const disk = await this.#sealDisk(hold);
-    if (!stayFrozen) await this.thaw();
-    return { disk };
+  async #release(): Promise<void> {
+    const { parts: { hooks }, record: { instanceId, identity: { sandboxId } } } = this;
+    if (hooks && instanceId) {
+      // What fails here fails again just below, where it is logged.
+      await this.jail.runner.kill(this.id).catch(() => {});
+      await hooks.afterStop({ sandboxId, instanceId });
+    }
+    await this.resources[Symbol.asyncDispose]();
   }
 
-  async #captureAll(
-    hold: LayerHold,
-    stayFrozen: boolean,
-    tenant: string,
-  ): Promise<{ disk: Stack; memory: SavedMemory }> {
-    const { layers, captures, memoryWriters } = this.parts;
-    const [layer, deviceState] = [hold.fresh(), hold.fresh()];
-    const sizeBytes = this.shape.memoryMiB * 2 ** 20;
-    using turn = await captures.enter(tenant, await anonymousBytesOfProcess(this.jail.pid), this.gone);
-    using writer = await memoryWriters.take();
-    const job = { path: layers.path(layer), sizeBytes, reserveBytes: layers.reserveBytes, writesThrough: stayFrozen };
-    if (stayFrozen && this.hasOutputReaders?.()) await this.guest.holdOutput();
-    endPhase("prepare");
-
-    const slowFreeze = setTimeout(() => turn[Symbol.dispose](), SLOW_FREEZE_MS);
-    await this.freeze({ flush: true }).finally(() => clearTimeout(slowFreeze));
-    const saveGuest = async (): Promise<PendingCapture> => {
-      const pending = await this.jail.runner.capture(this.id);
-      if ("pid" in pending.pages) await writer.write({ ...job, pages: pending.pages });
-      return pending;
+  #runner(timeoutMs: number): RunInGuest {
+    return async (command) => {
+      let output = "";
+      const onOutput = (text: string): void => void (output = (output + text).slice(-500));
+      const signal = AbortSignal.timeout(timeoutMs);
+      const exitCode = await runInGuest(this, { command, user: "root", workdir: "/", signal, onOutput }).catch(
+        (error) => {
+          throw signal.aborted ? new VmmError("unavailable", "The guest is too slow with its mounts") : error;
+        },
+      );
+      return { exitCode, output: output.trim() };
     };
-    const [pending, disk] = await settleAll([saveGuest(), this.#sealDisk(hold)]);
-    endPhase("stall");
-
-    const [savedState] = await settleAll([
-      layers.writeDeviceState(deviceState, pending.deviceState),
-      !stayFrozen && this.thaw(),
-      "diffPath" in pending.pages && writer.write({ ...job, pages: pending.pages }),
-    ]);
-    const memoryLayers = await this.#stackMemory(layer, pending, hold);
-    endPhase("write");
-    const { tools, guestKernel, origin } = this.record;
-    return { disk, memory: { layers: memoryLayers, ...savedState, tools, guestKernel, origin } };
-  }
-
-  async #sealDisk(hold: LayerHold): Promise<Stack> {
-    const stack = await this.parts.storage.sealDisk(this.id, hold.fresh());
-    hold.add(stack);
-    return stack;
-  }
-
-  async #stackMemory(layer: LayerId, pending: PendingCapture, hold: LayerHold): Promise<Stack> {
-    const base = this.parts.compactor.shorten(this.record.memoryBase);
-    const stack = [...base, layer];
-    hold.add(stack);
-    // Recorded before the hypervisor may forget these pages: a crash in between only captures them twice.
-    this.#update({ memoryBase: this.parts.hypervisor.memoryDiffBase === "restore" ? base : stack });
-    await this.jail.runner.acknowledge(this.id, pending.number);
-    return stack;
   }
 
   #update(change: Partial<MachineRecord>): void {
-    this.record = { ...this.record, ...change };
-    writeRecord(this.jail.home, this.record);
+    this.#record = { ...this.#record, ...change };
+    writeRecord(this.jail.home, this.#record);
   }
 }

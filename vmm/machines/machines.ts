@@ -12,8 +12,9 @@ import { errorOf, VmmError } from "../sys/errors.ts";
 import { settleAll } from "../sys/settle.ts";
 import { endPhase } from "../sys/trace.ts";
 import type { Admission, Ticket } from "./admission.ts";
-import { Machine, type MachineParts } from "./machine.ts";
-import { type MachineRecord, readRecord, RECORD_VERSION } from "./record.ts";
+import { machineIdOf, openDrives, releaseDrives } from "./drives.ts";
+import { Machine, type MachineParts, type Mounts } from "./machine.ts";
+import { type MachineRecord, readRecord, RECORD_VERSION, RECORD_VERSION_WITH_DRIVES } from "./record.ts";
 import type { SpareProcesses } from "./spare-processes.ts";
 
 // dprint-ignore
@@ -38,15 +39,17 @@ export interface MachinesParts extends MachineParts {
   origin: Origin;
 }
 
-export interface StartRequest {
-  /** Restored if it has memory, else booted. */
-  manifest: Manifest;
+export interface StartRequest extends Mounts {
   identity: GuestIdentity;
   egress: EgressPolicy;
   /** Whose turn in the queue this takes. */
   tenant: string;
   /** Skips the queue, for a VM that is about to replace one of the same size. */
   replacing?: boolean;
+  /** For a boot. */
+  kernelArguments?: readonly string[];
+  /** For the operator's hooks. */
+  hookParams?: Record<string, unknown>;
 }
 
 /** All the VMs on this host, and how each comes to be: by a restore, a boot or adoption. */
@@ -96,6 +99,7 @@ export class Machines implements Iterable<Machine> {
       if (!manifest.memory) await machine.waitUntilBooted();
       await machine.handshake(request.identity);
       endPhase("handshake");
+      await machine.mount(request);
       ticket.started();
       undo.move();
       return machine;
@@ -130,26 +134,33 @@ export class Machines implements Iterable<Machine> {
     await pMap(found, async ({ id, record }) => {
       if (record && await this.#adopt(id, record)) return;
       if (record) this.lost.set(id, await jails.diagnose(id));
+      const { instanceId, identity } = record ?? {};
+      if (instanceId) await this.parts.hooks?.afterStop({ sandboxId: identity!.sandboxId, instanceId });
       await jails.sweep(id);
     }, limit);
-    for (const { owner } of await storage.holdings()) if (!this.#byId.has(owner)) await storage.release(owner);
+    for (const { owner } of await storage.holdings()) {
+      if (!this.#byId.has(machineIdOf(owner))) await storage.release(owner);
+    }
   }
 
   /** Sets the guest running. Its policy is in force before its first instruction. */
-  async #run({ manifest, identity, egress }: StartRequest, ticket: Ticket, when?: "ahead"): Promise<Machine> {
+  async #run(request: StartRequest, ticket: Ticket, when?: "ahead"): Promise<Machine> {
+    const { manifest, identity, egress } = request;
     const { runners, processes, storage, layers, compactor, assets } = this.parts;
-    const { shape, memory, disk: { layers: diskLayers, ...disk } } = manifest;
+    const { shape, memory, drives: wanted = [], disk: { layers: diskLayers, ...disk } } = manifest;
     const hypervisor = this.#hypervisorFor(manifest);
-    const jail = await (memory
+    // A spare process has no devices for drives.
+    const jail = await (memory && wanted.length === 0
       ? processes.forRestore(shape, memory.origin.hypervisor.version)
-      : runners.spawn(shape, hypervisor.version, "boot"));
+      : runners.spawn(shape, hypervisor.version, memory ? "restore" : "boot", wanted.length));
     endPhase("berth"); // The name under which metrics report the wait for a process.
 
     const { id, runner } = jail;
     const tools = memory?.tools ?? this.parts.tools;
     await using undo = new AsyncDisposableStack();
     const machine = undo.use(this.#register(jail, ticket, {
-      version: RECORD_VERSION,
+      version: wanted.length > 0 ? RECORD_VERSION_WITH_DRIVES : RECORD_VERSION,
+      drives: manifest.drives,
       pid: jail.pid,
       slotIndex: jail.slot.index,
       shape,
@@ -162,20 +173,24 @@ export class Machines implements Iterable<Machine> {
       origin: { ...this.parts.origin, hypervisor },
     }));
     const diskStack = compactor.shorten(diskLayers);
-    using _hold = layers.hold(diskStack);
-    const [root, toolsPath, memoryPath, deviceState] = await settleAll([
+    using hold = layers.hold(diskStack);
+    const [root, attached, toolsPath, memoryPath, deviceState] = await settleAll([
       storage.openDisk(jail.id, diskStack, disk.sizeBytes),
+      openDrives(this.parts, id, wanted, hold),
       storage.openImage(jail.id, tools.layers, tools.sizeBytes),
       memory && storage.openImage(jail.id, memory.layers, shape.memoryMiB * 2 ** 20),
       memory && layers.readDeviceState(memory),
       !isDeepStrictEqual(egress, OPEN_EGRESS) && runner.setPolicy(id, egress),
+      when !== "ahead" && machine.shareVolumes(request),
     ]);
     endPhase("storage");
 
-    const drives = { root, tools: toolsPath };
+    const fromHooks = await machine.announce(identity.sandboxId, !memory, request.hookParams);
+    const kernelArguments = [...KERNEL_ARGUMENTS, ...request.kernelArguments ?? [], ...fromHooks];
+    const drives = { root, tools: toolsPath, attached };
     const { kernelPath, initramfsPath } = assets;
     const source = memoryPath && deviceState && { memoryPath, deviceState };
-    if (!source) await runner.boot(id, drives, { kernelPath, initramfsPath, kernelArguments: KERNEL_ARGUMENTS });
+    if (!source) await runner.boot(id, drives, { kernelPath, initramfsPath, kernelArguments });
     else await (when === "ahead" ? machine.restoreAhead(drives, source) : runner.restore(id, drives, source));
     endPhase("load");
     undo.move();
@@ -208,7 +223,8 @@ export class Machines implements Iterable<Machine> {
     const release = async (): Promise<void> => {
       // What is left over is swept at the next start.
       await jail.destroy().catch((err) => log.error({ err }, "Cannot remove a jail"));
-      await storage.release(id).catch((err) => log.error({ err }, "Cannot release a VM's disk"));
+      await settleAll([storage.release(id), releaseDrives(storage, id, record.drives?.length)])
+        .catch((err) => log.error({ err }, "Cannot release a VM's disks"));
       ticket[Symbol.dispose]();
       this.#byId.delete(id);
     };

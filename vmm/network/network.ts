@@ -12,6 +12,11 @@ export const DNS_PORT = 53;
 export const NAME_GATE_PORT = 1;
 /** Closed, except to the few guests that the host serves something. */
 export const HOST_SERVICE_PORT = 2;
+export const VOLUME_GATE_PORT = 3;
+
+/** Each shared volume of a guest has two of the gateway's ports, which lead to the volume gate. */
+export const FIRST_VOLUME_PORT = 900;
+export const MAX_SHARED_MOUNTS = 16;
 
 /** What a guest may reach, within what the operator allows. An `allowOut` match beats a `denyOut` match. */
 export interface EgressPolicy {
@@ -42,6 +47,8 @@ export interface NetworkSlot {
   setPolicy(policy: EgressPolicy): Promise<void>;
   /** While offline the guest can only answer the host, and no name resolves. Cheaper than a change of policy. */
   setOffline(offline: boolean): void;
+  /** Makes `recycle` discard the namespace. */
+  preventReuse(): void;
   /** Lets go of the namespace, which a VM may still be using. Idempotent, like `recycle`. */
   release(): Promise<void>;
   /** Ends a slot whose VM is gone. Its namespace may serve another, once nothing of this one is left in it. */

@@ -3,7 +3,16 @@ import { GUEST_LINK } from "../../envd/wire.ts";
 import type { AddressPlan } from "./address-plan.ts";
 import { type EgressRules, needsNameGate } from "./egress-policy.ts";
 import { type AddressRange, formatRange } from "./ipv4.ts";
-import { DNS_PORT, HOST_SERVICE_PORT, NAME_GATE_PORT, TAP_NAME, UPLINK_NAME } from "./network.ts";
+import {
+  DNS_PORT,
+  FIRST_VOLUME_PORT,
+  HOST_SERVICE_PORT,
+  MAX_SHARED_MOUNTS,
+  NAME_GATE_PORT,
+  TAP_NAME,
+  UPLINK_NAME,
+  VOLUME_GATE_PORT,
+} from "./network.ts";
 import type { OperatorPolicy } from "./operator-policy.ts";
 
 /** These keep one guest from filling the host's connection table. Past them, new connections are refused or wait. */
@@ -12,6 +21,8 @@ export const PACKETS_PER_SECOND = 200;
 const NEW_CONNECTION_RATE = `${PACKETS_PER_SECOND}/second burst 2000 packets`;
 /** Of packets to the resolver, each of which costs the server's event loop some time. */
 const DNS_PACKET_RATE = `${PACKETS_PER_SECOND}/second burst 1000 packets`;
+
+const VOLUME_PORTS = `${FIRST_VOLUME_PORT}-${FIRST_VOLUME_PORT + 2 * MAX_SHARED_MOUNTS - 1}`;
 
 const REFUSE = `
   chain refuse {
@@ -60,6 +71,7 @@ export function slotRuleset(
     type nat hook prerouting priority dstnat
     iifname ${UPLINK_NAME} ip saddr ${plan.hostAddress} dnat to ${GUEST_LINK.address}
     iifname ${UPLINK_NAME} return
+    ip daddr ${GUEST_LINK.gateway} tcp dport ${VOLUME_PORTS} redirect to :${VOLUME_GATE_PORT}
     ${needsNameGate(rules) ? toNameGate : ""}
   }
   chain forward {
@@ -74,7 +86,7 @@ export function slotRuleset(
     type filter hook input priority filter
     iifname != ${TAP_NAME} drop
     ct state new jump limit_connections
-    ct status dnat accept comment "diverted to the name gate"
+    ct status dnat accept comment "diverted to a gate"
     ip daddr ${GUEST_LINK.gateway} meta l4proto { tcp, udp } th dport ${DNS_PORT} goto resolver
     ip daddr ${GUEST_LINK.gateway} tcp dport ${HOST_SERVICE_PORT} accept
     goto refuse

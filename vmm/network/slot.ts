@@ -72,6 +72,10 @@ export class Slot implements NetworkSlot {
     this.#offline = offline;
   }
 
+  preventReuse(): void {
+    this.#reusable = false;
+  }
+
   release(): Promise<void> {
     return this.#end(false);
   }

@@ -12,6 +12,7 @@ import type { HostJail } from "../jails/host-jail.ts";
 import type { Jails } from "../jails/jails.ts";
 import type { EgressPolicy, NetworkSlot } from "../network/network.ts";
 import type { Slots } from "../network/slots.ts";
+import { type LocateVolume, openVolumeGate, type SharedMount } from "../network/volume-gate.ts";
 import { type Failure, failureOf } from "../sys/errors.ts";
 import { cpuMsOfProcess } from "../sys/process-usage.ts";
 import { GuestControl } from "./guest-control.ts";
@@ -27,6 +28,7 @@ export interface FormerVm {
   slotIndex: number;
   shape: Shape;
   egress: EgressPolicy;
+  sharedMounts?: readonly SharedMount[];
   origin: { hypervisor: { version: string } };
 }
 
@@ -41,6 +43,7 @@ export interface RunnerParts {
   slots: Slots;
   jails: Jails;
   guestTimeoutMs: number;
+  locateVolume: LocateVolume;
   /** For a process that ends unasked. It is called before any call that the end makes fail is answered. */
   onExit(id: string, message: string): void;
 }
@@ -50,6 +53,7 @@ interface Entry {
   vm: Vm;
   guest: GuestControl;
   cpuMs?: number;
+  volumeGate?: Disposable;
 }
 
 /**
@@ -61,14 +65,14 @@ export class Runner {
 
   constructor(private readonly parts: RunnerParts) {}
 
-  async spawn(shape: Shape, version: string, purpose: "boot" | "restore"): Promise<JailFacts> {
+  async spawn(shape: Shape, version: string, purpose: "boot" | "restore", driveCount = 0): Promise<JailFacts> {
     const { jails, hypervisor } = this.parts;
     // Twice the guest's memory, because a capture's diff is charged to the VM until it has become a layer.
     // Page tables add 2%.
     const memoryBytes = Math.ceil(2.02 * shape.memoryMiB + hypervisor.overheadMiB) * 2 ** 20;
     const jail = await jails.create({ memoryBytes, vcpus: shape.vcpus });
     try {
-      return this.#add(jail, await hypervisor.spawn(jail, shape, version, purpose));
+      return this.#add(jail, await hypervisor.spawn(jail, shape, version, purpose, driveCount));
     } catch (error) {
       await jails.destroy(jail);
       throw error;
@@ -76,11 +80,14 @@ export class Runner {
   }
 
   /** Takes over a jail in which `pid` still runs. It throws only if the host is at fault, and not the VM. */
-  async adopt(id: string, { pid, slotIndex, egress, shape, origin }: FormerVm): Promise<Adoption<JailFacts>> {
+  async adopt(id: string, former: FormerVm): Promise<Adoption<JailFacts>> {
+    const { pid, slotIndex, egress, shape, origin, sharedMounts } = former;
     const jail = await this.parts.jails.adopt(id, pid, slotIndex, egress);
     if (!jail) return {};
     try {
-      return { jail: this.#add(jail, await this.parts.hypervisor.adopt(jail, shape, origin.hypervisor.version)) };
+      const facts = this.#add(jail, await this.parts.hypervisor.adopt(jail, shape, origin.hypervisor.version));
+      if (sharedMounts) this.shareVolumes(id, sharedMounts);
+      return { jail: facts };
     } catch (error) {
       await jail.slot.release();
       return { failure: failureOf(error) };
@@ -131,6 +138,12 @@ export class Runner {
     return this.#entry(id).jail.slot.setPolicy(policy);
   }
 
+  /** Once for each VM. */
+  shareVolumes(id: string, mounts: readonly SharedMount[]): void {
+    const entry = this.#entry(id);
+    entry.volumeGate = openVolumeGate(entry.jail.slot.namespace, mounts, this.parts.locateVolume);
+  }
+
   metrics(id: string, accessToken: string | undefined): Promise<unknown> {
     return this.#entry(id).guest.metrics(accessToken);
   }
@@ -146,10 +159,18 @@ export class Runner {
     return ids;
   }
 
+  /** Ends the process, and leaves its network to `destroy`. Others have been in there, so no VM gets it next. */
+  async kill(id: string): Promise<void> {
+    const { jail } = this.#entry(id);
+    jail.slot.preventReuse();
+    await jail.kill();
+  }
+
   /** It waits for neither the guest nor a call under way, which then fails. */
   async destroy(id: string): Promise<void> {
-    const { jail, vm } = this.#entry(id);
+    const { jail, vm, volumeGate } = this.#entry(id);
     this.#entries.delete(id);
+    volumeGate?.[Symbol.dispose]();
     await jail.kill();
     await vm.close();
     await this.parts.jails.destroy(jail);
@@ -157,6 +178,7 @@ export class Runner {
 
   /** Lets go of the VMs, which keep running. */
   detach(): Promise<void> {
+    for (const { volumeGate } of this.#entries.values()) volumeGate?.[Symbol.dispose]();
     return this.parts.slots.releaseAll();
   }
 

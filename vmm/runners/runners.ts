@@ -1,6 +1,7 @@
 import type { BirpcReturn } from "birpc";
 import { pathToFileURL } from "node:url";
 import type { Shape } from "../hypervisor/hypervisor.ts";
+import type { LocateVolume } from "../network/volume-gate.ts";
 import { VmmError } from "../sys/errors.ts";
 import { entryPoint } from "../sys/package-files.ts";
 import { openChannel } from "./channel.ts";
@@ -30,17 +31,19 @@ export class Runners {
   readonly #exits = new Map<string, AbortController>();
   #turn = 0;
 
+  private constructor(private readonly locateVolume: LocateVolume) {}
+
   /** The threads share `idleNamespaces` between them. */
-  static async open(settings: RunnerSettings): Promise<Runners> {
-    const runners = new Runners();
+  static async open(settings: RunnerSettings, locateVolume: LocateVolume): Promise<Runners> {
+    const runners = new Runners(locateVolume);
     const idleNamespaces = Math.ceil(settings.idleNamespaces / THREADS);
     await Promise.all(Array.from({ length: THREADS }, () => runners.#startThread({ ...settings, idleNamespaces })));
     return runners;
   }
 
-  async spawn(shape: Shape, version: string, purpose: "boot" | "restore"): Promise<VmProcess> {
+  async spawn(shape: Shape, version: string, purpose: "boot" | "restore", driveCount = 0): Promise<VmProcess> {
     const runner = this.#next();
-    return this.#track(runner, await runner.spawn(shape, version, purpose));
+    return this.#track(runner, await runner.spawn(shape, version, purpose, driveCount));
   }
 
   async adopt(id: string, record: FormerVm): Promise<Adoption<VmProcess>> {
@@ -69,7 +72,11 @@ export class Runners {
   #startThread(settings: RunnerSettings): Promise<void> {
     const worker = new Worker(pathToFileURL(entryPoint("runner")), { type: "module", name: "runner" });
     const { promise, resolve: ready } = Promise.withResolvers<void>();
-    const listener: RunnerListener = { ready, exited: (id, message) => this.#exits.get(id)?.abort(new Error(message)) };
+    const listener: RunnerListener = {
+      ready,
+      locateVolume: this.locateVolume,
+      exited: (id, message) => this.#exits.get(id)?.abort(new Error(message)),
+    };
     this.#threads.push({ worker, runner: openChannel<Runner>(worker, listener) });
     worker.postMessage(settings);
     return promise;

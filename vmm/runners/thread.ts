@@ -5,6 +5,7 @@ import { qemuDriver } from "../hypervisor/qemu/qemu.ts";
 import { Jails } from "../jails/jails.ts";
 import type { SlotSettings } from "../network/network.ts";
 import { Slots } from "../network/slots.ts";
+import type { LocateVolume } from "../network/volume-gate.ts";
 import { openChannel, type Port } from "./channel.ts";
 import { Runner } from "./runner.ts";
 
@@ -20,17 +21,19 @@ export interface RunnerSettings {
 export interface RunnerListener {
   ready(): void;
   exited(id: string, message: string): void;
+  locateVolume: LocateVolume;
 }
 
 const port = self as unknown as Port;
 port.onmessage = async ({ data: settings }: MessageEvent<RunnerSettings>): Promise<void> => {
   const { instanceId, runDir, driver, guestTimeoutMs } = settings;
   const slots = new Slots(settings.slots, settings.idleNamespaces);
-  const runner = new Runner({
+  const runner: Runner = new Runner({
     hypervisor: "releases" in driver ? firecrackerDriver(driver) : qemuDriver(driver),
     slots,
     jails: await Jails.open(instanceId, runDir, slots),
     guestTimeoutMs,
+    locateVolume: (volumeId, access) => listener.locateVolume(volumeId, access),
     onExit: (id, message) => void listener.$callEvent("exited", id, message),
   });
   const listener = openChannel<RunnerListener>(port, runner);

@@ -3,6 +3,8 @@ export type VmmErrorCode =
   | "invalid"
   /** An image or a guest's port is not there. */
   | "not_found"
+  /** Something of that name is in the way. */
+  | "conflict"
   /** The operator's policy or a registry says no. */
   | "forbidden"
   /** A snapshot cannot be restored on this host. */

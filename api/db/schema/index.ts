@@ -5,3 +5,4 @@ export * from "./nodes.ts";
 export * from "./sandboxes.ts";
 export * from "./snapshots.ts";
 export * from "./templates.ts";
+export * from "./volumes.ts";

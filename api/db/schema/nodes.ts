@@ -18,6 +18,18 @@ export interface NodeReport {
   memoryUsedBytes: number;
   /** The snapshots that it last started sandboxes from, whose blocks it is likely to have. */
   warmSnapshotIds: string[];
+  launches?: { underWay: number; succeeded: number; failed: number };
+  facts?: NodeFacts;
+}
+
+/** What only those who list the nodes want to know. */
+export interface NodeFacts {
+  /** New at each start. */
+  instanceId: string;
+  commit: string;
+  machine: Record<"cpuFamily" | "cpuModel" | "cpuModelName" | "cpuArchitecture", string>;
+  cpuPercent: number;
+  disks: { mountPoint: string; device: string; filesystemType: string; usedBytes: number; totalBytes: number }[];
 }
 
 /** The members of a cluster. A server on its own writes nothing here. Every time is by the database's clock. */

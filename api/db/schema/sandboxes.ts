@@ -3,6 +3,7 @@ import { boolean, index, integer, jsonb, pgTable, text, uniqueIndex } from "driz
 import type { Ending } from "../../../vmm/index.ts";
 import { envdVersion, instant } from "./columns.ts";
 import { snapshots } from "./snapshots.ts";
+import type { VolumeMount } from "./volumes.ts";
 
 export type EndReason = "killed" | "timed_out" | Ending["reason"];
 
@@ -48,6 +49,9 @@ export const sandboxes = pgTable("sandboxes", {
   diskSizeMb: integer().notNull(),
   metadata: jsonb().$type<Record<string, string>>().notNull(),
   network: jsonb().$type<SandboxNetwork>().notNull(),
+  volumeMounts: jsonb().$type<VolumeMount[]>().notNull().default([]),
+  /** For the operator's extension. */
+  extensionParams: jsonb().$type<Record<string, unknown>>(),
   accessToken: text(),
   trafficAccessToken: text(),
   onTimeout: text().$type<"kill" | "pause" | "pause-disk">().notNull(),

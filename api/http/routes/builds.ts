@@ -52,7 +52,8 @@ export function buildRoutes(builds: Builds, templates: Templates): Router {
     const { build: { id, templateId, status }, run } = record;
     const logEntries = (await builds.log(record, { offset, limit, level })).map(entryView);
     const logs = logEntries.map(({ timestamp, message }) => `[${timestamp}] ${message}\n`);
-    const view: Schemas["TemplateBuildInfo"] = { templateID: templateId, buildID: id, status, logEntries, logs };
+    const buildID = c.req.param("buildID") === templateId ? templateId : id;
+    const view: Schemas["TemplateBuildInfo"] = { templateID: templateId, buildID, status, logEntries, logs };
     if (run?.failure) {
       const { message, step } = run.failure;
       const last = await builds.log(record, { step, limit: REASON_LOG_ENTRIES, backward: true });

@@ -3,10 +3,17 @@ import * as routes from "../../../openapi/generated/routes.ts";
 import type { Cluster, NodeState } from "../../cluster/cluster.ts";
 import type { DataChecker } from "../../collection/checker.ts";
 import { notFound } from "../../errors.ts";
+import type { Sandboxes } from "../../sandboxes/sandboxes.ts";
 import { newRouter, type Router } from "../router.ts";
+import { nodeView } from "../views/nodes.ts";
 
-export function nodeRoutes(cluster: Cluster, checker: DataChecker): Router {
+export function nodeRoutes(cluster: Cluster, checker: DataChecker, sandboxes: Sandboxes): Router {
   const router = newRouter();
+
+  async function viewsOf(nodes: NodeState[]): Promise<Schemas["Node"][]> {
+    const [clusterId, paused] = await Promise.all([cluster.id(), sandboxes.queries.pausedByNode()]);
+    return nodes.map((node) => nodeView(node, clusterId, paused.find(({ nodeId }) => nodeId === node.id)));
+  }
 
   async function findNode(id: string): Promise<NodeState> {
     const node = (await cluster.nodes()).find((node) => node.id === id);
@@ -14,9 +21,11 @@ export function nodeRoutes(cluster: Cluster, checker: DataChecker): Router {
     return node;
   }
 
-  router.openapi(routes.listNodesRoute, async (c) => c.json((await cluster.nodes()).map(nodeView), 200));
+  router.openapi(routes.listNodesRoute, async (c) => c.json(await viewsOf(await cluster.nodes()), 200));
 
-  router.openapi(routes.getNodeRoute, async (c) => c.json(nodeView(await findNode(c.req.valid("param").nodeID)), 200));
+  router.openapi(routes.getNodeRoute, async (c) => {
+    return c.json((await viewsOf([await findNode(c.req.valid("param").nodeID)]))[0], 200);
+  });
 
   // These two are forwarded to the node itself, so that it refuses sandboxes from the moment of the answer.
   router.openapi(routes.drainNodeRoute, async (c) => {
@@ -36,14 +45,4 @@ export function nodeRoutes(cluster: Cluster, checker: DataChecker): Router {
   });
 
   return router;
-}
-
-function nodeView({ id, status, url, seenAt, report }: NodeState): Schemas["Node"] {
-  const { version, origin, sandboxCount, used, cpuCount, memoryTotalBytes, memoryUsedBytes } = report;
-  const allocated = { allocatedCPU: used.vcpus, allocatedMemoryBytes: used.memoryMiB * 2 ** 20 };
-  const metrics = { cpuCount, memoryTotalBytes, memoryUsedBytes, ...allocated };
-  const membership = { address: url, lastSeenAt: seenAt?.toISOString() };
-  const { hypervisor: { name: hypervisor, version: hypervisorVersion, accelerator }, cpu, hostKernel } = origin;
-  const platform = { hypervisorVersion, accelerator, cpu, hostKernel };
-  return { id, status, ...membership, version, hypervisor, platform, sandboxCount, metrics };
 }

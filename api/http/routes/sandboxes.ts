@@ -10,10 +10,11 @@ export function sandboxRoutes(sandboxes: Sandboxes, domain: string): Router {
   for (const route of [routes.createSandboxV2Route, routes.createSandboxRoute, routes.createColdSandboxRoute]) {
     router.openapi(route as typeof routes.createSandboxRoute, async (c) => {
       const body = c.req.valid("json");
-      // Only the older route can do without a token, and only when asked to.
-      const secure = route === routes.createColdSandboxRoute || (body.secure ?? true);
+      // The newest route has no such field, and the others go without a token only when asked to.
+      const secure = body.secure ?? true;
       const idempotencyKey = c.req.valid("header")["Idempotency-Key"];
       const row = await sandboxes.create({ caller: c.var.caller, body, secure, idempotencyKey });
+      c.header("X-AgentENV-Sandbox-Id", row.id);
       return c.json(connectionView(row, domain), 201);
     });
   }
@@ -62,6 +63,14 @@ export function sandboxRoutes(sandboxes: Sandboxes, domain: string): Router {
     const warnings = await sandboxes.replaceEgress(sandboxKey(c), config, allowInternetAccess);
     for (const warning of warnings) c.header("X-Warning", warning, { append: true });
     return c.body(null, 204);
+  });
+
+  router.openapi(routes.getExtensionParamsRoute, async (c) => {
+    return c.json((await sandboxes.get(sandboxKey(c))).row.extensionParams ?? {}, 200);
+  });
+
+  router.openapi(routes.patchExtensionParamsRoute, async (c) => {
+    return c.json((await sandboxes.patchExtensionParams(sandboxKey(c), c.req.valid("json"))).extensionParams!, 200);
   });
 
   return router;

@@ -1,6 +1,7 @@
 import type { Logger } from "pino";
 import type { Schemas } from "../../../openapi/client.ts";
 import * as routes from "../../../openapi/generated/routes.ts";
+import { notFound } from "../../errors.ts";
 import type { Sandboxes } from "../../sandboxes/sandboxes.ts";
 import type { TaggedSnapshot } from "../../templates/catalogue.ts";
 import type { ListedSnapshot } from "../../templates/queries.ts";
@@ -38,7 +39,10 @@ export function snapshotRoutes(sandboxes: Sandboxes, templates: Templates, domai
   router.openapi(routes.createSnapshotRoute, async (c) => {
     const key = sandboxKey(c);
     const taken = await sandboxes.snapshot(key, c.req.valid("json"));
-    return c.json({ ...snapshotNames(taken), sandboxID: key.id, uploaded: false }, 201);
+    const [listed] =
+      (await templates.queries.snapshots(key.teamId, { name: `${taken.template.id}:${taken.tag}`, limit: 1 })).items;
+    // It may have been deleted at once.
+    return c.json({ ...listed && snapshotView(listed), ...snapshotNames(taken), sandboxID: key.id }, 201);
   });
 
   router.openapi(routes.rollbackSandboxRoute, async (c) => {
@@ -51,6 +55,13 @@ export function snapshotRoutes(sandboxes: Sandboxes, templates: Templates, domai
     return c.json(itemsOf(c, page).map(snapshotView), 200);
   });
 
+  router.openapi(routes.getSnapshotRoute, async (c) => {
+    const { snapshotID: name } = c.req.valid("param");
+    const [found] = (await templates.queries.snapshots(c.var.caller.teamId, { name, limit: 1 })).items;
+    if (!found) throw notFound("The snapshot", name);
+    return c.json(snapshotView(found), 200);
+  });
+
   return router;
 }
 
@@ -60,5 +71,12 @@ function snapshotNames({ template: { id, name }, tag }: TaggedSnapshot): Schemas
 
 function snapshotView({ build, uploadedAt, ...snapshot }: ListedSnapshot): Schemas["SnapshotInfo"] {
   const source = { sandboxID: build.sourceSandboxId ?? undefined, createdAt: build.createdAt.toISOString() };
-  return { ...snapshotNames(snapshot), ...source, uploaded: uploadedAt !== null };
+  const sizes = { cpuCount: build.cpuCount, memoryMB: build.memoryMb, diskSizeMB: build.diskSizeMb };
+  return {
+    ...snapshotNames(snapshot),
+    ...source,
+    ...sizes,
+    updatedAt: build.updatedAt.toISOString(),
+    uploaded: uploadedAt !== null,
+  };
 }

@@ -39,6 +39,7 @@ export function listedView({ row, uploadedAt }: Listed): Schemas["ListedSandbox"
     memoryMB: row.memoryMb,
     diskSizeMB: row.diskSizeMb,
     metadata: row.metadata,
+    volumeMounts: row.volumeMounts.map(({ name, path, readOnly }) => ({ name, path, readOnly: readOnly || undefined })),
     // A paused sandbox is kept until it is killed.
     pausedRetentionSeconds: null,
     expiresAt: null,

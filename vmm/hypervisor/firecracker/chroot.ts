@@ -3,7 +3,6 @@ import { settleAll } from "../../sys/settle.ts";
 import type { Jail } from "../hypervisor.ts";
 import { copyIfBlockDevice } from "../jailed.ts";
 import { bindMount, unmount } from "./bind-mount.ts";
-import { JAILED } from "./requests.ts";
 
 /** The file name of the program that the jailer runs, from which it derives the chroot's path. */
 export const LAUNCHER_NAME = "brood-launcher";
@@ -35,15 +34,19 @@ export class Chroot {
    * Makes host files visible inside, keyed by their names there, while `open` runs. They keep their inodes, and so
    * their page cache. Mounts are taken away again, since each one on the host slows every later start.
    * That makes the kernel wait, so after a success only `unmounted` waits for it.
+   * `writable` names those that are this VM's alone.
    */
-  async whileMounted(files: Record<string, string>, open: () => Promise<void>): Promise<void> {
+  async whileMounted(
+    files: Record<string, string>,
+    open: () => Promise<void>,
+    writable: readonly string[] = [],
+  ): Promise<void> {
     const mounted: string[] = [];
     try {
       await settleAll(
         Object.entries(files).map(async ([name, source]) => {
           if (copyIfBlockDevice(source, this.root + name, this.jail.uid)) return;
-          // Only the root disk is this VM's alone.
-          await bindMount(source, this.root + name, name === JAILED.root ? "writable" : "read-only");
+          await bindMount(source, this.root + name, writable.includes(name) ? "writable" : "read-only");
           mounted.push(this.root + name);
         }),
       );

@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, VmmError } from "../../sys/errors.ts";
-import { ifExists } from "../../sys/files.ts";
+import { ifExists, namesIn } from "../../sys/files.ts";
+import { settleAll } from "../../sys/settle.ts";
 import type { BootSource, Drives, Jail, PendingCapture, RateLimits, RestoreSource, Shape, Vm } from "../hypervisor.ts";
 import { explainShortage, readDeviceState } from "../jailed.ts";
 import { ApiFault, type ApiRequest, send } from "./api.ts";
 import type { Chroot } from "./chroot.ts";
-import { bootRequests, CREATE_DIFF, JAILED, PAUSE, restoreRequests, RESUME } from "./requests.ts";
+import { bootRequests, CREATE_DIFF, JAILED, jailedDrive, PAUSE, restoreRequests, RESUME } from "./requests.ts";
 
 /** How Firecracker says that the snapshot is at fault, or this CPU, and not the host's resources. */
 const INCOMPATIBLE = /snapshot state|vcpu|TSC/i;
@@ -27,27 +28,30 @@ export class FirecrackerVm implements Vm {
   async boot(drives: Drives, source: BootSource): Promise<void> {
     const { version, shape, rateLimits } = this.options;
     const files = { [JAILED.kernel]: source.kernelPath, [JAILED.initramfs]: source.initramfsPath };
-    await this.#start(drives, files, bootRequests(version, shape, rateLimits, source.kernelArguments));
+    await this.#start(drives, files, bootRequests(version, shape, rateLimits, source.kernelArguments, drives.attached));
   }
 
   async restore(drives: Drives, { deviceState, memoryPath }: RestoreSource): Promise<void> {
     this.#chroot.write(JAILED.deviceState, deviceState);
+    const requests = restoreRequests(this.options.rateLimits, drives.attached?.length);
     try {
-      await this.#start(drives, { [JAILED.memory]: memoryPath }, restoreRequests(this.options.rateLimits));
+      await this.#start(drives, { [JAILED.memory]: memoryPath }, requests);
     } catch (cause) {
       if (!(cause instanceof ApiFault && INCOMPATIBLE.test(cause.reason))) throw cause;
       throw new VmmError("incompatible", `Firecracker cannot load the snapshot. ${cause.reason}`, { cause });
     }
   }
 
-  /** Also flushes the disk: Firecracker's writes wait in the host's page cache, and it only logs a failed flush. */
+  /** Also flushes the disks: Firecracker's writes wait in the host's page cache, and it only logs a failed flush. */
   async freeze(options = { flush: true }): Promise<void> {
     if (!options.flush) return await this.request(PAUSE);
-    using disk = await Deno.open(this.#chroot.outside(JAILED.root));
+    using opened = new DisposableStack();
+    const names = (await namesIn(this.jail.dir)).filter((name) => name.endsWith(".disk"));
+    const disks = await Array.fromAsync(names, async (name) => opened.use(await Deno.open(`${this.jail.dir}/${name}`)));
     // What is written out while the guest still runs does not lengthen its stall.
-    await flush(disk);
+    await settleAll(disks.map(flush));
     await this.request(PAUSE);
-    await flush(disk);
+    await settleAll(disks.map(flush));
   }
 
   thaw(): Promise<void> {
@@ -87,13 +91,20 @@ export class FirecrackerVm implements Vm {
   }
 
   async #start(drives: Drives, otherFiles: Record<string, string>, requests: readonly ApiRequest[]): Promise<void> {
+    const disks: Record<string, string> = { [JAILED.root]: drives.root, [JAILED.tools]: drives.tools };
+    const writable: string[] = [JAILED.root];
+    for (const [index, { path, readOnly }] of (drives.attached ?? []).entries()) {
+      disks[jailedDrive(index)] = path;
+      if (!readOnly) writable.push(jailedDrive(index));
+    }
     // For `freeze`, by this server and by those that adopt the VM.
-    Deno.symlinkSync(drives.root, this.#chroot.outside(JAILED.root));
+    for (const name of writable) Deno.symlinkSync(disks[name], this.#chroot.outside(name));
     await this.#chroot.whileMounted(
-      { [JAILED.root]: drives.root, [JAILED.tools]: drives.tools, ...otherFiles },
+      { ...disks, ...otherFiles },
       async () => {
         for (const request of requests) await this.request(request);
       },
+      writable,
     );
   }
 }

@@ -1,6 +1,6 @@
 import { GUEST_LINK } from "../../../envd/wire.ts";
 import { TAP_NAME } from "../../network/network.ts";
-import type { RateLimits, Shape } from "../hypervisor.ts";
+import type { DrivePath, RateLimits, Shape } from "../hypervisor.ts";
 import { isAtLeast } from "../version.ts";
 import type { ApiRequest } from "./api.ts";
 
@@ -16,6 +16,10 @@ export const JAILED = {
   deviceState: "/state",
   diff: "/diff",
 } as const;
+
+export function jailedDrive(index: number): string {
+  return `/drive${index}.disk`;
+}
 
 /** Firecracker refuses a field that it does not know, and old snapshots are restored by old releases. */
 const SINCE = { freePageReporting: "1.14", serialRateLimit: "1.16" };
@@ -46,6 +50,7 @@ export function bootRequests(
   shape: Shape,
   limits: RateLimits,
   kernelArguments: readonly string[],
+  attached: readonly DrivePath[] = [],
 ): ApiRequest[] {
   const reporting = isAtLeast(version, SINCE.freePageReporting) && { free_page_reporting: true };
   return [
@@ -57,7 +62,7 @@ export function bootRequests(
     }],
     // The host caches this drive's writes. Passing the guest's flushes on is how it learns of one that failed.
     ["PUT", "/drives/root", {
-      ...rootLimits(limits),
+      ...diskLimits("root", limits),
       path_on_host: JAILED.root,
       is_root_device: false,
       cache_type: "Writeback",
@@ -68,6 +73,12 @@ export function bootRequests(
       is_root_device: false,
       is_read_only: true,
     }],
+    ...attached.map(({ readOnly }, index): ApiRequest => ["PUT", `/drives/drive${index}`, {
+      ...diskLimits(`drive${index}`, limits),
+      path_on_host: jailedDrive(index),
+      is_root_device: false,
+      ...readOnly ? { is_read_only: true } : { cache_type: "Writeback" },
+    }]),
     ["PUT", "/network-interfaces/eth0", {
       ...networkLimits(limits),
       host_dev_name: TAP_NAME,
@@ -78,7 +89,8 @@ export function bootRequests(
   ];
 }
 
-export function restoreRequests(limits: RateLimits): ApiRequest[] {
+export function restoreRequests(limits: RateLimits, driveCount = 0): ApiRequest[] {
+  const disks = ["root", ...Array.from({ length: driveCount }, (_, index) => `drive${index}`)];
   return [
     ["PUT", "/snapshot/load", {
       snapshot_path: JAILED.deviceState,
@@ -87,7 +99,7 @@ export function restoreRequests(limits: RateLimits): ApiRequest[] {
       resume_vm: true,
     }],
     // A snapshot carries the limits of the server that took it. These replace them, or lift them.
-    ["PATCH", "/drives/root", rootLimits(limits)],
+    ...disks.map((id): ApiRequest => ["PATCH", `/drives/${id}`, diskLimits(id, limits)]),
     ["PATCH", "/network-interfaces/eth0", networkLimits(limits)],
   ];
 }
@@ -101,9 +113,9 @@ export const CREATE_DIFF: ApiRequest = ["PUT", "/snapshot/create", {
   mem_file_path: JAILED.diff,
 }];
 
-function rootLimits({ diskBytesPerSecond, diskOperationsPerSecond }: RateLimits): object {
+function diskLimits(id: string, { diskBytesPerSecond, diskOperationsPerSecond }: RateLimits): object {
   return {
-    drive_id: "root",
+    drive_id: id,
     rate_limiter: { bandwidth: bucket(diskBytesPerSecond), ops: bucket(diskOperationsPerSecond) },
   };
 }

@@ -1,7 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, VmmError } from "../../sys/errors.ts";
 import { settleAll } from "../../sys/settle.ts";
-import type { BootSource, Drives, Jail, PendingCapture, RateLimits, RestoreSource, Shape, Vm } from "../hypervisor.ts";
+import type {
+  BootSource,
+  DrivePath,
+  Drives,
+  Jail,
+  PendingCapture,
+  RateLimits,
+  RestoreSource,
+  Shape,
+  Vm,
+} from "../hypervisor.ts";
 import { copyIfBlockDevice, explainShortage, readDeviceState } from "../jailed.ts";
 import type { Qmp } from "./qmp.ts";
 
@@ -106,23 +116,27 @@ export class QemuVm implements Vm {
   async #assemble(drives: Drives, memoryBackend: Record<string, unknown>): Promise<void> {
     const { diskBytesPerSecond, diskOperationsPerSecond } = this.options.rateLimits;
     const limits = { "bps-total": diskBytesPerSecond, "iops-total": diskOperationsPerSecond };
-    const disk = { ...this.#openable(drives.root), discard: "unmap" };
-    const root = diskBytesPerSecond || diskOperationsPerSecond
-      ? { driver: "throttle", "throttle-group": "limits", file: disk, discard: "unmap" }
-      : disk;
+    const isLimited = diskBytesPerSecond > 0 || diskOperationsPerSecond > 0;
+    const addDisk = (name: string, { path, readOnly }: DrivePath): Promise<unknown> => {
+      const access = readOnly ? { "read-only": true } : { discard: "unmap" };
+      const file = { ...this.#openable(path, name), ...access };
+      const disk = isLimited ? { driver: "throttle", "throttle-group": "limits", file, ...access } : file;
+      return this.qmp.execute("blockdev-add", { ...disk, "node-name": name });
+    };
     const tools = { driver: "file", filename: drives.tools, locking: "off", "read-only": true };
     await settleAll([
       this.qmp.execute("object-add", { ...memoryBackend, id: "ram", size: this.#memoryBytes }),
       this.#setMachine("memory-backend", "/objects/ram"),
-      root !== disk && this.qmp.execute("object-add", { "qom-type": "throttle-group", id: "limits", limits }),
-      this.qmp.execute("blockdev-add", { ...root, "node-name": "root" }),
+      isLimited && this.qmp.execute("object-add", { "qom-type": "throttle-group", id: "limits", limits }),
+      addDisk("root", { path: drives.root, readOnly: false }),
       this.qmp.execute("blockdev-add", { ...tools, "node-name": "tools" }),
+      ...(drives.attached ?? []).map((drive, index) => addDisk(`drive${index}`, drive)),
     ]);
   }
 
   /** Describes a disk so that the jail's user can open it: a block device gets a node of its own. */
-  #openable(path: string): Record<string, unknown> {
-    const node = `${this.jail.dir}/root`;
+  #openable(path: string, name: string): Record<string, unknown> {
+    const node = `${this.jail.dir}/${name}`;
     return copyIfBlockDevice(path, node, this.jail.uid)
       ? { driver: "host_device", filename: node, locking: "off", cache: { direct: true } }
       : { driver: "file", filename: path, locking: "off" };

@@ -39,9 +39,9 @@ export function qemuDriver(settings: QemuSettings): Hypervisor {
       }
       if (!isAtLeast(identity.version, origin.version)) return `it needs QEMU ${origin.version} or later`;
     },
-    spawn(jail: Jail, shape: Shape, _version: string, purpose: "boot" | "restore"): Promise<Vm> {
+    spawn(jail: Jail, shape: Shape, _version: string, purpose: "boot" | "restore", driveCount = 0): Promise<Vm> {
       jail.launch([
-        ...qemuCommandLine(identity, shape, jail.uid),
+        ...qemuCommandLine(identity, shape, jail.uid, driveCount),
         ...purpose === "restore" ? ["-incoming", "defer"] : [],
       ]);
       return connect(jail, shape);
