@@ -7,6 +7,7 @@ const SUBJECTS = [
   "monitoring",
   "sandboxes",
   "extension",
+  "secrets",
   "volumes",
   "builds",
   "templates",

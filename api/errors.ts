@@ -59,12 +59,3 @@ export function tryAgain(message: string, errorCode?: string): ApiError {
 export function notFound(what: string, name: string): ApiError {
   return new ApiError("not_found", `${what} ${JSON.stringify(name)} was not found`);
 }
-
-/** Nothing is accepted and then ignored: a field that Brood cannot honour must be absent or empty. */
-export function refuseUnsupported(fields: Record<string, unknown>): void {
-  for (const [name, value] of Object.entries(fields)) {
-    const isEmpty = value === undefined || value === null
-      || (typeof value === "object" && Object.keys(value).length === 0);
-    if (!isEmpty) throw new ApiError("invalid", `Brood does not support ${name}`, { errorCode: "unsupported" });
-  }
-}

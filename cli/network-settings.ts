@@ -1,6 +1,6 @@
 import { isIPv4 } from "node:net";
 import type { TlsFiles } from "../api/proxy/certificate.ts";
-import { isAddressDenied, parseOperatorPolicy } from "../vmm/index.ts";
+import { isAddressDenied, type NetworkOptions, parseOperatorPolicy } from "../vmm/index.ts";
 import { CliError } from "./errors.ts";
 import type { Settings } from "./settings.ts";
 
@@ -21,6 +21,18 @@ export function clientUrls(settings: Settings, port: number): Record<string, str
   if (settings.tlsCert && settings.domain) return { E2B_API_URL: `https://api.${settings.domain}` };
   const url = listenerUrl(settings, port);
   return { E2B_API_URL: url, E2B_SANDBOX_URL: url, E2B_VOLUME_API_URL: url };
+}
+
+/** What identity tokens name as their issuer. A site reads the keys from there. */
+export function issuerOf(settings: Settings, port: number): string {
+  const byDomain = settings.domain && `https://api.${settings.domain}`;
+  return (settings.issuerUrl ?? byDomain ?? listenerUrl(settings, port)).replace(/\/+$/, "");
+}
+
+export function networkOptionsOf(settings: Settings): Omit<NetworkOptions, "instanceId" | "credentials" | "log"> {
+  const { sandboxCidr: cidr, allowedRanges, deniedRanges, dnsServers, hiddenDomains, guestProxy: url } = settings;
+  const guestProxy = url ? { url, except: settings.guestNoProxy } : undefined;
+  return { cidr, allowedRanges, deniedRanges, dnsServers, hiddenDomains, guestProxy };
 }
 
 /** Kubernetes tells each pod the address of its API, which lies in the range of the cluster's Services. */

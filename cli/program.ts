@@ -12,6 +12,7 @@ import { addHostCommands } from "./commands/host.ts";
 import { addLifecycleCommands } from "./commands/lifecycle.ts";
 import { addListCommands } from "./commands/list.ts";
 import { addRunCommands } from "./commands/run.ts";
+import { addSecretCommands } from "./commands/secrets.ts";
 import { addSnapshotCommands } from "./commands/snapshots.ts";
 import { addTemplateCommands } from "./commands/templates.ts";
 import { addVolumeCommands } from "./commands/volumes.ts";
@@ -28,6 +29,7 @@ const GROUPS: Record<string, ((program: Command) => void)[]> = {
   ],
   "Templates:": [addBuildCommands, addTemplateCommands],
   "Volumes:": [addVolumeCommands],
+  "Network:": [addSecretCommands],
   "Server:": [addHostCommands, addAdminCommands, addBenchCommand],
   "This machine:": [addAuthCommands, addCompletionCommands],
 };

@@ -13,7 +13,9 @@ import { type AppParts, createApp } from "../api/http/app.ts";
 import { Monitor } from "../api/monitoring/monitor.ts";
 import type { Handlers } from "../api/proxy/api-thread.ts";
 import { listen } from "../api/proxy/listener.ts";
+import { EgressRecords } from "../api/sandboxes/egress-records.ts";
 import { Sandboxes } from "../api/sandboxes/sandboxes.ts";
+import { Secrets } from "../api/secrets/secrets.ts";
 import { newApiKey, Teams } from "../api/teams/teams.ts";
 import { Templates } from "../api/templates/templates.ts";
 import { Volumes } from "../api/volumes/volumes.ts";
@@ -22,7 +24,8 @@ import { runPeriodically } from "../vmm/sys/periodic.ts";
 import { randomId } from "../vmm/sys/random-id.ts";
 import { buildSettingsOf } from "./build-settings.ts";
 import { DataDir } from "./data-dir.ts";
-import { tlsFilesOf } from "./network-settings.ts";
+import { issuerOf, networkOptionsOf, tlsFilesOf } from "./network-settings.ts";
+import { secretKeysOf } from "./secret-keys.ts";
 import type { Settings } from "./settings.ts";
 import { type Lasting, planSharing, share } from "./sharing.ts";
 
@@ -91,9 +94,12 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
       log,
     }),
   );
-  const { sandboxCidr: cidr, allowedRanges, deniedRanges, dnsServers, hiddenDomains } = settings;
-  const reach = { allowedRanges, deniedRanges, dnsServers, hiddenDomains };
-  const network = lasting(await vmm.openNetwork({ instanceId, cidr, ...reach, log }));
+  const secretKeys = await secretKeysOf(settings, dataDir, sharing.nodeUrl !== undefined);
+  const secrets = new Secrets(db, secretKeys, issuerOf(settings, listener.port), log);
+  const network = lasting(
+    await vmm.openNetwork({ ...networkOptionsOf(settings), instanceId, credentials: secrets, log }),
+  );
+  const egress = parts.adopt(new EgressRecords(db), (egress) => egress.flush().catch(() => {}));
   const { memoryOvercommit, cpuOvercommit, queueLength, spareVms, readyPoolBytes, snapshotCacheBytes, guestTimeoutMs } =
     settings;
   const fileServers = lasting(await vmm.FileServers.open(runDir, cacheDir));
@@ -105,6 +111,8 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
       ...{ instanceId, runDir, hypervisor, storage, network, layers, assets, log },
       ...{ spareVms, readyPoolBytes, snapshotCacheBytes, guestTimeoutMs },
       hooks: extension,
+      credentials: secrets,
+      recordEgress: (id, entries) => egress.add(id, entries),
       locateVolume: async (id, access) => (await opened.promise).shared.locate(id, access),
       admission: { memoryOvercommit, cpuOvercommit, queueLength, fullWaitMs: settings.queueWaitMs },
     }),
@@ -141,6 +149,8 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
     sandboxes,
     builds,
     volumes,
+    secrets,
+    egress,
     teams,
     cluster,
     collector,
@@ -163,6 +173,8 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
   const tasks = parts.use(new AsyncDisposableStack());
   tasks.use(sandboxes.startTasks());
   tasks.use(volumes.startTasks());
+  tasks.use(runPeriodically("ask guests for their egress", 10_000, log, () => host.reportEgress()));
+  tasks.use(runPeriodically("record egress", 1000, log, () => egress.flush()));
   tasks.use(runPeriodically("collect unused layers", 20_000, log, () => collector.collect()));
   tasks.use(runPeriodically("fill the ready pool", 2000, log, () => templates.fillReadyPool(settings.readyPool)));
   tasks.use(runPeriodically("repair the built-in templates", 2000, log, () => templates.builtIns.repair()));

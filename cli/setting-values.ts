@@ -107,3 +107,18 @@ export function secret(text: string): string {
   if (!/^[!-~]+$/.test(text)) throw new CliError("expected printable ASCII without spaces");
   return text;
 }
+
+/** Stands for itself and the names below it, however that is written. */
+export function parentDomain(text: string): string {
+  return domain(text.replace(/^\*?\.|\.$/g, ""));
+}
+
+export function webUrl(text: string): string {
+  if (!URL.canParse(urlOf("http", "https")(text))) throw new CliError("expected a valid URL");
+  return text;
+}
+
+export function encryptionKey(text: string): string {
+  if (secret(text).length < 32) throw new CliError("expected 32 characters or more, as from `openssl rand -hex 32`");
+  return text;
+}

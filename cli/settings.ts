@@ -238,9 +238,32 @@ export const SETTINGS = {
   },
   hiddenDomains: {
     name: "BROOD_HIDDEN_DOMAINS",
-    parse: kind.listOf((text) => kind.domain(text.replace(/^\*?\.|\.$/g, ""))),
+    parse: kind.listOf(kind.parentDomain),
     default: "",
     help: "Domains whose names sandboxes may not look up, such as `cluster.local`",
+  },
+  guestProxy: {
+    name: "BROOD_GUEST_PROXY",
+    parse: kind.webUrl,
+    isSecret: true,
+    help: "An HTTP proxy that takes sandboxes' connections to ports 80 and 443, by name",
+  },
+  guestNoProxy: {
+    name: "BROOD_GUEST_NO_PROXY",
+    parse: kind.listOf((text) => /^[\d./]+$/.test(text) ? kind.addressOrCidr(text) : kind.parentDomain(text)),
+    default: "",
+    help: "Domains and ranges that sandboxes reach without that proxy",
+  },
+  secretKeys: {
+    name: "BROOD_SECRET_KEYS",
+    parse: kind.listOf(kind.encryptionKey),
+    isSecret: true,
+    help: "Keys of 32 characters or more for secrets: the first encrypts, all decrypt. A cluster needs it for secrets",
+  },
+  issuerUrl: {
+    name: "BROOD_ISSUER_URL",
+    parse: kind.webUrl,
+    help: "The API's URL as identity tokens name it. Without it, `https://api.<domain>`, or else the listener's",
   },
 
   allowedRegistries: {

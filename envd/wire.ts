@@ -44,6 +44,8 @@ export const CONTROL_PATHS = {
    * envd of Brood 0.1.0 answers 404.
    */
   holdOutput: "/hold-output",
+  /** Body: `{env}`, which replaces the variables of commands that start later. The envd of Brood 0.1.0 answers 404. */
+  variables: "/variables",
   /** Flushes the root filesystem and blocks writes to it, so that the disk alone can be captured. */
   freezeDisk: "/freeze-disk",
   thawDisk: "/thaw-disk",

@@ -20,8 +20,8 @@ tags:
   - { name: templates, description: "The catalogue of what sandboxes start from." }
   - { name: builds, description: "Build a template: request, upload, start, then poll." }
   - { name: volumes, description: "Data that outlives sandboxes." }
+  - { name: secrets, description: "Credentials that sandboxes use in their requests, but never see." }
   - { name: operations, description: "Health, and the routes that need an admin key." }
-  - { name: unsupported, description: "Parts of E2B's API that Brood does not offer. Each answers 501." }
 
 paths:
   /health:
@@ -332,6 +332,22 @@ paths:
         "200":
           description: The entries, in two forms.
           content: { application/json: { schema: { $ref: "#/components/schemas/SandboxLogs" } } }
+        "404": *notFound
+        default: *failure
+
+  /sandboxes/{sandboxID}/egress:
+    get:
+      operationId: getSandboxEgress
+      x-brood: true
+      x-brood-forward: *toOwner
+      tags: [sandboxes]
+      summary: List where a sandbox has tried to go
+      description: The record is kept for a day after the sandbox ends. A fork starts with an empty one.
+      parameters: [*sandboxID]
+      responses:
+        "200":
+          description: The record, the latest first.
+          content: { application/json: { schema: { $ref: "#/components/schemas/EgressRecord" } } }
         "404": *notFound
         default: *failure
 
@@ -1081,21 +1097,114 @@ paths:
         default: *contentFailure
 
   /secrets:
-    get: { operationId: listSecrets, tags: [unsupported], summary: List secrets, responses: &unsupported { "501": { $ref: "#/components/responses/Unsupported" }, default: *failure } }
-    post: { operationId: createSecret, tags: [unsupported], summary: Create a secret, responses: *unsupported }
+    get:
+      operationId: listSecrets
+      tags: [secrets]
+      summary: List secrets
+      parameters:
+        - *nextToken
+        - { $ref: "#/components/parameters/limit" }
+        - &includePlaceholder
+          { name: includePlaceholder, in: query, description: False leaves `placeholder` out., schema: { type: string, enum: ["true", "false"], default: "true" } }
+      responses:
+        "200":
+          description: The team's secrets, newest first.
+          headers: *pageHeaders
+          content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/Secret" } } } }
+        default: *failure
+    post:
+      operationId: createSecret
+      tags: [secrets]
+      summary: Create a secret
+      parameters: [*idempotencyKey]
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/NewSecret" } } }
+      responses:
+        "201":
+          description: The new secret. No answer ever has its value.
+          content: &secret { application/json: { schema: { $ref: "#/components/schemas/Secret" } } }
+        "409": *conflict
+        default: *failure
 
   /secrets/{secretID}:
     get:
       operationId: getSecret
-      tags: [unsupported]
+      tags: [secrets]
       summary: Describe a secret
       parameters:
-        - &secretID { name: secretID, in: path, required: true, schema: *reference }
-      responses: *unsupported
+        - &secretID { name: secretID, in: path, required: true, description: A secret's id or name., schema: *reference }
+        - *includePlaceholder
+      responses:
+        "200": { description: The secret., content: *secret }
+        "404": *notFound
+        default: *failure
     post:
-      { operationId: updateSecret, tags: [unsupported], summary: Update a secret, parameters: [*secretID], responses: *unsupported }
+      operationId: updateSecret
+      tags: [secrets]
+      summary: Give a secret a new value
+      description: Running sandboxes use it within 5 seconds.
+      parameters: [*secretID]
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/SecretUpdate" } } }
+      responses:
+        "200": { description: "The secret, with its new version.", content: *secret }
+        "404": *notFound
+        default: *failure
     delete:
-      { operationId: deleteSecret, tags: [unsupported], summary: Delete a secret, parameters: [*secretID], responses: *unsupported }
+      operationId: deleteSecret
+      tags: [secrets]
+      summary: Delete a secret
+      description: Within 5 seconds, requests go on without the headers that need it.
+      parameters: [*secretID]
+      responses:
+        "204": { description: It is gone. }
+        "404": *notFound
+        default: *failure
+
+  /secret-keys/rotation:
+    post:
+      operationId: rotateSecretKey
+      x-brood: true
+      tags: [operations]
+      summary: Encrypt all secrets under a new key
+      description: A server that keeps its keys in its data directory makes one. Otherwise it is the first of `BROOD_SECRET_KEYS`.
+      security: *admin
+      responses:
+        "200":
+          description: Nothing in the database needs an older key now.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [reencrypted]
+                properties: { reencrypted: { type: integer, description: How many values were under another key. } }
+        default: *failure
+
+  /.well-known/openid-configuration:
+    get:
+      operationId: getOpenIdConfiguration
+      x-brood: true
+      tags: [secrets]
+      summary: Learn where the keys of identity tokens are
+      security: []
+      responses:
+        "200":
+          description: An OpenID Connect discovery document.
+          content: &anyObject { application/json: { schema: { type: object, additionalProperties: true } } }
+        default: *failure
+
+  /.well-known/jwks.json:
+    get:
+      operationId: getSigningKeys
+      x-brood: true
+      tags: [secrets]
+      summary: Read the public keys of identity tokens
+      security: []
+      responses:
+        "200": { description: A JSON Web Key Set., content: *anyObject }
+        default: *failure
 
 components:
   securitySchemes:
@@ -1141,7 +1250,6 @@ components:
       content: &error { application/json: { schema: { $ref: "#/components/schemas/Error" } } }
     NotFound: { description: "It does not exist, or belongs to another team.", content: *error }
     Conflict: { description: Its present state does not allow this., content: *error }
-    Unsupported: { description: Brood does not offer this., content: *error }
     Busy:
       description: The host is full and so is its queue. Nothing was started.
       headers: { Retry-After: { description: Seconds to wait., schema: { type: integer } } }
@@ -1190,10 +1298,45 @@ components:
             description: Addresses, CIDR ranges and domain patterns that may be reached. These win over `denyOut`.
             <<: &destinations { type: array, maxItems: 1024, items: { type: string, minLength: 1, maxLength: 255 } }
           denyOut: &denyOut { description: Addresses and CIDR ranges that may not be reached., <<: *destinations }
-          dnsServers: { description: Not offered; refused by name., <<: *destinations }
-          egressProxy: &refusedObject
-            { type: [object, "null"], additionalProperties: true, description: Not offered; refused by name. }
-          rules: *refusedObject
+          dnsServers: &dnsServers
+            description: IPv4 addresses that answer the sandbox's look-ups. If `allowOut` has a domain, they may be reached too.
+            <<: *destinations
+            maxItems: 8
+          egressProxy:
+            type: [object, "null"]
+            additionalProperties: false
+            description: A SOCKS5 server that takes all the TCP which the policy allows.
+            required: [address]
+            properties:
+              address: { type: string, maxLength: 259, description: "`host:port`." }
+              username: &proxyCredential { type: string, maxLength: 255 }
+              password: *proxyCredential
+              tls:
+                type: [object, "null"]
+                additionalProperties: false
+                required: [enabled]
+                properties:
+                  enabled: { type: boolean }
+                  serverName: { type: string, pattern: "^[A-Za-z0-9._-]{1,253}$", description: "The name in its certificate, if not its host." }
+                  caCert: { <<: *proxyCredential, maxLength: 8192, description: "As PEM, in place of the public roots." }
+          rules:
+            type: [object, "null"]
+            description: >-
+              Headers to set on HTTPS requests, by site: a name, or `*.suffix`. A value may have the placeholders of
+              secrets and identity tokens. A rule opens nothing that the policy denies.
+            additionalProperties: &siteRules
+              type: array
+              maxItems: 1
+              items:
+                type: object
+                additionalProperties: false
+                properties:
+                  transform:
+                    type: object
+                    additionalProperties: false
+                    properties: { headers: { type: object, additionalProperties: { type: string } } }
+        exposeLocalhostPorts: &exposeLocalhostPorts
+          { type: boolean, description: "False hides the servers that are bound to the guest's loopback from the proxy." }
         allowPublicTraffic:
           type: [boolean, "null"]
           description: If false, requests to the sandbox's ports need its `e2b-traffic-access-token` header.
@@ -1211,6 +1354,16 @@ components:
       properties:
         allowOut: *allowOut
         denyOut: *denyOut
+        dnsServers: *dnsServers
+        egressProxy:
+          type: object
+          required: [address]
+          properties:
+            address: { type: string }
+            username: { type: string }
+            tls: { type: object, required: [enabled], properties: { enabled: { type: boolean }, serverName: { type: string } } }
+        rules: { type: object, additionalProperties: *siteRules, description: Without the headers that have a random placeholder. }
+        exposeLocalhostPorts: *exposeLocalhostPorts
         allowPublicTraffic: { type: boolean }
         maskRequestHost: *maskRequestHost
         httpsPorts: *httpsPorts
@@ -1227,6 +1380,59 @@ components:
       required: [enabled]
       properties:
         enabled: { type: boolean, description: Whether traffic to the paused sandbox resumes it. }
+    EgressRecord:
+      type: object
+      required: [entries, isFull]
+      properties:
+        entries: { type: array, items: { $ref: "#/components/schemas/EgressEntry" } }
+        isFull: { type: boolean, description: "It has its 1000 entries, so new kinds of attempt are left out." }
+    EgressEntry:
+      type: object
+      required: [kind, host, allowed, rule, count, lastAt]
+      properties:
+        kind: { type: string, enum: [lookup, connection, header] }
+        host: { type: string, description: "A name if one is known, else the address." }
+        address: { type: string, description: "What the guest dialled, unless the server dialled by name." }
+        port: { type: integer }
+        protocol: { type: string, enum: [tcp, udp] }
+        allowed: { type: boolean, description: "For a header, whether it was set." }
+        rule: { type: string, description: "What decided: an entry of the policy, `not in allowOut`, `operator` or `default`." }
+        header: { type: string }
+        secret: { type: string, description: The name of a secret or token in that header. }
+        detail: { type: string, description: "Why a connection failed, or a header was left out." }
+        count: { type: integer }
+        lastAt: { type: string, format: date-time }
+
+    NewSecret:
+      type: object
+      additionalProperties: false
+      required: [name, value]
+      properties:
+        name: { type: string, pattern: "^[A-Za-z0-9_-]{1,128}$", description: It is kept in lower case. }
+        value: &secretValue { type: string, description: Up to 64 KiB. }
+        metadata: &secretMetadata
+          { type: object, additionalProperties: { type: string }, description: "Up to 32 entries and 8 KiB, which are not secret." }
+        randomizedPlaceholder:
+          type: boolean
+          description: Then its placeholder cannot be guessed, and is filled only in a request that carries it.
+    SecretUpdate:
+      type: object
+      additionalProperties: false
+      required: [value]
+      properties: { value: *secretValue, metadata: *secretMetadata }
+    Secret:
+      type: object
+      required: [secretID, name, currentVersion, metadata, createdAt, updatedAt, randomizedPlaceholder]
+      properties:
+        secretID: { type: string }
+        name: { type: string }
+        currentVersion: { type: integer }
+        metadata: *secretMetadata
+        createdAt: { type: string, format: date-time }
+        updatedAt: { type: string, format: date-time }
+        placeholder: { type: string, description: What stands for it in a header rule. }
+        randomizedPlaceholder: { type: boolean }
+
     NewVolume:
       type: object
       additionalProperties: false
@@ -1329,7 +1535,20 @@ components:
             type: [object, "null"]
             additionalProperties: true
             description: For the SDK, which starts the MCP gateway in the sandbox itself.
-          iam: *refusedObject
+          iam:
+            type: [object, "null"]
+            additionalProperties: false
+            properties:
+              tokens:
+                type: object
+                description: Up to 5 identity tokens, by name, for header rules to send.
+                additionalProperties:
+                  type: object
+                  additionalProperties: false
+                  required: [audience, tokenType]
+                  properties:
+                    audience: { type: string, minLength: 1, maxLength: 2048 }
+                    tokenType: { type: string, enum: [JWT-SVID] }
           volumeMounts:
             type: array
             maxItems: 32

@@ -13,8 +13,10 @@ import { MemoryWriters } from "./machines/memory-writers.ts";
 import { ReadyPool } from "./machines/ready-pool.ts";
 import { Refiller } from "./machines/refiller.ts";
 import { SpareProcesses } from "./machines/spare-processes.ts";
+import { needsTrust } from "./machines/trust.ts";
 import { BUSY_CPU_MS, SAMPLE_INTERVAL_MS } from "./machines/usage-history.ts";
-import type { Network } from "./network/network.ts";
+import type { EgressEntry } from "./network/egress-log.ts";
+import type { CredentialSource, EgressPolicy, Network } from "./network/network.ts";
 import type { LocateVolume } from "./network/volume-gate.ts";
 import { Runners } from "./runners/runners.ts";
 import { Compactor } from "./snapshots/compactor.ts";
@@ -45,6 +47,8 @@ export interface HostOptions {
   guestTimeoutMs: number;
   hooks?: MachineHooks;
   locateVolume: LocateVolume;
+  credentials: CredentialSource;
+  recordEgress(sandboxId: string, entries: EgressEntry[]): void;
   log: Logger;
 }
 
@@ -61,10 +65,13 @@ export class Host {
   readonly machines: Machines;
   readonly cache: SnapshotCache;
   readonly ready: ReadyPool;
+  readonly #network: Network;
   readonly #refiller: Refiller;
   readonly #tasks = new AsyncDisposableStack();
 
-  private constructor(private readonly parts: MachinesParts, { snapshotCacheBytes, readyPoolBytes }: HostOptions) {
+  private constructor(private readonly parts: MachinesParts, options: HostOptions) {
+    const { snapshotCacheBytes, readyPoolBytes } = options;
+    this.#network = options.network;
     ({ layers: this.layers, storage: this.storage, admission: this.admission, processes: this.processes } = parts);
     ({ assets: this.assets, tools: this.tools, origin: this.origin } = parts);
     this.machines = new Machines(parts);
@@ -84,13 +91,21 @@ export class Host {
     const { hypervisor, storage, layers, log } = options;
     const jails = await Jails.open(options.instanceId, options.runDir, options.network);
     await using undo = new AsyncDisposableStack();
-    const { instanceId, runDir, guestTimeoutMs, spareVms } = options;
-    const runners = await Runners.open({
+    const { instanceId, runDir, guestTimeoutMs, spareVms, credentials } = options;
+    const runners: Runners = await Runners.open({
       ...{ instanceId, runDir, guestTimeoutMs },
       driver: hypervisor.settings,
       slots: options.network.slotSettings,
       idleNamespaces: spareVms,
-    }, options.locateVolume);
+    }, {
+      locateVolume: options.locateVolume,
+      authority: () => credentials.authority(),
+      lookUpCredential: (owner, placeholder) => credentials.lookUpCredential(owner, placeholder),
+      egress(id, entries): void {
+        const sandboxId = host.machines.get(id)?.identity.sandboxId;
+        if (sandboxId) options.recordEgress(sandboxId, entries);
+      },
+    });
     undo.defer(() => runners.close());
     const host: Host = new Host({
       ...options,
@@ -143,11 +158,23 @@ export class Host {
       await machine.handshake(request.identity);
       endPhase("handshake");
       await machine.mount(request);
+      await machine.trustAuthority();
       return machine;
     } catch (error) {
       await machine.destroy();
       throw error;
     }
+  }
+
+  /** Resolves once `recordEgress` has all that guests have tried so far. */
+  reportEgress(): Promise<void> {
+    return this.parts.runners.reportEgress();
+  }
+
+  /** Throws if this host could not put the policy in force. */
+  async checkEgress(policy: EgressPolicy): Promise<void> {
+    await this.#network.checkServers(policy);
+    if (needsTrust(policy)) await this.parts.credentials.authority();
   }
 
   /** Removes the layers that neither a VM nor any of `recorded` needs. */

@@ -30,6 +30,9 @@ export { newManifestCache, openRegistryImage } from "./images/registry/pull.ts";
 export { pushDisk } from "./images/registry/push.ts";
 export { RegistryRelay, RELAY_PORT_SEPARATOR } from "./images/registry/relay.ts";
 export { type Workspace, writeScratchFile } from "./images/workspace.ts";
+export { type KeyPair, newAuthority } from "./interception/authority.ts";
+export { parseValue, type Placeholder, type RuleOwner, type SiteHeaders } from "./interception/header-rules.ts";
+export type { Credential } from "./interception/header-values.ts";
 export type { Ending } from "./jails/ending.ts";
 export { explainFullDisk, SpaceReserve } from "./layers/disk-space.ts";
 export { isLayerId, type LayerId } from "./layers/layer-id.ts";
@@ -41,10 +44,18 @@ export { HOST_SERVICE_ADDRESS, serveToGuest } from "./machines/host-service.ts";
 export type { Machine } from "./machines/machine.ts";
 export { KERNEL_ARGUMENTS, type StartRequest } from "./machines/machines.ts";
 export type { UsageSample } from "./machines/usage-history.ts";
+export { type EgressEntry, type EgressEvent, MAX_EGRESS_ENTRIES } from "./network/egress-log.ts";
 export { parseEgressPolicy } from "./network/egress-policy.ts";
-export { type EgressPolicy, MAX_SHARED_MOUNTS, NO_EGRESS, OPEN_EGRESS } from "./network/network.ts";
-export { openNetwork } from "./network/open-network.ts";
+export {
+  type CredentialSource,
+  type EgressPolicy,
+  MAX_SHARED_MOUNTS,
+  NO_EGRESS,
+  OPEN_EGRESS,
+} from "./network/network.ts";
+export { type NetworkOptions, openNetwork } from "./network/open-network.ts";
 export { isAddressDenied, parseOperatorPolicy } from "./network/operator-policy.ts";
+export type { SocksProxy } from "./network/proxies.ts";
 export type { LocateVolume, SharedMount, VolumeAccess, VolumeRoute } from "./network/volume-gate.ts";
 export type { ObjectStore, StoreOptions } from "./remote/object-store.ts";
 export { openObjectStore } from "./remote/open-store.ts";

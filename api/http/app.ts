@@ -12,7 +12,9 @@ import type { DataChecker } from "../collection/checker.ts";
 import type { GarbageCollector } from "../collection/collector.ts";
 import { ApiError } from "../errors.ts";
 import type { Monitor } from "../monitoring/monitor.ts";
+import type { EgressRecords } from "../sandboxes/egress-records.ts";
 import type { Sandboxes } from "../sandboxes/sandboxes.ts";
+import type { Secrets } from "../secrets/secrets.ts";
 import type { Teams } from "../teams/teams.ts";
 import type { Templates } from "../templates/templates.ts";
 import type { Volumes } from "../volumes/volumes.ts";
@@ -26,6 +28,7 @@ import { nodeRoutes } from "./routes/nodes.ts";
 import { referenceRoutes } from "./routes/reference.ts";
 import { usageRoutes } from "./routes/sandbox-usage.ts";
 import { sandboxRoutes } from "./routes/sandboxes.ts";
+import { discoveryRoutes, secretRoutes } from "./routes/secrets.ts";
 import { snapshotRoutes } from "./routes/snapshots.ts";
 import { templateRoutes } from "./routes/templates.ts";
 import { volumeContentRoutes } from "./routes/volume-content.ts";
@@ -35,7 +38,6 @@ export const MAX_BODY_BYTES = 2 ** 20;
 
 /** What E2B's SDKs can ask for and Brood does not offer. They would take a 404 for a missing sandbox or template. */
 const UNSUPPORTED = {
-  "/secrets/*": "secrets",
   "/sandboxes/:sandboxID/paused-retention": "a retention time for paused sandboxes",
 };
 
@@ -45,6 +47,8 @@ export interface AppParts {
   templates: Templates;
   builds: Builds;
   volumes: Volumes;
+  secrets: Secrets;
+  egress: EgressRecords;
   teams: Teams;
   cluster: Cluster;
   collector: GarbageCollector;
@@ -72,21 +76,23 @@ export function createApp(parts: AppParts): Router {
     return c.body(null, 204);
   });
   app.route("/", referenceRoutes());
+  app.route("/", discoveryRoutes(parts.secrets));
   app.route("/", uploadRoutes(builds));
   app.route("/", volumeContentRoutes(parts.volumes, log));
   const isAgentEnv = parts.apiDefaults === "agentenv";
   if (isAgentEnv) app.openapi(getMetricsRoute, async (c) => c.text(await monitor.render(), 200));
 
   app.use(requireKey(teams, cluster), bodyLimit({ maxSize: MAX_BODY_BYTES, onError: refuseLargeBody }));
-  for (const path of ["/api-keys/*", "/nodes/*", "/gc", "/metrics"]) app.use(path, requireAdmin);
+  for (const path of ["/api-keys/*", "/nodes/*", "/secret-keys/*", "/gc", "/metrics"]) app.use(path, requireAdmin);
   if (isAgentEnv) app.route("/", agentEnvDefaults(sandboxes, domain));
   app.route("/", forwardingRoutes(cluster));
-  app.route("/", usageRoutes(sandboxes));
+  app.route("/", usageRoutes(sandboxes, parts.egress));
   app.route("/", sandboxRoutes(sandboxes, domain));
   app.route("/", snapshotRoutes(sandboxes, templates, domain, log));
   app.route("/", templateRoutes(templates));
   app.route("/", buildRoutes(builds, templates));
   app.route("/", volumeRoutes(parts.volumes, domain));
+  app.route("/", secretRoutes(parts.secrets));
   app.route("/", adminRoutes(teams, collector, monitor));
   app.route("/", nodeRoutes(cluster, parts.checker, sandboxes));
   for (const [path, feature] of Object.entries(UNSUPPORTED)) {

@@ -3,12 +3,17 @@ import type { Socket } from "node:net";
 import { TUNNEL_OPEN, TUNNEL_PORT } from "../../envd/wire.ts";
 import { VmmError } from "../../vmm/sys/errors.ts";
 import { connectTcp, destroyingOnFailure } from "../../vmm/sys/sockets.ts";
+import type { LocalTarget } from "../sandboxes/routing.ts";
 
 /** Connects to a guest's port, through envd's tunnel if the server there is bound to another of its addresses. */
-export async function connectToGuest(guestAddress: string, port: number, signal: AbortSignal): Promise<Socket> {
+export async function connectToGuest(
+  { guestAddress, exposeLocalhostPorts = true }: Pick<LocalTarget, "guestAddress" | "exposeLocalhostPorts">,
+  port: number,
+  signal: AbortSignal,
+): Promise<Socket> {
   try {
     return await connectTcp(guestAddress, port, signal).catch((error) => {
-      if (!isRefusal(error)) throw error;
+      if (!isRefusal(error) || !exposeLocalhostPorts) throw error;
       return openTunnel(guestAddress, port, signal);
     });
   } catch (cause) {

@@ -128,9 +128,9 @@ export class Upstreams {
   constructor(private readonly limits: ProxyLimits) {}
 
   ofGuest(target: GuestTarget, port: number): Upstream {
-    const { guestAddress, httpsPorts } = target;
+    const { httpsPorts } = target;
     const connect: Connect = async (port, signal) => {
-      const socket = await connectToGuest(guestAddress, port, signal);
+      const socket = await connectToGuest(target, port, signal);
       if (port === ENVD_PORT || !httpsPorts?.includes(port)) return socket;
       return patchTlsSocket(startTls({ socket, rejectUnauthorized: false }));
     };

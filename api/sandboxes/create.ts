@@ -8,6 +8,7 @@ import type { Templates } from "../templates/templates.ts";
 import type { Volumes } from "../volumes/volumes.ts";
 import { allowedBootArguments } from "./boot-arguments.ts";
 import { planMounts } from "./mounts.ts";
+import { policyOf } from "./network.ts";
 import type { Peers, Plan } from "./peers.ts";
 import { type CreateRequest, hashOfRequest, parseOptions } from "./request.ts";
 
@@ -29,6 +30,7 @@ export async function createSandbox(parts: CreateParts, request: CreateRequest):
   const { caller, body, secure, idempotencyKey } = request;
   const { teamId } = caller;
   const options = parseOptions(body);
+  await host.checkEgress(policyOf(options.network));
   if (Object.keys(body.customExtensionParams ?? {}).length > 0) requireExtension(extension);
   const found = "image" in body
     ? await builds.templateOfImage(caller, body)

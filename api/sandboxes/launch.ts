@@ -22,7 +22,7 @@ export async function launchSandbox(
   };
   const identity = identityOf({ ...own, ...plan }, manifest.defaults);
   await using claim = await volumes.drives.claim({ id, teamId: plan.teamId }, plan.volumeMounts ?? [], manifest);
-  const guest = { manifest, identity, egress: egressOf(plan.network), sharedMounts: sharedMountsOf(claim.mounts) };
+  const guest = { manifest, identity, egress: egressOf({ id, ...plan }), sharedMounts: sharedMountsOf(claim.mounts) };
   const machine = await host.start({
     ...guest,
     ...start,

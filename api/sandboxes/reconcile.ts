@@ -35,7 +35,7 @@ export async function reconcile(context: Context, id: string): Promise<SandboxRo
     await destroyMachines(context, id);
     return row;
   }
-  await machine.setEgress(egressOf(row.network));
+  await machine.setEgress(egressOf(row));
   if (machine !== routed) await machine.recover();
   running.set(row, machine);
   return row;

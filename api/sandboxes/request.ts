@@ -1,11 +1,11 @@
 /** What a client asks of a new sandbox. */
 import { sha256 } from "../../vmm/sys/bytes.ts";
 import type { ImageRequest } from "../builds/image-templates.ts";
-import { invalid, refuseUnsupported } from "../errors.ts";
+import { invalid } from "../errors.ts";
 import { type ExtensionParams, MAX_PARAMS_BYTES } from "../extension/extension.ts";
 import type { Caller } from "../teams/teams.ts";
 import type { MountRequests } from "./mounts.ts";
-import { type NetworkRequest, parseNetwork } from "./network.ts";
+import { type IamRequest, type NetworkRequest, parseNetwork } from "./network.ts";
 import type { Plan } from "./peers.ts";
 
 const MAX_METADATA_BYTES = 64 * 1024;
@@ -32,14 +32,13 @@ interface SandboxOptions extends MountRequests {
   allowInternetAccess?: boolean;
   extraBootArgs?: string;
   customExtensionParams?: ExtensionParams;
-  iam?: unknown;
+  iam?: IamRequest | null;
 }
 
 export function parseOptions(
   body: SandboxOptions,
 ): Pick<Plan, "metadata" | "network" | "onTimeout" | "autoResume" | "timeoutSeconds"> {
   const { metadata = {}, envVars = {}, autoPause, autoPauseMemory } = body;
-  refuseUnsupported({ iam: body.iam });
   checkSize("metadata", metadata, MAX_METADATA_BYTES);
   checkSize("envVars", envVars, MAX_VARIABLES_BYTES);
   checkSize("customExtensionParams", body.customExtensionParams ?? {}, MAX_PARAMS_BYTES);
@@ -49,7 +48,7 @@ export function parseOptions(
   if (autoResume && onTimeout === "pause-disk") {
     throw invalid("autoResume needs the sandbox's memory, so autoPauseMemory cannot be false");
   }
-  const network = parseNetwork(body.network, body.allow_internet_access ?? body.allowInternetAccess);
+  const network = parseNetwork(body.network, body.allow_internet_access ?? body.allowInternetAccess, body.iam);
   return { metadata, network, onTimeout, autoResume, timeoutSeconds: body.timeout };
 }
 

@@ -40,7 +40,7 @@ export async function runFrom(
 ): Promise<SandboxRow> {
   const { rows, running, host, peers, nodeId } = context;
   if (peers.isShared && row.nodeId !== nodeId) throw tryAgain("The sandbox has just moved to another node");
-  const guest = { manifest, identity: identityOf(row, manifest.defaults), egress: egressOf(row.network) };
+  const guest = { manifest, identity: identityOf(row, manifest.defaults), egress: egressOf(row) };
   const own = {
     sharedMounts: sharedMountsOf(row.volumeMounts),
     hasSameVolumes: true,

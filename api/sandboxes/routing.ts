@@ -18,6 +18,8 @@ export interface LocalTarget extends SandboxTokens {
   maskRequestHost?: string;
   /** The guest's ports that speak TLS. Their certificates are not checked. */
   httpsPorts?: readonly number[];
+  /** False hides the servers that are not bound to the guest's own address. */
+  exposeLocalhostPorts?: boolean;
   /** One signal for the VM's whole life. Aborts when it is paused, is killed or dies. */
   gone: AbortSignal;
   /** Sets what is called just before a pause, and says whether commands' output is on its way to any client. */
@@ -97,9 +99,10 @@ export class RoutingTable {
     if (!entry || entry.machine.gone.aborted) return undefined;
     const { row, machine } = entry;
     const { address, gone } = machine;
-    const { maskRequestHost, httpsPorts } = row.network;
+    const { maskRequestHost, httpsPorts, exposeLocalhostPorts } = row.network;
+    const ports = { maskRequestHost, httpsPorts, exposeLocalhostPorts };
     const onPause = (hasReaders: () => boolean): void => void (machine.hasOutputReaders = hasReaders);
-    return { kind: "local", guestAddress: address, gone, onPause, maskRequestHost, httpsPorts, ...tokensOf(row) };
+    return { kind: "local", guestAddress: address, gone, onPause, ...ports, ...tokensOf(row) };
   }
 
   /** Only once the database names that VM. */

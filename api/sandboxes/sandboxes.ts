@@ -28,11 +28,12 @@ import { HeldSandbox } from "./held-sandbox.ts";
 import { createOnce } from "./idempotency.ts";
 import { launchSandbox } from "./launch.ts";
 import { localLocator } from "./locator.ts";
-import { egressOf, type NetworkRequest, networkWarnings, parseNetwork } from "./network.ts";
+import { type NetworkRequest, parseNetwork, policyOf } from "./network.ts";
 import { pauseSandbox } from "./pause.ts";
 import type { Peers, Plan } from "./peers.ts";
 import { type Listed, SandboxQueries } from "./queries.ts";
 import { findMismatched, reconcile } from "./reconcile.ts";
+import { replaceEgress } from "./replace-egress.ts";
 import type { CreateRequest } from "./request.ts";
 import { type ResumeOptions, resumeSandbox } from "./resume.ts";
 import { rollBackSandbox } from "./rollback.ts";
@@ -155,20 +156,16 @@ export class Sandboxes {
   }
 
   /** Returns warnings. */
-  replaceEgress(key: SandboxKey, config: NetworkRequest, allowInternetAccess?: boolean): Promise<string[]> {
-    const { allowOut, denyOut } = parseNetwork(config, allowInternetAccess);
-    return this.#transition(key, async ({ row, machine }) => {
-      const network = { ...row.network, allowInternetAccess, allowOut, denyOut };
-      const warnings = networkWarnings(network);
-      // The database first: if the rules then fail to load, the next transition tries them again.
-      await this.#context.rows.commit(
-        row,
-        { network },
-        { type: "updated", message: "Network rules replaced", warnings },
-      );
-      await machine?.setEgress(egressOf(network));
-      return warnings;
-    });
+  async replaceEgress(key: SandboxKey, config: NetworkRequest, allowInternetAccess?: boolean): Promise<string[]> {
+    const wanted = parseNetwork(config, allowInternetAccess);
+    await this.parts.host.checkEgress(policyOf(wanted));
+    return await this.#transition(key, (live) => replaceEgress(this.#context, live, wanted));
+  }
+
+  /** Has the sandbox's VMs report what they have tried, also one that is still being taken apart after a pause. */
+  async collectEgress(id: string): Promise<void> {
+    const machines = [...this.parts.host.machines].filter(({ identity }) => identity.sandboxId === id);
+    await Promise.all(machines.map((machine) => machine.reportEgress()));
   }
 
   /** The extension works the new value out. Meanwhile the sandbox is not locked, so a slow one holds nothing up. */

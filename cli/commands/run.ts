@@ -30,6 +30,7 @@ interface StartOptions extends EnvOptions {
   internet: boolean;
   allowOut?: string[];
   denyOut?: string[];
+  header?: Record<string, Record<string, string>>;
   volume?: Schemas["SandboxVolumeMount"][];
 }
 
@@ -58,6 +59,7 @@ export function addRunCommands(program: Command): void {
       listed,
     )
     .option("--deny-out <range>", "an address or range that it may not reach (repeatable)", listed)
+    .option("--header <site name: value>", "set a header on its HTTPS requests to a site (repeatable)", siteHeaders)
     .addOption(jsonOption())
     .addHelpText("after", examples("brood start --rm", "id=$(brood start -d my-template --timeout 8h -e CI=1)"))
     .action(start);
@@ -96,7 +98,9 @@ async function start(templateID: string, options: StartOptions, command: Command
   const session = await openSession(command);
   const { timeout, metadata, autoPause, internet, allowOut, denyOut } = options;
   const envVars = await variables(options);
-  const network = { network: { allowOut, denyOut }, allow_internet_access: internet ? undefined : false };
+  const sites = Object.entries(options.header ?? {}).map(([site, headers]) => [site, [{ transform: { headers } }]]);
+  const rules = options.header && Object.fromEntries(sites);
+  const network = { network: { allowOut, denyOut, rules }, allow_internet_access: internet ? undefined : false };
   const body = { templateID, timeout, metadata, autoPause, envVars, volumeMounts: options.volume, ...network };
   const sandbox = await withProgress(`Starting ${templateID}`, unwrap(session.api.POST("/v2/sandboxes", { body })));
   const { sandboxID, warnings = [] } = sandbox;
@@ -127,6 +131,12 @@ function volumeMounts(text: string, earlier: StartOptions["volume"] = []): Start
   const [, name, path, access] = /^([^:]+):(.+?)(?::(ro|rw))?$/s.exec(text) ?? [];
   if (!name) throw new CliError(`"${text}" is not of the form NAME:PATH or NAME:PATH:ro`);
   return [...earlier, { name, path, readOnly: access === "ro" }];
+}
+
+function siteHeaders(text: string, earlier: StartOptions["header"] = {}): StartOptions["header"] {
+  const [, site, name, value] = /^\s*(\S+)\s+([^\s:]+)\s*:\s*(.*)$/s.exec(text) ?? [];
+  if (!site) throw new CliError("A header is written as 'api.example.com Name: value'");
+  return { ...earlier, [site.toLowerCase()]: { ...earlier[site.toLowerCase()], [name]: value } };
 }
 
 async function variables({ env, envFile }: EnvOptions): Promise<Record<string, string>> {

@@ -44,6 +44,10 @@ export function controlHandler(
         return machine.setClock(asTime((await readJsonObject(request.body)).unixTimeMs));
       case CONTROL_PATHS.holdOutput:
         return await hold.begin();
+      case CONTROL_PATHS.variables: {
+        const { env } = await readJsonObject(request.body) as Pick<Handshake, "env">;
+        return identity.replace({ ...identity.current, env });
+      }
       case CONTROL_PATHS.freezeDisk:
         return await machine.freezeDisk();
       case CONTROL_PATHS.thawDisk:

@@ -1,6 +1,7 @@
 /** The half of a deploy that runs on the host, as root, from the unpacked release. */
 import { existsSync } from "node:fs";
 import type { Settings } from "../../cli/settings.ts";
+import { parseEnvFile } from "../../cli/text-files.ts";
 import { SERVING_PACKAGES } from "../../vmm/assets/packages.ts";
 import { fillCacheForServing } from "../../vmm/assets/serving.ts";
 import { ensureSystemPackages, missingPackages } from "../../vmm/assets/system-packages.ts";
@@ -44,6 +45,10 @@ async function install(request: InstallRequest): Promise<void> {
     settings: withSettings(selected.settings ?? NEW_SETTINGS_FILE, request.settings),
   };
   const settings = await parseSettings(wanted.settings, say);
+  // The service will have them from that file, and the steps below need them too.
+  for (const [name, value] of Object.entries(parseEnvFile(wanted.settings, "The settings"))) {
+    if (/^(https?|no)_proxy$/i.test(name)) Deno.env.set(name, value);
+  }
   const { dataDir, cacheDir } = settings;
   await refuseUnfitHost(settings);
 

@@ -44,9 +44,44 @@ export const SandboxNetworkConfigSchema = z
   .strictObject({
     allowOut: z.array(z.string().min(1).max(255)).max(1024).exactOptional(),
     denyOut: z.array(z.string().min(1).max(255)).max(1024).exactOptional(),
-    dnsServers: z.array(z.string().min(1).max(255)).max(1024).exactOptional(),
-    egressProxy: z.looseObject({}).nullable().exactOptional(),
-    rules: z.looseObject({}).nullable().exactOptional(),
+    dnsServers: z.array(z.string().min(1).max(255)).max(8).exactOptional(),
+    egressProxy: z
+      .strictObject({
+        address: z.string().max(259),
+        username: z.string().max(255).exactOptional(),
+        password: z.string().max(255).exactOptional(),
+        tls: z
+          .strictObject({
+            enabled: z.boolean(),
+            serverName: z
+              .string()
+              .regex(/^[A-Za-z0-9._-]{1,253}$/)
+              .exactOptional(),
+            caCert: z.string().max(8192).exactOptional(),
+          })
+          .nullable()
+          .exactOptional()
+          .openapi({ required: ['enabled'] }),
+      })
+      .nullable()
+      .exactOptional()
+      .openapi({ required: ['address'] }),
+    rules: z
+      .record(
+        z.string(),
+        z
+          .array(
+            z.strictObject({
+              transform: z
+                .strictObject({ headers: z.record(z.string(), z.string()).exactOptional() })
+                .exactOptional(),
+            }),
+          )
+          .max(1),
+      )
+      .nullable()
+      .exactOptional(),
+    exposeLocalhostPorts: z.boolean().exactOptional(),
     allowPublicTraffic: z.boolean().nullable().exactOptional(),
     maskRequestHost: z.string().max(255).exactOptional(),
     httpsPorts: z.array(z.int().min(1).max(65535)).max(128).exactOptional(),
@@ -57,6 +92,33 @@ export const SandboxNetworkInForceSchema = z
   .object({
     allowOut: z.array(z.string().min(1).max(255)).max(1024).exactOptional(),
     denyOut: z.array(z.string().min(1).max(255)).max(1024).exactOptional(),
+    dnsServers: z.array(z.string().min(1).max(255)).max(8).exactOptional(),
+    egressProxy: z
+      .object({
+        address: z.string(),
+        username: z.string().exactOptional(),
+        tls: z
+          .object({ enabled: z.boolean(), serverName: z.string().exactOptional() })
+          .exactOptional()
+          .openapi({ required: ['enabled'] }),
+      })
+      .exactOptional()
+      .openapi({ required: ['address'] }),
+    rules: z
+      .record(
+        z.string(),
+        z
+          .array(
+            z.strictObject({
+              transform: z
+                .strictObject({ headers: z.record(z.string(), z.string()).exactOptional() })
+                .exactOptional(),
+            }),
+          )
+          .max(1),
+      )
+      .exactOptional(),
+    exposeLocalhostPorts: z.boolean().exactOptional(),
     allowPublicTraffic: z.boolean().exactOptional(),
     maskRequestHost: z.string().max(255).exactOptional(),
     httpsPorts: z.array(z.int().min(1).max(65535)).max(128).exactOptional(),
@@ -67,9 +129,43 @@ export const SandboxNetworkUpdateConfigSchema = z
   .strictObject({
     allowOut: z.array(z.string().min(1).max(255)).max(1024).exactOptional(),
     denyOut: z.array(z.string().min(1).max(255)).max(1024).exactOptional(),
-    dnsServers: z.array(z.string().min(1).max(255)).max(1024).exactOptional(),
-    egressProxy: z.looseObject({}).nullable().exactOptional(),
-    rules: z.looseObject({}).nullable().exactOptional(),
+    dnsServers: z.array(z.string().min(1).max(255)).max(8).exactOptional(),
+    egressProxy: z
+      .strictObject({
+        address: z.string().max(259),
+        username: z.string().max(255).exactOptional(),
+        password: z.string().max(255).exactOptional(),
+        tls: z
+          .strictObject({
+            enabled: z.boolean(),
+            serverName: z
+              .string()
+              .regex(/^[A-Za-z0-9._-]{1,253}$/)
+              .exactOptional(),
+            caCert: z.string().max(8192).exactOptional(),
+          })
+          .nullable()
+          .exactOptional()
+          .openapi({ required: ['enabled'] }),
+      })
+      .nullable()
+      .exactOptional()
+      .openapi({ required: ['address'] }),
+    rules: z
+      .record(
+        z.string(),
+        z
+          .array(
+            z.strictObject({
+              transform: z
+                .strictObject({ headers: z.record(z.string(), z.string()).exactOptional() })
+                .exactOptional(),
+            }),
+          )
+          .max(1),
+      )
+      .nullable()
+      .exactOptional(),
     allow_internet_access: z.boolean().exactOptional(),
   })
   .openapi('SandboxNetworkUpdateConfig')
@@ -78,6 +174,68 @@ export const SandboxAutoResumeConfigSchema = z
   .strictObject({ enabled: z.boolean() })
   .openapi({ required: ['enabled'] })
   .openapi('SandboxAutoResumeConfig')
+
+export const EgressEntrySchema = z
+  .object({
+    kind: z.enum(['lookup', 'connection', 'header']),
+    host: z.string(),
+    address: z.string().exactOptional(),
+    port: z.int().exactOptional(),
+    protocol: z.enum(['tcp', 'udp']).exactOptional(),
+    allowed: z.boolean(),
+    rule: z.string(),
+    header: z.string().exactOptional(),
+    secret: z.string().exactOptional(),
+    detail: z.string().exactOptional(),
+    count: z.int(),
+    lastAt: z.iso.datetime({ offset: true }),
+  })
+  .openapi({ required: ['kind', 'host', 'allowed', 'rule', 'count', 'lastAt'] })
+  .openapi('EgressEntry')
+
+export const EgressRecordSchema = z
+  .object({ entries: z.array(EgressEntrySchema), isFull: z.boolean() })
+  .openapi({ required: ['entries', 'isFull'] })
+  .openapi('EgressRecord')
+
+export const NewSecretSchema = z
+  .strictObject({
+    name: z.string().regex(/^[A-Za-z0-9_-]{1,128}$/),
+    value: z.string(),
+    metadata: z.record(z.string(), z.string()).exactOptional(),
+    randomizedPlaceholder: z.boolean().exactOptional(),
+  })
+  .openapi({ required: ['name', 'value'] })
+  .openapi('NewSecret')
+
+export const SecretUpdateSchema = z
+  .strictObject({ value: z.string(), metadata: z.record(z.string(), z.string()).exactOptional() })
+  .openapi({ required: ['value'] })
+  .openapi('SecretUpdate')
+
+export const SecretSchema = z
+  .object({
+    secretID: z.string(),
+    name: z.string(),
+    currentVersion: z.int(),
+    metadata: z.record(z.string(), z.string()),
+    createdAt: z.iso.datetime({ offset: true }),
+    updatedAt: z.iso.datetime({ offset: true }),
+    placeholder: z.string().exactOptional(),
+    randomizedPlaceholder: z.boolean(),
+  })
+  .openapi({
+    required: [
+      'secretID',
+      'name',
+      'currentVersion',
+      'metadata',
+      'createdAt',
+      'updatedAt',
+      'randomizedPlaceholder',
+    ],
+  })
+  .openapi('Secret')
 
 export const NewVolumeSchema = z
   .strictObject({
@@ -188,7 +346,22 @@ export const NewSandboxV2Schema = z
     allow_internet_access: z.boolean().exactOptional(),
     network: SandboxNetworkConfigSchema.exactOptional(),
     mcp: z.looseObject({}).nullable().exactOptional(),
-    iam: z.looseObject({}).nullable().exactOptional(),
+    iam: z
+      .strictObject({
+        tokens: z
+          .record(
+            z.string(),
+            z
+              .strictObject({
+                audience: z.string().min(1).max(2048),
+                tokenType: z.literal('JWT-SVID'),
+              })
+              .openapi({ required: ['audience', 'tokenType'] }),
+          )
+          .exactOptional(),
+      })
+      .nullable()
+      .exactOptional(),
     volumeMounts: z.array(SandboxVolumeMountSchema).max(32).exactOptional(),
     customExtensionParams: ExtensionParamsSchema.exactOptional(),
   })
@@ -208,7 +381,22 @@ export const NewSandboxSchema = z
     allow_internet_access: z.boolean().exactOptional(),
     network: SandboxNetworkConfigSchema.exactOptional(),
     mcp: z.looseObject({}).nullable().exactOptional(),
-    iam: z.looseObject({}).nullable().exactOptional(),
+    iam: z
+      .strictObject({
+        tokens: z
+          .record(
+            z.string(),
+            z
+              .strictObject({
+                audience: z.string().min(1).max(2048),
+                tokenType: z.literal('JWT-SVID'),
+              })
+              .openapi({ required: ['audience', 'tokenType'] }),
+          )
+          .exactOptional(),
+      })
+      .nullable()
+      .exactOptional(),
     volumeMounts: z.array(SandboxVolumeMountSchema).max(32).exactOptional(),
     customExtensionParams: ExtensionParamsSchema.exactOptional(),
   })
@@ -234,7 +422,22 @@ export const NewColdSandboxSchema = z
     allow_internet_access: z.boolean().exactOptional(),
     network: SandboxNetworkConfigSchema.exactOptional(),
     mcp: z.looseObject({}).nullable().exactOptional(),
-    iam: z.looseObject({}).nullable().exactOptional(),
+    iam: z
+      .strictObject({
+        tokens: z
+          .record(
+            z.string(),
+            z
+              .strictObject({
+                audience: z.string().min(1).max(2048),
+                tokenType: z.literal('JWT-SVID'),
+              })
+              .openapi({ required: ['audience', 'tokenType'] }),
+          )
+          .exactOptional(),
+      })
+      .nullable()
+      .exactOptional(),
     volumeMounts: z.array(SandboxVolumeMountSchema).max(32).exactOptional(),
     customExtensionParams: ExtensionParamsSchema.exactOptional(),
   })
@@ -1036,11 +1239,6 @@ const ConflictResponse = {
   content: { 'application/json': { schema: ErrorSchema } },
 }
 
-const UnsupportedResponse = {
-  description: '',
-  content: { 'application/json': { schema: ErrorSchema } },
-}
-
 const BusyResponse = {
   description: '',
   headers: z.object({ 'Retry-After': { schema: z.int().exactOptional() } }),
@@ -1572,6 +1770,19 @@ export const getSandboxLogsRoute = createRoute({
   },
   responses: {
     200: { description: '', content: { 'application/json': { schema: SandboxLogsSchema } } },
+  },
+  middleware: checkUrl,
+})
+
+export const getSandboxEgressRoute = createRoute({
+  method: 'get',
+  path: '/sandboxes/{sandboxID}/egress',
+  tags: ['sandboxes'],
+  summary: 'List where a sandbox has tried to go',
+  operationId: 'getSandboxEgress',
+  request: { params: z.object({ sandboxID: SandboxIDParamsSchema }) },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: EgressRecordSchema } } },
   },
   middleware: checkUrl,
 })
@@ -2891,27 +3102,55 @@ export const writeVolumeFileRoute = createRoute({
 export const listSecretsRoute = createRoute({
   method: 'get',
   path: '/secrets',
-  tags: ['unsupported'],
+  tags: ['secrets'],
   summary: 'List secrets',
   operationId: 'listSecrets',
-  responses: { 501: UnsupportedResponse, default: FailureResponse },
+  request: {
+    query: z.object({
+      nextToken: NextTokenParamsSchema,
+      limit: LimitParamsSchema,
+      includePlaceholder: z
+        .enum(['true', 'false'])
+        .default('true')
+        .openapi({
+          param: {
+            name: 'includePlaceholder',
+            in: 'query',
+            schema: { type: 'string', enum: ['true', 'false'], default: 'true' },
+          },
+        }),
+    }),
+  },
+  responses: {
+    200: {
+      description: '',
+      headers: z.object({ 'X-Next-Token': NextTokenHeaderSchema }),
+      content: { 'application/json': { schema: z.array(SecretSchema) } },
+    },
+  },
   middleware: checkUrl,
 })
 
 export const createSecretRoute = createRoute({
   method: 'post',
   path: '/secrets',
-  tags: ['unsupported'],
+  tags: ['secrets'],
   summary: 'Create a secret',
   operationId: 'createSecret',
-  responses: { 501: UnsupportedResponse, default: FailureResponse },
-  middleware: checkUrl,
+  request: {
+    headers: z.object({ 'Idempotency-Key': IdempotencyKeyParamsSchema }),
+    body: { content: { 'application/json': { schema: NewSecretSchema } }, required: true },
+  },
+  responses: {
+    201: { description: '', content: { 'application/json': { schema: SecretSchema } } },
+  },
+  middleware: checkUrlAndJson,
 })
 
 export const getSecretRoute = createRoute({
   method: 'get',
   path: '/secrets/{secretID}',
-  tags: ['unsupported'],
+  tags: ['secrets'],
   summary: 'Describe a secret',
   operationId: 'getSecret',
   request: {
@@ -2929,16 +3168,30 @@ export const getSecretRoute = createRoute({
           },
         }),
     }),
+    query: z.object({
+      includePlaceholder: z
+        .enum(['true', 'false'])
+        .default('true')
+        .openapi({
+          param: {
+            name: 'includePlaceholder',
+            in: 'query',
+            schema: { type: 'string', enum: ['true', 'false'], default: 'true' },
+          },
+        }),
+    }),
   },
-  responses: { 501: UnsupportedResponse, default: FailureResponse },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: SecretSchema } } },
+  },
   middleware: checkUrl,
 })
 
 export const updateSecretRoute = createRoute({
   method: 'post',
   path: '/secrets/{secretID}',
-  tags: ['unsupported'],
-  summary: 'Update a secret',
+  tags: ['secrets'],
+  summary: 'Give a secret a new value',
   operationId: 'updateSecret',
   request: {
     params: z.object({
@@ -2955,15 +3208,18 @@ export const updateSecretRoute = createRoute({
           },
         }),
     }),
+    body: { content: { 'application/json': { schema: SecretUpdateSchema } }, required: true },
   },
-  responses: { 501: UnsupportedResponse, default: FailureResponse },
-  middleware: checkUrl,
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: SecretSchema } } },
+  },
+  middleware: checkUrlAndJson,
 })
 
 export const deleteSecretRoute = createRoute({
   method: 'delete',
   path: '/secrets/{secretID}',
-  tags: ['unsupported'],
+  tags: ['secrets'],
   summary: 'Delete a secret',
   operationId: 'deleteSecret',
   request: {
@@ -2982,6 +3238,49 @@ export const deleteSecretRoute = createRoute({
         }),
     }),
   },
-  responses: { 501: UnsupportedResponse, default: FailureResponse },
+  responses: { 204: { description: '' } },
+  middleware: checkUrl,
+})
+
+export const rotateSecretKeyRoute = createRoute({
+  method: 'post',
+  path: '/secret-keys/rotation',
+  tags: ['operations'],
+  summary: 'Encrypt all secrets under a new key',
+  operationId: 'rotateSecretKey',
+  responses: {
+    200: {
+      description: '',
+      content: {
+        'application/json': {
+          schema: z.object({ reencrypted: z.int() }).openapi({ required: ['reencrypted'] }),
+        },
+      },
+    },
+  },
+  middleware: checkUrl,
+})
+
+export const getOpenIdConfigurationRoute = createRoute({
+  method: 'get',
+  path: '/.well-known/openid-configuration',
+  tags: ['secrets'],
+  summary: 'Learn where the keys of identity tokens are',
+  operationId: 'getOpenIdConfiguration',
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: z.looseObject({}) } } },
+  },
+  middleware: checkUrl,
+})
+
+export const getSigningKeysRoute = createRoute({
+  method: 'get',
+  path: '/.well-known/jwks.json',
+  tags: ['secrets'],
+  summary: 'Read the public keys of identity tokens',
+  operationId: 'getSigningKeys',
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: z.looseObject({}) } } },
+  },
   middleware: checkUrl,
 })

@@ -277,6 +277,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/sandboxes/{sandboxID}/egress": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List where a sandbox has tried to go
+         * @description The record is kept for a day after the sandbox ends. A fork starts with an empty one.
+         */
+        get: operations["getSandboxEgress"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/terminations": {
         parameters: {
             query?: never;
@@ -972,10 +992,70 @@ export interface paths {
         /** Describe a secret */
         get: operations["getSecret"];
         put?: never;
-        /** Update a secret */
+        /**
+         * Give a secret a new value
+         * @description Running sandboxes use it within 5 seconds.
+         */
         post: operations["updateSecret"];
-        /** Delete a secret */
+        /**
+         * Delete a secret
+         * @description Within 5 seconds, requests go on without the headers that need it.
+         */
         delete: operations["deleteSecret"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/secret-keys/rotation": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Encrypt all secrets under a new key
+         * @description A server that keeps its keys in its data directory makes one. Otherwise it is the first of `BROOD_SECRET_KEYS`.
+         */
+        post: operations["rotateSecretKey"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/.well-known/openid-configuration": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Learn where the keys of identity tokens are */
+        get: operations["getOpenIdConfiguration"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/.well-known/jwks.json": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read the public keys of identity tokens */
+        get: operations["getSigningKeys"];
+        put?: never;
+        post?: never;
+        delete?: never;
         options?: never;
         head?: never;
         patch?: never;
@@ -1019,16 +1099,34 @@ export interface components {
             allowOut?: string[];
             /** @description Addresses and CIDR ranges that may not be reached. */
             denyOut?: string[];
-            /** @description Not offered; refused by name. */
+            /** @description IPv4 addresses that answer the sandbox's look-ups. If `allowOut` has a domain, they may be reached too. */
             dnsServers?: string[];
-            /** @description Not offered; refused by name. */
+            /** @description A SOCKS5 server that takes all the TCP which the policy allows. */
             egressProxy?: {
-                [key: string]: unknown;
+                /** @description `host:port`. */
+                address: string;
+                username?: string;
+                password?: string;
+                tls?: {
+                    enabled: boolean;
+                    /** @description The name in its certificate, if not its host. */
+                    serverName?: string;
+                    /** @description As PEM, in place of the public roots. */
+                    caCert?: string;
+                } | null;
             } | null;
-            /** @description Not offered; refused by name. */
+            /** @description Headers to set on HTTPS requests, by site: a name, or `*.suffix`. A value may have the placeholders of secrets and identity tokens. A rule opens nothing that the policy denies. */
             rules?: {
-                [key: string]: unknown;
+                [key: string]: {
+                    transform?: {
+                        headers?: {
+                            [key: string]: string;
+                        };
+                    };
+                }[];
             } | null;
+            /** @description False hides the servers that are bound to the guest's loopback from the proxy. */
+            exposeLocalhostPorts?: boolean;
             /** @description If false, requests to the sandbox's ports need its `e2b-traffic-access-token` header. */
             allowPublicTraffic?: boolean | null;
             /** @description The `Host` header that servers in the sandbox see. `${PORT}` stands for the port. */
@@ -1041,6 +1139,28 @@ export interface components {
             allowOut?: string[];
             /** @description Addresses and CIDR ranges that may not be reached. */
             denyOut?: string[];
+            /** @description IPv4 addresses that answer the sandbox's look-ups. If `allowOut` has a domain, they may be reached too. */
+            dnsServers?: string[];
+            egressProxy?: {
+                address: string;
+                username?: string;
+                tls?: {
+                    enabled: boolean;
+                    serverName?: string;
+                };
+            };
+            /** @description Without the headers that have a random placeholder. */
+            rules?: {
+                [key: string]: {
+                    transform?: {
+                        headers?: {
+                            [key: string]: string;
+                        };
+                    };
+                }[];
+            };
+            /** @description False hides the servers that are bound to the guest's loopback from the proxy. */
+            exposeLocalhostPorts?: boolean;
             allowPublicTraffic?: boolean;
             /** @description The `Host` header that servers in the sandbox see. `${PORT}` stands for the port. */
             maskRequestHost?: string;
@@ -1052,15 +1172,31 @@ export interface components {
             allowOut?: string[];
             /** @description Addresses and CIDR ranges that may not be reached. */
             denyOut?: string[];
-            /** @description Not offered; refused by name. */
+            /** @description IPv4 addresses that answer the sandbox's look-ups. If `allowOut` has a domain, they may be reached too. */
             dnsServers?: string[];
-            /** @description Not offered; refused by name. */
+            /** @description A SOCKS5 server that takes all the TCP which the policy allows. */
             egressProxy?: {
-                [key: string]: unknown;
+                /** @description `host:port`. */
+                address: string;
+                username?: string;
+                password?: string;
+                tls?: {
+                    enabled: boolean;
+                    /** @description The name in its certificate, if not its host. */
+                    serverName?: string;
+                    /** @description As PEM, in place of the public roots. */
+                    caCert?: string;
+                } | null;
             } | null;
-            /** @description Not offered; refused by name. */
+            /** @description Headers to set on HTTPS requests, by site: a name, or `*.suffix`. A value may have the placeholders of secrets and identity tokens. A rule opens nothing that the policy denies. */
             rules?: {
-                [key: string]: unknown;
+                [key: string]: {
+                    transform?: {
+                        headers?: {
+                            [key: string]: string;
+                        };
+                    };
+                }[];
             } | null;
             /** @description False denies every destination that `allowOut` does not list. */
             allow_internet_access?: boolean;
@@ -1068,6 +1204,70 @@ export interface components {
         SandboxAutoResumeConfig: {
             /** @description Whether traffic to the paused sandbox resumes it. */
             enabled: boolean;
+        };
+        EgressRecord: {
+            entries: components["schemas"]["EgressEntry"][];
+            /** @description It has its 1000 entries, so new kinds of attempt are left out. */
+            isFull: boolean;
+        };
+        EgressEntry: {
+            /** @enum {string} */
+            kind: "lookup" | "connection" | "header";
+            /** @description A name if one is known, else the address. */
+            host: string;
+            /** @description What the guest dialled, unless the server dialled by name. */
+            address?: string;
+            port?: number;
+            /** @enum {string} */
+            protocol?: "tcp" | "udp";
+            /** @description For a header, whether it was set. */
+            allowed: boolean;
+            /** @description What decided: an entry of the policy, `not in allowOut`, `operator` or `default`. */
+            rule: string;
+            header?: string;
+            /** @description The name of a secret or token in that header. */
+            secret?: string;
+            /** @description Why a connection failed, or a header was left out. */
+            detail?: string;
+            count: number;
+            /** Format: date-time */
+            lastAt: string;
+        };
+        NewSecret: {
+            /** @description It is kept in lower case. */
+            name: string;
+            /** @description Up to 64 KiB. */
+            value: string;
+            /** @description Up to 32 entries and 8 KiB, which are not secret. */
+            metadata?: {
+                [key: string]: string;
+            };
+            /** @description Then its placeholder cannot be guessed, and is filled only in a request that carries it. */
+            randomizedPlaceholder?: boolean;
+        };
+        SecretUpdate: {
+            /** @description Up to 64 KiB. */
+            value: string;
+            /** @description Up to 32 entries and 8 KiB, which are not secret. */
+            metadata?: {
+                [key: string]: string;
+            };
+        };
+        Secret: {
+            secretID: string;
+            name: string;
+            currentVersion: number;
+            /** @description Up to 32 entries and 8 KiB, which are not secret. */
+            metadata: {
+                [key: string]: string;
+            };
+            /** Format: date-time */
+            createdAt: string;
+            /** Format: date-time */
+            updatedAt: string;
+            /** @description What stands for it in a header rule. */
+            placeholder?: string;
+            randomizedPlaceholder: boolean;
         };
         /** @description A shared directory, as in E2B. With `sizeMB`, `mode`, `image` or `fromVolume` it is a drive, as in AgentENV. */
         NewVolume: {
@@ -1193,9 +1393,15 @@ export interface components {
             mcp?: {
                 [key: string]: unknown;
             } | null;
-            /** @description Not offered; refused by name. */
             iam?: {
-                [key: string]: unknown;
+                /** @description Up to 5 identity tokens, by name, for header rules to send. */
+                tokens?: {
+                    [key: string]: {
+                        audience: string;
+                        /** @enum {string} */
+                        tokenType: "JWT-SVID";
+                    };
+                };
             } | null;
             volumeMounts?: components["schemas"]["SandboxVolumeMount"][];
             customExtensionParams?: components["schemas"]["ExtensionParams"];
@@ -1224,9 +1430,15 @@ export interface components {
             mcp?: {
                 [key: string]: unknown;
             } | null;
-            /** @description Not offered; refused by name. */
             iam?: {
-                [key: string]: unknown;
+                /** @description Up to 5 identity tokens, by name, for header rules to send. */
+                tokens?: {
+                    [key: string]: {
+                        audience: string;
+                        /** @enum {string} */
+                        tokenType: "JWT-SVID";
+                    };
+                };
             } | null;
             volumeMounts?: components["schemas"]["SandboxVolumeMount"][];
             customExtensionParams?: components["schemas"]["ExtensionParams"];
@@ -1264,9 +1476,15 @@ export interface components {
             mcp?: {
                 [key: string]: unknown;
             } | null;
-            /** @description Not offered; refused by name. */
             iam?: {
-                [key: string]: unknown;
+                /** @description Up to 5 identity tokens, by name, for header rules to send. */
+                tokens?: {
+                    [key: string]: {
+                        audience: string;
+                        /** @enum {string} */
+                        tokenType: "JWT-SVID";
+                    };
+                };
             } | null;
             volumeMounts?: components["schemas"]["SandboxVolumeMount"][];
             customExtensionParams?: components["schemas"]["ExtensionParams"];
@@ -1991,15 +2209,6 @@ export interface components {
                 "application/json": components["schemas"]["Error"];
             };
         };
-        /** @description Brood does not offer this. */
-        Unsupported: {
-            headers: {
-                [name: string]: unknown;
-            };
-            content: {
-                "application/json": components["schemas"]["Error"];
-            };
-        };
         /** @description The host is full and so is its queue. Nothing was started. */
         Busy: {
             headers: {
@@ -2590,6 +2799,31 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["SandboxLogs"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    getSandboxEgress: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A sandbox's id. */
+                sandboxID: components["parameters"]["sandboxID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The record, the latest first. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["EgressRecord"];
                 };
             };
             404: components["responses"]["NotFound"];
@@ -4011,42 +4245,87 @@ export interface operations {
     };
     listSecrets: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description The previous page's `X-Next-Token`. */
+                nextToken?: components["parameters"]["nextToken"];
+                /** @description The size of a page. */
+                limit?: components["parameters"]["limit"];
+                /** @description False leaves `placeholder` out. */
+                includePlaceholder?: "true" | "false";
+            };
             header?: never;
             path?: never;
             cookie?: never;
         };
         requestBody?: never;
         responses: {
-            501: components["responses"]["Unsupported"];
+            /** @description The team's secrets, newest first. */
+            200: {
+                headers: {
+                    "X-Next-Token": components["headers"]["NextToken"];
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Secret"][];
+                };
+            };
             default: components["responses"]["Failure"];
         };
     };
     createSecret: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description Makes the call safe to repeat. A repeat with the same key and body gets the first answer. */
+                "Idempotency-Key"?: components["parameters"]["idempotencyKey"];
+            };
             path?: never;
             cookie?: never;
         };
-        requestBody?: never;
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewSecret"];
+            };
+        };
         responses: {
-            501: components["responses"]["Unsupported"];
+            /** @description The new secret. No answer ever has its value. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Secret"];
+                };
+            };
+            409: components["responses"]["Conflict"];
             default: components["responses"]["Failure"];
         };
     };
     getSecret: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description False leaves `placeholder` out. */
+                includePlaceholder?: "true" | "false";
+            };
             header?: never;
             path: {
+                /** @description A secret's id or name. */
                 secretID: string;
             };
             cookie?: never;
         };
         requestBody?: never;
         responses: {
-            501: components["responses"]["Unsupported"];
+            /** @description The secret. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Secret"];
+                };
+            };
+            404: components["responses"]["NotFound"];
             default: components["responses"]["Failure"];
         };
     };
@@ -4055,13 +4334,27 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
+                /** @description A secret's id or name. */
                 secretID: string;
             };
             cookie?: never;
         };
-        requestBody?: never;
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SecretUpdate"];
+            };
+        };
         responses: {
-            501: components["responses"]["Unsupported"];
+            /** @description The secret, with its new version. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Secret"];
+                };
+            };
+            404: components["responses"]["NotFound"];
             default: components["responses"]["Failure"];
         };
     };
@@ -4070,13 +4363,91 @@ export interface operations {
             query?: never;
             header?: never;
             path: {
+                /** @description A secret's id or name. */
                 secretID: string;
             };
             cookie?: never;
         };
         requestBody?: never;
         responses: {
-            501: components["responses"]["Unsupported"];
+            /** @description It is gone. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    rotateSecretKey: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Nothing in the database needs an older key now. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @description How many values were under another key. */
+                        reencrypted: number;
+                    };
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    getOpenIdConfiguration: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description An OpenID Connect discovery document. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    getSigningKeys: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A JSON Web Key Set. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
             default: components["responses"]["Failure"];
         };
     };

@@ -20,9 +20,9 @@ describe("errors", () => {
     ["an unknown template", { templateID: "nope" }, 404, /"nope" was not found/],
     ["an unknown tag", { templateID: "base:nope" }, 404, /tag "nope"/],
     ["SQL as a template", { templateID: "' or 1=1 --" }, 404, /was not found/],
-    ["volumes", { templateID: "base", volumeMounts: [{ name: "v", path: "/v" }] }, 400, /volumeMounts/],
-    ["an egress proxy", { templateID: "base", network: { egressProxy: { address: "p:1" } } }, 400, /egressProxy/],
-    ["header rules", { templateID: "base", network: { rules: { "a.example": [] } } }, 400, /network\.rules/],
+    ["volumes", { templateID: "base", volumeMounts: [{ name: "v", path: "/v" }] }, 400, /volume/],
+    ["an egress proxy", { templateID: "base", network: { egressProxy: { address: "p" } } }, 400, /proxy's address/],
+    ["header rules", { templateID: "base", network: { rules: { "*": [] } } }, 400, /rule's site/],
     [
       "a host mask with a line break",
       { templateID: "base", network: { maskRequestHost: "a\r\nb: c" } },
@@ -59,10 +59,10 @@ describe("errors", () => {
     expect((await create({}, { "X-API-Key": "" })).body).toMatchObject({ code: 401, message: /X-API-Key/ });
   });
 
-  test.each([["DELETE", "/secrets/s"]])("%s %s answers 501 by name", async (method, path) => {
+  test.each([["PUT", "/sandboxes/s/paused-retention"]])("%s %s answers 501 by name", async (method, path) => {
     expect((await server.request(method, path)).body).toMatchObject({
       code: 501,
-      message: expect.stringContaining(path.split("/")[1]),
+      message: expect.stringContaining("retention"),
     });
   });
 

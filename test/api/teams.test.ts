@@ -22,6 +22,7 @@ beforeAll(async () => {
   own.sandboxID =
     (await as("red", "POST", "/v2/sandboxes", { templateID: "base", timeout: 3600 }, ONCE)).body.sandboxID;
   own.volumeID = (await as("red", "POST", "/volumes", { name: "secret" })).body.volumeID;
+  own.secretID = (await as("red", "POST", "/secrets", { name: "secret", value: "hunter2" })).body.secretID;
   await as("red", "POST", "/v3/templates", { name: "secret-unbuilt" });
   await as("red", "POST", `/sandboxes/${own.sandboxID}/snapshots`, { name: "secret" });
   const { templateID, buildID } = (await as("red", "GET", "/templates/secret")).body;
@@ -52,14 +53,16 @@ const bodies = () => ({
   requestTemplateBuild: { name: "red/secret" },
   createColdSandbox: { image: IMAGE },
   createVolume: { name: "red/secret" },
+  createSecret: { name: "red/secret", value: "mine" },
+  updateSecret: { value: "mine" },
 });
 
-const OPEN = ["getHealth"];
-const ADMIN = /^\/(api-keys|nodes|gc|metrics)/;
-const UNSUPPORTED = /^\/secrets/;
+const OPEN = ["getHealth", "getOpenIdConfiguration", "getSigningKeys"];
+const ADMIN = /^\/(api-keys|secret-keys|nodes|gc|metrics)/;
 /** These look nothing up, and so refuse in other words than "not found". */
 const REFUSALS = {
   createVolume: /Invalid request. name/,
+  createSecret: /Invalid request. name/,
   requestTemplateBuild: /names another team/,
   createColdSandbox: /does not pull from/,
   uploadTemplateFiles: /upload URL is not valid/,
@@ -80,7 +83,6 @@ test.each(operations)("$method $path gives another team, or no key, nothing", as
   const answer = await as("blue", method, url, body);
   if (path.startsWith("/volumecontent")) expect(answer.status).toBe(401);
   else if (ADMIN.test(path)) expect(answer.status).toBe(403);
-  else if (UNSUPPORTED.test(path)) expect(answer.status).toBe(501);
   else if (operationId in REFUSALS) expect(answer.body.message).toMatch(REFUSALS[operationId]);
   else if (method !== "GET" || path.includes("{")) {
     expect(answer.body).toMatchObject({ code: 404, message: expect.stringMatching(/not found/) });

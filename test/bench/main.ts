@@ -10,6 +10,7 @@ import { PATIENT } from "../support/guest.ts";
 import { eventually, SLOWDOWN, TestServer } from "../support/server.ts";
 import { CpuMeter } from "./cpu-meter.ts";
 import { crowd, disk, idle, proxy } from "./density.ts";
+import { egress } from "./egress.ts";
 import { burst, defaults, firstResult } from "./first-result.ts";
 import { Floor } from "./floor.ts";
 import { health, hostCost } from "./host-cost.ts";
@@ -24,7 +25,7 @@ import { volumes } from "./volumes.ts";
 // dprint-ignore
 const PARTS = {
   hostCost, create, firstResult, pauseAndResume, pauseDirty, fork, burst, idle, crowd, proxy, upload, disk, volumes,
-  health,
+  health, egress,
   largeGuest, createCold, pooled, defaults, scale,
 };
 const SPARE_VMS = 16;

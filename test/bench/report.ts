@@ -21,6 +21,7 @@ const ratiosFor = (hypervisor) => ({
   upload: ["upload32MiB", "download32MiB", 1.5],
   createWithVolume: ["createWithVolume", "createWithoutVolume", 1.25],
   volumeRead: ["volumeRead", "rootDiskRead", 2],
+  ruleDownload: ["downloadUnderRule", "downloadWithoutRule", 2],
   storageTwoCores: ["twoReadersMs", "oneReaderMs", 1.3],
 });
 /** The lab slows host and guest alike, and has limits of its own. */
@@ -31,6 +32,8 @@ const LIMITS = {
   hostThreadMs: 2,
   hostCpuMs: 15,
   healthP99Ms: 20,
+  ruleRequestMs: 1,
+  healthUnderRuleP99Ms: 10,
   collectionHealthP99Ms: 50,
   wrongSignatureMs: 10,
   snapshotPageMs: 50,

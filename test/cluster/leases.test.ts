@@ -111,7 +111,11 @@ test("a retired node's snapshots of built-in templates are let go", async () => 
 
 test("an image is placed by the size that it will have", async () => {
   const shapeFor = async (body) =>
-    (await demandOfCall({ db }, { body: () => Promise.resolve(body) }, { templateField: "templateID" })).shape;
+    (await demandOfCall(
+      { db },
+      { caller: { teamId: "team" }, body: () => Promise.resolve(body) },
+      { templateField: "templateID" },
+    )).shape;
   expect(await shapeFor(JSON.stringify({ image: "a", memoryMB: 8192 }))).toEqual({ vcpus: 2, memoryMiB: 8192 });
   expect(await shapeFor("not JSON")).toEqual({ vcpus: 2, memoryMiB: 1024 });
 });

@@ -106,8 +106,8 @@ test("a snapshot that cannot be restored is refused with the reason, and its dis
     );
   const connect = (body) => server.request("POST", `/v2/sandboxes/${sbx.sandboxId}/connect`, body);
 
-  await alter("{version}", "2");
-  expect((await connect({})).body).toMatchObject({ code: 422, message: expect.stringContaining("format version 2") });
+  await alter("{version}", "3");
+  expect((await connect({})).body).toMatchObject({ code: 422, message: expect.stringContaining("format version 3") });
   await alter("{version}", "1");
   const [{ manifest }] = await alter("{memory,origin,cpu}", "\"Other CPU\"");
   expect(manifest.memory).toMatchObject({

@@ -1,8 +1,8 @@
 /** The resolver and the name gate run in the server's process, so a guest must not make them hold much. */
 import { expect, onTestFinished, test, vi } from "vitest";
 import { GUEST_LINK } from "../../envd/wire.ts";
+import { MAX_GATE_CONNECTIONS } from "../../vmm/network/egress-gate.ts";
 import { MAX_PENDING_QUERIES } from "../../vmm/network/guest-resolver.ts";
-import { MAX_GATE_CONNECTIONS } from "../../vmm/network/name-gate.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { settled } from "../proxy/rig.ts";
 import { SITE } from "../support/internet.ts";

@@ -3,7 +3,7 @@ import { Duplex } from "node:stream";
 import { connect } from "node:tls";
 import { describe, expect, test } from "vitest";
 import { framed, parseQuestion, unframe } from "../../vmm/network/dns-message.ts";
-import { allowsName, checkEgressPolicy, deniesByDefault, parseEgressPolicy } from "../../vmm/network/egress-policy.ts";
+import { checkEgressPolicy, deniesByDefault, judgeName, parseEgressPolicy } from "../../vmm/network/egress-policy.ts";
 import { anyContains, formatAddress, formatRange, parseAddress, parseRange } from "../../vmm/network/ipv4.ts";
 import { OPEN_EGRESS } from "../../vmm/network/network.ts";
 import { isAddressDenied, parseOperatorPolicy } from "../../vmm/network/operator-policy.ts";
@@ -53,7 +53,7 @@ describe("policies", () => {
     ["*", ["a.test"], ["192.0.2.1", ""]],
   ])("the pattern %s", (pattern, matching, others) => {
     const rules = rulesOf({ allowOut: [pattern] });
-    expect([...matching, ...others].filter((name) => allowsName(rules, name))).toEqual(matching);
+    expect([...matching, ...others].filter((name) => judgeName(rules, name))).toEqual(matching);
   });
 
   test("a policy that denies every address, in however many pieces, denies by default", () => {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { GUEST_LINK } from "../../envd/wire.ts";
-import { NAME_GATE_PORT } from "../../vmm/network/network.ts";
+import { EGRESS_GATE_PORT } from "../../vmm/network/network.ts";
 import { DNS_SERVER, ECHO_PORT, HOST, OTHER_SITE, PRIVATE_SITE, SITE } from "../support/internet.ts";
 import { echoSession, openTestNetwork, serveText, startGuest, useInternet, WAIT } from "./rig.ts";
 
@@ -90,8 +90,8 @@ describe("by domain", () => {
   test("an allowed name leads where DNS says, not where the guest says", async () => {
     const guest = await guestWith({ internet: false, allowOut: ["site.test"] });
     expect(await guest.curl(`--resolve site.test:443:${OTHER_SITE} https://site.test`)).toBe(from(SITE));
-    await serveText("site", NAME_GATE_PORT, internet.namespace);
-    expect(await guest.curl(`-H 'Host: site.test' ${GUEST_LINK.gateway}:${NAME_GATE_PORT}`)).toBe("blocked");
+    await serveText("site", EGRESS_GATE_PORT, internet.namespace);
+    expect(await guest.curl(`-H 'Host: site.test' ${GUEST_LINK.gateway}:${EGRESS_GATE_PORT}`)).toBe("blocked");
   });
 
   test("an allowed name leads to no private address, nor to the host", async () => {

@@ -1,15 +1,16 @@
 /** Brood's real slots and rules, with a namespace in the place of each VM, so that a case takes milliseconds. */
 import { once } from "node:events";
 import http from "node:http";
+import { setDefaultCACertificates } from "node:tls";
 import pino from "pino";
 import { afterAll, beforeAll, onTestFinished } from "vitest";
 import { GUEST_LINK } from "../../envd/wire.ts";
-import { NetworkNamespace } from "../../vmm/network/namespace.ts";
-import { OPEN_EGRESS, TAP_NAME } from "../../vmm/network/network.ts";
+import { newAuthority } from "../../vmm/interception/authority.ts";
+import { OPEN_EGRESS } from "../../vmm/network/network.ts";
 import { openNetwork } from "../../vmm/network/open-network.ts";
-import { SLOT_LINK_GROUP } from "../../vmm/network/slot-links.ts";
 import { run } from "../../vmm/sys/run.ts";
-import { DNS_SERVER, ECHO_PORT, ip, PRIVATE_RANGE, startInternet } from "../support/internet.ts";
+import { DNS_SERVER, ECHO_PORT, PRIVATE_RANGE, startInternet } from "../support/internet.ts";
+import { replaceTap } from "../support/stand-in-guest.ts";
 
 export const INSTANCE_ID = "0123abcd";
 export const WAIT = { timeout: 60_000, interval: 100 };
@@ -20,6 +21,7 @@ export function useInternet() {
   beforeAll(async () => {
     Object.assign(internet, await startInternet());
     await Deno.writeTextFile(`${internet.directory}/resolv.conf`, `nameserver ${GUEST_LINK.gateway}\n`);
+    await Deno.copyFile(internet.certificate.caFile, `${internet.directory}/trusted.pem`);
   });
   afterAll(() => internet.stop());
   return internet;
@@ -37,23 +39,23 @@ export async function openTestNetwork(options = {}) {
   return network;
 }
 
-/** Swaps a new slot's tap for a veth of the same name, whose other end plays the guest. */
+/** A network for header rules, whose guests trust its authority. `secrets` has the values by name. */
+export async function openRuleNetwork(internet, secrets, options = {}) {
+  const [authority, siteCa] = [await newAuthority(), await Deno.readTextFile(internet.certificate.caFile)];
+  setDefaultCACertificates([siteCa]);
+  await Deno.writeTextFile(`${internet.directory}/trusted.pem`, siteCa + authority.cert);
+  const lookUpCredential = (_, { name }) =>
+    Promise.resolve(secrets[name] && { name, value: secrets[name], validForMs: 0 });
+  return await openTestNetwork({ ...options, credentials: { authority: () => authority, lookUpCredential } });
+}
+
+export const rulesFor = (sites) => ({ sites, owner: { teamId: "team", sandboxId: "sandbox", templateId: "base" } });
+
 export async function startGuest(internet, network, policy = {}) {
   const slot = await network.createSlot(() => 0);
-  const namespace = NetworkNamespace.create();
+  const namespace = await replaceTap(slot.namespacePath);
   onTestFinished(() => namespace[Symbol.dispose]());
   const inSlot = (command, input?) => run(["nsenter", `--net=${slot.namespacePath}`, ...command], { input });
-  const { address, gateway, prefixLength, mac } = GUEST_LINK;
-  await inSlot(
-    ["ip", "-batch", "-"],
-    `link delete ${TAP_NAME}
-    link add ${TAP_NAME} up group ${SLOT_LINK_GROUP} type veth peer name eth0 address ${mac} netns ${namespace.path}
-    address add ${gateway}/${prefixLength} dev ${TAP_NAME}\n`,
-  );
-  await ip(
-    `link set lo up\nlink set eth0 up\naddress add ${address}/${prefixLength} dev eth0\nroute add default via ${gateway}`,
-    namespace,
-  );
   const setPolicy = (policy) => slot.setPolicy({ ...OPEN_EGRESS, ...policy });
   await setPolicy(policy);
 
@@ -68,7 +70,7 @@ export async function startGuest(internet, network, policy = {}) {
     sh,
     /** The page, or "blocked". */
     curl: (args) =>
-      sh(`curl -sS --noproxy '*' -m 20 --cacert ${internet.certificate.caFile} ${args} || echo -n blocked`),
+      sh(`curl -sS --noproxy '*' -m 20 --cacert ${internet.directory}/trusted.pem ${args} || echo -n blocked`),
     /** Runs a script that lasts. `say` sends it a line, and returns its next output, or "" if it has ended. */
     converse(script) {
       const args = [`--net=${namespace.path}`, ...shell(script)];

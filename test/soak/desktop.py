@@ -11,7 +11,8 @@ TEXT = "Typed into Brood"
 
 
 def wait_for_window(application):
-    desktop.commands.run(f"xdotool search --sync --onlyvisible --class {application}", timeout=300)
+    # A search fails if any window closes meanwhile.
+    desktop.commands.run(f"until xdotool search --onlyvisible --class {application}; do sleep 2; done", timeout=300)
     return desktop.get_application_windows(application)[-1]
 
 

@@ -14,7 +14,6 @@ type Uncalled =
   | `/unstable/${string}`
   | "/default-templates"
   | `/templates/{templateID}/tags/${string}`;
-type Unsupported = `/secrets${string}`;
 
 /** The fields that they may send and we would refuse as unknown. */
 type UnknownFields<Theirs, Ours> = Theirs extends object ? Exclude<keyof Theirs, keyof Ours> : never;
@@ -37,11 +36,11 @@ type OperationFault<Theirs, Ours> = [Theirs] extends [undefined] ? never
     | ResponseFault<Responses<Theirs>, Responses<Ours>>;
 
 type Faults = {
-  [Path in Exclude<keyof TheirPaths, Uncalled | Unsupported>]: Path extends keyof OurPaths ? {
+  [Path in Exclude<keyof TheirPaths, Uncalled>]: Path extends keyof OurPaths ? {
       [M in Method]: `${M} ${Path}: ${OperationFault<TheirPaths[Path][M], OurPaths[Path][M]> & (string | number)}`;
     }[Method]
     : `${Path}: missing`;
-}[Exclude<keyof TheirPaths, Uncalled | Unsupported>];
+}[Exclude<keyof TheirPaths, Uncalled>];
 
 /** The compiler's error lists the faults. */
 export const faults: Record<Faults, true> = {};

@@ -5,6 +5,7 @@ import net from "node:net";
 import { NetworkNamespace } from "../../vmm/network/namespace.ts";
 import { checked, cString, libcFunctions } from "../../vmm/sys/libc.ts";
 import { run } from "../../vmm/sys/run.ts";
+import { asIfListening } from "../../vmm/sys/tls-workarounds.ts";
 import { issueCertificate } from "./internet-certificates.ts";
 import { serveDns } from "./internet-dns.ts";
 
@@ -13,6 +14,8 @@ export const HOST = "192.0.2.1";
 export const ROUTER = "192.0.2.2";
 export const SITE = "203.0.113.10";
 export const OTHER_SITE = "203.0.113.11";
+/** Its port 443 is for `serveApi`. */
+export const API_SITE = "203.0.113.12";
 export const DNS_SERVER = "203.0.113.53";
 /** Stands for the private ranges, when given to Brood as its deny list. */
 export const PRIVATE_RANGE = "198.51.100.0/24";
@@ -25,6 +28,9 @@ const NAMES = {
   "*.site.test": SITE,
   "neighbour.test": SITE,
   "other.test": OTHER_SITE,
+  "api.test": API_SITE,
+  "*.api.test": API_SITE,
+  "proxy.test": OTHER_SITE,
   "private.site.test": PRIVATE_SITE,
   "host.site.test": HOST,
   "brood.test": HOST,
@@ -64,7 +70,7 @@ export async function startInternet() {
     address add ${HOST}/24 dev wan
     route add 203.0.113.0/24 via ${ROUTER}
     route add ${PRIVATE_RANGE} via ${ROUTER}`);
-  const addresses = [SITE, OTHER_SITE, DNS_SERVER, PRIVATE_SITE, OTHER_PRIVATE_SITE];
+  const addresses = [SITE, OTHER_SITE, API_SITE, DNS_SERVER, PRIVATE_SITE, OTHER_PRIVATE_SITE];
   await ip(
     `link set lo up\nlink set wan up\naddress add ${ROUTER}/24 dev wan
     ${addresses.map((address) => `address add ${address} dev wan`).join("\n")}`,
@@ -81,6 +87,7 @@ export async function startInternet() {
   const greet = ({ socket }, response) =>
     response.end(`${plain(socket.localAddress)} greets ${plain(socket.remoteAddress)}`);
   const datagrams = [];
+  const [greeter, api] = [asIfListening(https.createServer(tls, greet)), { server: undefined }];
 
   function listen(server, port) {
     const sockets = new Set();
@@ -100,16 +107,31 @@ export async function startInternet() {
 
   const dns = namespace.enter(() => {
     for (const port of [80, 8080]) listen(http.createServer(greet), port);
-    for (const port of [443, 8443]) listen(https.createServer(tls, greet), port);
+    listen(https.createServer(tls, greet), 8443);
+    listen(
+      net.createServer((socket) =>
+        (plain(socket.localAddress) === API_SITE && api.server || greeter).emit("connection", socket)
+      ),
+      443,
+    );
     listen(net.createServer((socket) => socket.pipe(socket)), ECHO_PORT);
     for (const hostname of addresses) {
       const socket = Deno.listenDatagram({ transport: "udp", hostname, port: ECHO_PORT });
       undo.defer(() => socket.close());
       echoDatagrams(socket).catch(() => {});
     }
-    return undo.use(serveDns(DNS_SERVER, NAMES));
+    return undo.use(serveDns(DNS_SERVER, { ...NAMES, "unproven.test": API_SITE }));
   });
 
   const owned = undo.move();
-  return { namespace, directory, certificate, datagrams, namesAsked: dns.asked, stop: () => owned.disposeAsync() };
+  return {
+    namespace,
+    directory,
+    certificate,
+    tls,
+    api,
+    datagrams,
+    namesAsked: dns.asked,
+    stop: () => owned.disposeAsync(),
+  };
 }

@@ -1,4 +1,5 @@
 import { run } from "../sys/run.ts";
+import { aptProxyVariables } from "./apt-proxy.ts";
 import type { Progress } from "./cache.ts";
 import { runLogged } from "./run-logged.ts";
 
@@ -41,7 +42,7 @@ export async function bootstrapDebian(root: DebianRoot, rootDir: string, progres
     DEBIAN_SUITE,
     rootDir,
   ];
-  const env = { CONFIGURE: root.configure ?? "", TMPDIR: "/tmp" };
+  const env = { ...aptProxyVariables(), CONFIGURE: root.configure ?? "", TMPDIR: "/tmp" };
   await runLogged([...await confinement(), ...command], packageCounter(progress), env);
 }
 

@@ -1,5 +1,6 @@
 import { globSync } from "node:fs";
 import { run } from "../sys/run.ts";
+import { aptProxyVariables } from "./apt-proxy.ts";
 import type { Progress } from "./cache.ts";
 import { type SystemPackages, UNWANTED_SERVICES } from "./packages.ts";
 import { runLogged } from "./run-logged.ts";
@@ -31,7 +32,7 @@ export async function ensureSystemPackages(packages: SystemPackages, progress: P
   const apt = (...args: string[]) =>
     runLogged(["apt-get", "--yes", "--option=DPkg::Lock::Timeout=600", ...args], (line) => {
       if (line.startsWith("Setting up ") && missing.includes(line.split(" ")[2])) progress(`  ${line}`);
-    }, { DEBIAN_FRONTEND: "noninteractive", NEEDRESTART_SUSPEND: "1" });
+    }, { ...aptProxyVariables(), DEBIAN_FRONTEND: "noninteractive", NEEDRESTART_SUSPEND: "1" });
   // An unrelated source that is down fails the update, yet the install may well work.
   await apt("update").catch(() => progress("  apt-get update failed; trying with the lists at hand"));
   // Finishes an installation that was interrupted, as apt-get refuses to run before that.

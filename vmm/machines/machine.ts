@@ -7,7 +7,7 @@ import { consoleTail } from "../jails/console.ts";
 import type { Ending } from "../jails/ending.ts";
 import type { Jails } from "../jails/jails.ts";
 import type { LayerId, Stack } from "../layers/layer-id.ts";
-import type { EgressPolicy } from "../network/network.ts";
+import type { CredentialSource, EgressPolicy } from "../network/network.ts";
 import type { SharedMount } from "../network/volume-gate.ts";
 import { GuestControl } from "../runners/guest-control.ts";
 import { DESTROYED, type VmProcess } from "../runners/runners.ts";
@@ -17,10 +17,11 @@ import { VmmError } from "../sys/errors.ts";
 import { endPhase } from "../sys/trace.ts";
 import { type Capture, capture, type CaptureOptions, type CaptureParts } from "./capture.ts";
 import { flushDrives, mountDrives, type RunInGuest, sealDrives } from "./drives.ts";
-import { runInGuest } from "./guest-commands.ts";
+import { runInGuest, writeInGuest } from "./guest-commands.ts";
 import type { MachineHooks } from "./hooks.ts";
 import { type MachineRecord, writeRecord } from "./record.ts";
 import { mountShared } from "./shared-mounts.ts";
+import { installAuthority, needsTrust, trustMark, withTrustVariables } from "./trust.ts";
 import { UsageHistory } from "./usage-history.ts";
 
 /** A guest that stood still for longer than this gets the time before anyone goes on. */
@@ -31,6 +32,7 @@ const GUEST_WRITEBACK_MS = 40_000;
 
 export interface MachineParts extends CaptureParts {
   jails: Jails;
+  credentials: CredentialSource;
   guestTimeoutMs: number;
   hooks?: MachineHooks;
   log: Logger;
@@ -124,7 +126,8 @@ export class Machine {
   }
 
   /** Gives the guest its own id, token, variables, clock and entropy. It can be adopted from then on. */
-  async handshake(identity: GuestIdentity): Promise<void> {
+  async handshake(wanted: GuestIdentity): Promise<void> {
+    const identity = needsTrust(this.#record.egress) ? withTrustVariables(wanted) : wanted;
     const { isFrozen } = this;
     this.#frozenAtMs = undefined;
     await this.jail.runner.handshake(this.id, identity, isFrozen);
@@ -171,6 +174,32 @@ export class Machine {
     if (isDeepStrictEqual(egress, this.#record.egress)) return;
     await this.jail.runner.setPolicy(this.id, egress);
     this.#update({ egress });
+  }
+
+  /** Has the guest accept the certificates of its header rules' sites. One that will not still runs, and gives false. */
+  async trustAuthority(): Promise<boolean> {
+    if (!needsTrust(this.#record.egress)) return true;
+    const { credentials, guestTimeoutMs, log } = this.parts;
+    try {
+      const { cert } = await credentials.authority();
+      const mark = trustMark(cert);
+      if (this.identity.env.BROOD_EGRESS_CA === mark.BROOD_EGRESS_CA) return true;
+      const write = (path: string, text: string): Promise<void> =>
+        writeInGuest(this, path, ReadableStream.from([Buffer.from(text)]), AbortSignal.timeout(guestTimeoutMs));
+      await installAuthority(cert, this.#runner(guestTimeoutMs), write);
+      const identity = withTrustVariables({ ...this.identity, env: { ...this.identity.env, ...mark } });
+      await this.guest.setVariables(identity.env);
+      this.#update({ identity });
+      return true;
+    } catch (err) {
+      if (this.gone.aborted) throw err;
+      log.warn({ err, sandboxId: this.identity.sandboxId }, "A guest did not take the certificate for header rules");
+      return false;
+    }
+  }
+
+  async reportEgress(): Promise<void> {
+    await (this.#destroying ?? this.jail.runner.reportEgress(this.id));
   }
 
   /** Restores a guest that nobody has asked for yet, and leaves it frozen until its handshake. */
@@ -277,7 +306,7 @@ export class Machine {
       const signal = AbortSignal.timeout(timeoutMs);
       const exitCode = await runInGuest(this, { command, user: "root", workdir: "/", signal, onOutput }).catch(
         (error) => {
-          throw signal.aborted ? new VmmError("unavailable", "The guest is too slow with its mounts") : error;
+          throw signal.aborted ? new VmmError("unavailable", "The guest is too slow with its set-up") : error;
         },
       );
       return { exitCode, output: output.trim() };

@@ -100,6 +100,7 @@ export class Machines implements Iterable<Machine> {
       await machine.handshake(request.identity);
       endPhase("handshake");
       await machine.mount(request);
+      await machine.trustAuthority();
       ticket.started();
       undo.move();
       return machine;

@@ -26,6 +26,11 @@ export class DnsUpstream {
     this.#configured = servers.map(parseServer);
   }
 
+  /** The same, but asking these servers. */
+  through(servers: readonly string[]): DnsUpstream {
+    return servers.length > 0 ? new DnsUpstream(servers, this.hiddenDomains) : this;
+  }
+
   /** Whether the operator keeps this name from guests. */
   hides(name: string): boolean {
     const dotted = `.${name.toLowerCase().replace(/\.$/, "")}`;

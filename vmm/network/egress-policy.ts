@@ -1,7 +1,9 @@
-import { isIPv6 } from "node:net";
+import { isIPv4, isIPv6 } from "node:net";
+import { matchesName, parseHeaderRules, type RuleOwner, type SiteRule } from "../interception/header-rules.ts";
 import { VmmError } from "../sys/errors.ts";
-import { type AddressRange, anyContains, parseAddress, parseRange, sizeOf } from "./ipv4.ts";
+import { type AddressRange, anyContains, formatRange, parseAddress, parseRange, sizeOf } from "./ipv4.ts";
 import type { EgressPolicy } from "./network.ts";
+import { parseProxyAddress, type SocksProxy } from "./proxies.ts";
 
 /** In each of `allowOut` and `denyOut`. */
 export const MAX_POLICY_ENTRIES = 1024;
@@ -16,6 +18,16 @@ export interface EgressRules {
   denied: AddressRange[];
   /** Lower-case names, each perhaps after `*.`; or `*`, for any name. */
   domains: string[];
+  siteRules: SiteRule[];
+  owner?: RuleOwner;
+  proxy?: SocksProxy;
+  dnsServers: readonly string[];
+}
+
+export interface Verdict {
+  allowed: boolean;
+  /** What decided, as the record of egress shows it. */
+  rule: string;
 }
 
 /** Throws an "invalid" `VmmError` that names the first bad entry. */
@@ -24,7 +36,11 @@ export function checkEgressPolicy(policy: EgressPolicy): void {
 }
 
 export function parseEgressPolicy(policy: EgressPolicy): EgressRules {
-  const rules: EgressRules = { allowed: [], denied: policy.internet ? [] : [EVERY_ADDRESS], domains: [] };
+  const { internet, headerRules, proxy, dnsServers = [] } = policy;
+  const lists = { allowed: [], denied: internet ? [] : [EVERY_ADDRESS], domains: [] };
+  const siteRules = parseHeaderRules(headerRules?.sites ?? {});
+  const rules: EgressRules = { ...lists, siteRules, owner: headerRules?.owner, proxy, dnsServers };
+  if (proxy) parseProxyAddress(proxy.address);
   for (const entry of entriesOf(policy, "allowOut")) {
     const range = parseRange(entry);
     const pattern = entry === "*" || isDomainName(entry.replace(/^\*\./, "")) ? normalizeName(entry) : undefined;
@@ -37,23 +53,39 @@ export function parseEgressPolicy(policy: EgressPolicy): EgressRules {
     if (!range) throw badEntry("denyOut", entry, "an IPv4 address or a CIDR; domains can only be allowed");
     rules.denied.push(range);
   }
+  for (const entry of dnsServers) {
+    if (!isIPv4(entry)) throw badEntry("dnsServers", entry, "an IPv4 address");
+    // As on E2B, where a guest needs them to look its domains up.
+    if (rules.domains.length > 0) rules.allowed.push(parseRange(entry)!);
+  }
   return rules;
 }
 
-/** `*.example.com` matches at any depth, but not `example.com` itself. */
-export function allowsName({ domains }: EgressRules, name: string): boolean {
-  if (!isDomainName(name)) return false;
-  const normal = normalizeName(name);
-  return domains.some((pattern) => pattern.startsWith("*") ? normal.endsWith(pattern.slice(1)) : normal === pattern);
+/** Undefined unless a domain of `allowOut` allows it. */
+export function judgeName({ domains }: EgressRules, name: string): Verdict | undefined {
+  const pattern = isDomainName(name) && domains.find((pattern) => matchesName(pattern, normalizeName(name)));
+  return pattern ? { allowed: true, rule: `allowOut: ${pattern}` } : undefined;
 }
 
-export function allowsAddress({ allowed, denied }: EgressRules, ipv4Address: string): boolean {
+export function judgeAddress({ allowed, denied }: EgressRules, ipv4Address: string): Verdict {
   const address = parseAddress(ipv4Address)!;
-  return anyContains(allowed, address) || !anyContains(denied, address);
+  const [allowing, denying] = [allowed, denied].map((list) => list.find((range) => anyContains([range], address)));
+  if (allowing) return { allowed: true, rule: `allowOut: ${formatRange(allowing)}` };
+  return denying ? { allowed: false, rule: `denyOut: ${formatRange(denying)}` } : { allowed: true, rule: "default" };
+}
+
+/** Under an allow list only its names resolve, since a query carries data. */
+export function judgeLookup(rules: EgressRules, name: string): Verdict {
+  if (!deniesByDefault(rules)) return { allowed: true, rule: "default" };
+  return judgeName(rules, name) ?? { allowed: false, rule: "not in allowOut" };
+}
+
+export function siteRuleFor({ siteRules }: EgressRules, name: string): SiteRule | undefined {
+  return siteRules.find(({ site }) => matchesName(site, name));
 }
 
 /** Whether some connections can only be judged by the name that they ask for. */
-export function needsNameGate({ domains, denied }: EgressRules): boolean {
+export function needsNames({ domains, denied }: EgressRules): boolean {
   return domains.length > 0 && denied.length > 0;
 }
 
@@ -68,11 +100,11 @@ function coversEverything(ranges: AddressRange[]): boolean {
   return gapStarts.every((address) => anyContains(ranges, address));
 }
 
-function isDomainName(name: string): boolean {
+export function isDomainName(name: string): boolean {
   return name.length <= MAX_NAME_LENGTH && /^[\w.-]+$/.test(name) && NAME.test(normalizeName(name));
 }
 
-function normalizeName(name: string): string {
+export function normalizeName(name: string): string {
   return name.toLowerCase().replace(/\.$/, "");
 }
 

@@ -1,10 +1,23 @@
 import type { Socket } from "node:net";
 import { pipeline } from "node:stream/promises";
 import { GUEST_LINK } from "../../envd/wire.ts";
-import { errorResponse, framed, parseQuestion, REFUSED, SERVER_FAILURE, unframe } from "./dns-message.ts";
-import type { DnsUpstream, Transport } from "./dns-upstream.ts";
+import { BY_OPERATOR, type Dialer } from "./dialer.ts";
+import {
+  addressesIn,
+  addressResponse,
+  errorResponse,
+  framed,
+  isSuccess,
+  parseQuestion,
+  REFUSED,
+  SERVER_FAILURE,
+  unframe,
+} from "./dns-message.ts";
+import type { Transport } from "./dns-upstream.ts";
+import type { EgressLog } from "./egress-log.ts";
+import { judgeLookup } from "./egress-policy.ts";
 import type { NetworkNamespace } from "./namespace.ts";
-import { DNS_PORT } from "./network.ts";
+import { DNS_PORT, UNRESOLVED_ADDRESS } from "./network.ts";
 import { serveInSlot } from "./slot-server.ts";
 
 const MAX_QUERY_BYTES = 1232;
@@ -12,23 +25,30 @@ export const MAX_PENDING_QUERIES = 64;
 const MAX_TCP_CONNECTIONS = 16;
 const TCP_IDLE_MS = 10_000;
 
-/** A guest's DNS server, on its gateway's address. A name that it may not look up is refused, as a query carries data. */
+/** A guest's DNS server, on its gateway's address. `dialerNow` gives undefined while the guest is offline. */
 export function startResolver(
   namespace: NetworkNamespace,
-  upstream: DnsUpstream,
-  mayResolve: (name: string) => boolean,
+  dialerNow: () => Dialer | undefined,
+  log: EgressLog,
 ): Disposable {
   let pendingQueries = 0;
 
   async function answer(query: Buffer, transport: Transport): Promise<Buffer | undefined> {
     const question = query.length <= MAX_QUERY_BYTES ? parseQuestion(query) : undefined;
     if (!question) return undefined;
-    if (!mayResolve(question.name) || upstream.hides(question.name)) return errorResponse(query, question, REFUSED);
+    const [dialer, name] = [dialerNow(), question.name.toLowerCase()];
+    if (!dialer) return errorResponse(query, question, REFUSED);
+    const verdict = dialer.dns.hides(name) ? BY_OPERATOR : judgeLookup(dialer.rules, question.name);
+    log.add({ kind: "lookup", host: name, ...verdict });
+    if (!verdict.allowed) return errorResponse(query, question, REFUSED);
     if (pendingQueries >= MAX_PENDING_QUERIES) return errorResponse(query, question, SERVER_FAILURE);
     pendingQueries++;
-    return await upstream.exchange(query, transport)
+    const response = await dialer.dns.exchange(query, transport)
       .catch(() => errorResponse(query, question, SERVER_FAILURE))
       .finally(() => pendingQueries--);
+    log.noteAnswer(name, addressesIn(response, question));
+    const mayProxyKnow = !isSuccess(response) && dialer.isProxied(name);
+    return mayProxyKnow ? addressResponse(query, question, UNRESOLVED_ADDRESS) : response;
   }
 
   async function serveUdp(socket: Deno.DatagramConn): Promise<void> {

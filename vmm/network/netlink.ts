@@ -16,6 +16,9 @@ const PROTOCOLS = { route: 0, netfilter: 12 };
 const MSG_DONTWAIT = 0x40;
 const NLM_F_REQUEST = 1;
 const HEADER_BYTES = 16;
+const [NLMSG_ERROR, NLMSG_DONE] = [2, 3];
+/** The kernel sends a dump in parts no larger than this. */
+const dumpBuffer = Buffer.alloc(32 * 1024);
 
 /** The caller gives the fixed part of the body, and then its attributes. */
 export function message(type: number, flags: number, ...body: number[][]): number[] {
@@ -27,6 +30,19 @@ export function message(type: number, flags: number, ...body: number[][]): numbe
 export function attribute(type: number, ...content: number[][]): number[] {
   const bytes = content.flat();
   return [...u16(4 + bytes.length), ...u16(type)].concat(bytes, Array(-bytes.length & 3).fill(0));
+}
+
+/** The types and contents of the attributes in a message's body. */
+export function attributesIn(bytes: Buffer): [type: number, content: Buffer][] {
+  const TYPE_BITS = 0x3fff;
+  const found: [number, Buffer][] = [];
+  for (let start = 0; start < bytes.length; start += bytes.readUInt16LE(start) + 3 & ~3) {
+    found.push([
+      bytes.readUInt16LE(start + 2) & TYPE_BITS,
+      bytes.subarray(start + 4, start + bytes.readUInt16LE(start)),
+    ]);
+  }
+  return found;
 }
 
 export function u16(value: number): number[] {
@@ -58,6 +74,22 @@ export class Netlink implements Disposable {
     const sent = await libc().sendInPool(this.#fd, bytes, BigInt(bytes.length), 0);
     if (sent !== bytes.length) throw new Error(`Cannot ${action}`);
     this.#throwIfRefused(action);
+  }
+
+  /** Gives the bodies of the answers. The kernel makes each part as it is asked for, so nothing waits. */
+  dump(action: string, request: number[]): Buffer[] {
+    checked(action, libc().send(this.#fd, Uint8Array.from(request), BigInt(request.length), 0));
+    const bodies: Buffer[] = [];
+    while (true) {
+      const length = checked(action, libc().recv(this.#fd, dumpBuffer, BigInt(dumpBuffer.length), MSG_DONTWAIT));
+      for (let start = 0; start < length; start += dumpBuffer.readUInt32LE(start) + 3 & ~3) {
+        const type = dumpBuffer.readUInt16LE(start + 4);
+        const body = dumpBuffer.subarray(start + HEADER_BYTES, start + dumpBuffer.readUInt32LE(start));
+        if (type === NLMSG_ERROR) throw new SystemError(action, -body.readInt32LE());
+        if (type === NLMSG_DONE) return bodies;
+        bodies.push(Buffer.from(body));
+      }
+    }
   }
 
   [Symbol.dispose](): void {

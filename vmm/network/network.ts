@@ -1,6 +1,11 @@
+import type { KeyPair } from "../interception/authority.ts";
+import type { HeaderRules } from "../interception/header-rules.ts";
+import type { LookUpCredential } from "../interception/header-values.ts";
+import type { EgressEntry } from "./egress-log.ts";
 import type { AddressRange } from "./ipv4.ts";
 import type { NetworkNamespace } from "./namespace.ts";
 import type { OperatorPolicy } from "./operator-policy.ts";
+import type { SocksProxy } from "./proxies.ts";
 
 /** The tap device in every slot's namespace. */
 export const TAP_NAME = "tap0";
@@ -9,10 +14,17 @@ export const UPLINK_NAME = "uplink";
 
 // What the server listens on inside each slot.
 export const DNS_PORT = 53;
-export const NAME_GATE_PORT = 1;
+export const EGRESS_GATE_PORT = 1;
 /** Closed, except to the few guests that the host serves something. */
 export const HOST_SERVICE_PORT = 2;
 export const VOLUME_GATE_PORT = 3;
+
+/** The only port on which header rules apply. */
+export const HTTPS_PORT = 443;
+/** Those that go through the operator's proxy. */
+export const WEB_PORTS: readonly number[] = [80, HTTPS_PORT];
+/** Behind the operator's proxy, what a guest is told for a name that the host cannot look up. */
+export const UNRESOLVED_ADDRESS = "198.18.0.5";
 
 /** Each shared volume of a guest has two of the gateway's ports, which lead to the volume gate. */
 export const FIRST_VOLUME_PORT = 900;
@@ -26,6 +38,18 @@ export interface EgressPolicy {
   allowOut: readonly string[];
   /** Addresses and CIDRs. */
   denyOut: readonly string[];
+  /** They open nothing that the lists deny. */
+  headerRules?: HeaderRules;
+  /** Takes all the TCP that is allowed. */
+  proxy?: SocksProxy;
+  /** IPv4 addresses, which answer in place of the operator's servers. */
+  dnsServers?: readonly string[];
+}
+
+/** What header rules need from the API's thread. */
+export interface CredentialSource {
+  authority(): Promise<KeyPair>;
+  lookUpCredential: LookUpCredential;
 }
 
 export const OPEN_EGRESS: EgressPolicy = { internet: true, allowOut: [], denyOut: [] };
@@ -47,6 +71,8 @@ export interface NetworkSlot {
   setPolicy(policy: EgressPolicy): Promise<void>;
   /** While offline the guest can only answer the host, and no name resolves. Cheaper than a change of policy. */
   setOffline(offline: boolean): void;
+  /** What the guest has tried since the last call. It works after the slot has ended, too. */
+  takeEgress(): EgressEntry[];
   /** Makes `recycle` discard the namespace. */
   preventReuse(): void;
   /** Lets go of the namespace, which a VM may still be using. Idempotent, like `recycle`. */
@@ -63,6 +89,8 @@ export interface SlotSettings {
   offLimits: AddressRange[];
   dnsServers?: readonly string[];
   hiddenDomains?: readonly string[];
+  /** The operator's HTTP proxy for guests, and the domains and addresses that do not go through it. */
+  guestProxy?: { url: string; except: readonly string[] };
   /** For `SlotIndexes`. */
   indexes: SharedArrayBuffer;
 }
@@ -76,6 +104,8 @@ export interface SlotSource {
 
 export interface Network extends SlotSource {
   readonly slotSettings: SlotSettings;
+  /** Throws an "invalid" `VmmError` if the policy names a proxy or DNS server that is closed to guests. */
+  checkServers(policy: EgressPolicy): Promise<void>;
   /** Leaves the host's rules in place, for the VMs that keep running. */
   detach(): Promise<void>;
   /** Removes the host's rules. */

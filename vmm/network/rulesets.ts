@@ -1,17 +1,21 @@
 /** The nftables rules. A slot's own hold its guest; the host's know the host's addresses and do the routing out. */
 import { GUEST_LINK } from "../../envd/wire.ts";
 import type { AddressPlan } from "./address-plan.ts";
-import { type EgressRules, needsNameGate } from "./egress-policy.ts";
+import { ATTEMPTS_SET, COUNT_ATTEMPT } from "./attempts.ts";
+import { type EgressRules, needsNames } from "./egress-policy.ts";
 import { type AddressRange, formatRange } from "./ipv4.ts";
 import {
   DNS_PORT,
+  EGRESS_GATE_PORT,
   FIRST_VOLUME_PORT,
   HOST_SERVICE_PORT,
+  HTTPS_PORT,
   MAX_SHARED_MOUNTS,
-  NAME_GATE_PORT,
   TAP_NAME,
+  UNRESOLVED_ADDRESS,
   UPLINK_NAME,
   VOLUME_GATE_PORT,
+  WEB_PORTS,
 } from "./network.ts";
 import type { OperatorPolicy } from "./operator-policy.ts";
 
@@ -42,6 +46,10 @@ function rule(field: string, ranges: AddressRange[], except: AddressRange[], ver
   return `${field} ${setOf(ranges)} ${except.length > 0 ? `${field} != ${setOf(except)}` : ""} ${verdict}`;
 }
 
+export function needsGate(rules: EgressRules, hasOperatorProxy: boolean): boolean {
+  return needsNames(rules) || rules.siteRules.length > 0 || rules.proxy !== undefined || hasOperatorProxy;
+}
+
 /**
  * Applies to every packet of a connection, so that a new policy also ends the connections that it forbids.
  * `offLimits` and the operator's ranges are here too, to hold even if someone flushes the host's rules.
@@ -51,17 +59,22 @@ export function slotRuleset(
   offLimits: AddressRange[],
   operator: OperatorPolicy,
   rules: EgressRules,
+  hasOperatorProxy = false,
 ): string {
   const destination = "ct original ip daddr";
   const forbidden = (verdict: string) => `
     ${rule(destination, offLimits, [], verdict)}
     ${rule(destination, operator.denied, operator.allowed, verdict)}`;
-  const toNameGate = `
+  const toGate = `meta l4proto tcp redirect to :${EGRESS_GATE_PORT}`;
+  const gatedPorts = hasOperatorProxy ? WEB_PORTS : rules.siteRules.length > 0 ? [HTTPS_PORT] : [];
+  const gating = `
+    ${hasOperatorProxy ? `ip daddr ${UNRESOLVED_ADDRESS} tcp dport { ${WEB_PORTS} } ${toGate}` : ""}
     ${forbidden("return")}
-    ${rule(destination, rules.denied, rules.allowed, `meta l4proto tcp redirect to :${NAME_GATE_PORT}`)}`;
+    ${rule(destination, rules.denied, rules.allowed, needsNames(rules) ? toGate : "return")}
+    ${rules.proxy ? toGate : gatedPorts.length > 0 ? `tcp dport { ${gatedPorts} } ${toGate}` : ""}`;
   return replacing(
     "ip slot",
-    `
+    `${ATTEMPTS_SET}
   chain check_source {
     type filter hook prerouting priority raw
     iifname ${TAP_NAME} ip saddr != ${GUEST_LINK.address} drop
@@ -72,12 +85,14 @@ export function slotRuleset(
     iifname ${UPLINK_NAME} ip saddr ${plan.hostAddress} dnat to ${GUEST_LINK.address}
     iifname ${UPLINK_NAME} return
     ip daddr ${GUEST_LINK.gateway} tcp dport ${VOLUME_PORTS} redirect to :${VOLUME_GATE_PORT}
-    ${needsNameGate(rules) ? toNameGate : ""}
+    ${needsGate(rules, hasOperatorProxy) ? gating : ""}
   }
   chain forward {
     type filter hook forward priority filter
     ct status dnat accept comment "the host's connections to the guest"
     ct state invalid drop
+    ${COUNT_ATTEMPT}
+    ${rules.proxy ? `meta l4proto tcp goto refuse comment "from before there was a proxy"` : ""}
     ${forbidden("goto refuse")}
     ${rule(destination, rules.denied, rules.allowed, "goto refuse")}
     ct state new jump limit_connections

@@ -1,5 +1,9 @@
 /** Finds the name of the server that a client wants, in the first bytes that it sends. */
+import { once } from "node:events";
+import type { Socket } from "node:net";
+import { isDomainName, normalizeName } from "./egress-policy.ts";
 
+const OPENING_TIMEOUT_MS = 10_000;
 /** The largest TLS record, with its header. */
 export const MAX_OPENING_BYTES = 5 + 16_384;
 
@@ -8,6 +12,21 @@ const CLIENT_HELLO = 1;
 const SERVER_NAME_EXTENSION = 0;
 
 export type Opening = { name: string } | "incomplete" | "nameless";
+
+/** Leaves the bytes that it reads in the stream. Undefined if they name no server, or do not come in time. */
+export async function peekServerName(socket: Socket): Promise<{ name: string; isTls: boolean } | undefined> {
+  const signal = AbortSignal.timeout(OPENING_TIMEOUT_MS);
+  let [bytes, opening] = [Buffer.alloc(0), "incomplete" as Opening];
+  while (opening === "incomplete") {
+    const chunk = await once(socket, "readable", { signal }).then(() => socket.read(), () => null);
+    if (!chunk) break;
+    bytes = Buffer.concat([bytes, chunk]);
+    opening = serverNameIn(bytes);
+  }
+  if (bytes.length > 0) socket.unshift(bytes);
+  if (typeof opening === "string" || !isDomainName(opening.name)) return undefined;
+  return { name: normalizeName(opening.name), isTls: bytes[0] === TLS_HANDSHAKE };
+}
 
 /** Reads a TLS ClientHello or an HTTP/1 request. One that a server could take for two names counts as nameless. */
 export function serverNameIn(bytes: Buffer): Opening {

@@ -1,24 +1,28 @@
 import { KeyedLock } from "../sys/keyed-lock.ts";
 import type { AddressPlan } from "./address-plan.ts";
-import { allowsName, deniesByDefault, type EgressRules, needsNameGate, parseEgressPolicy } from "./egress-policy.ts";
+import { FORGET_ATTEMPTS, readAttempts } from "./attempts.ts";
+import { type DialContext, Dialer } from "./dialer.ts";
+import { EgressGate, type GateContext } from "./egress-gate.ts";
+import { type EgressEntry, EgressLog } from "./egress-log.ts";
+import { type EgressRules, parseEgressPolicy } from "./egress-policy.ts";
 import { startResolver } from "./guest-resolver.ts";
-import { type GateContext, NameGate } from "./name-gate.ts";
 import type { EmptyNamespace, NamespacePool } from "./namespace-pool.ts";
 import type { NetworkNamespace } from "./namespace.ts";
 import type { EgressPolicy, NetworkSlot } from "./network.ts";
+import { needsGate } from "./rulesets.ts";
 import { setGateway } from "./slot-links.ts";
 
 const NFT_TIMEOUT_MS = 60_000;
 
 /** What all of a thread's slots share. */
-export interface SlotContext extends GateContext {
+export interface SlotContext extends GateContext, DialContext {
   plan: AddressPlan;
   namespaces: NamespacePool;
   rulesetFor(rules: EgressRules): string;
   onRelease(index: number): void;
 }
 
-/** Owns a namespace, and the three things in it that enforce a policy: rules, a resolver and a name gate. */
+/** Owns a namespace, and the three things in it that enforce a policy: rules, a resolver and a gate. */
 export class Slot implements NetworkSlot {
   readonly namespace: NetworkNamespace;
   readonly namespacePath: string;
@@ -26,8 +30,11 @@ export class Slot implements NetworkSlot {
   readonly #servers = new DisposableStack();
   readonly #lock = new KeyedLock();
   #ruleset: string | undefined;
-  #mayResolve: (name: string) => boolean = () => false;
-  #gate: NameGate | undefined;
+  readonly #log = new EgressLog();
+  /** How many of the attempts that the kernel has counted are in the log, by destination. */
+  #attemptsLogged = new Map<string, number>();
+  #dialer: Dialer | undefined;
+  #gate: EgressGate | undefined;
   #offline = false;
   #reusable = false;
   #loading?: AbortController;
@@ -45,8 +52,7 @@ export class Slot implements NetworkSlot {
     try {
       createLinks?.(this.namespace);
       await this.setPolicy(policy);
-      const mayResolve = (name: string): boolean => !this.#offline && this.#mayResolve(name);
-      this.#servers.use(startResolver(this.namespace, this.context.dns, mayResolve));
+      this.#servers.use(startResolver(this.namespace, () => this.#offline ? undefined : this.#dialer, this.#log));
       this.#reusable = createLinks !== undefined;
       return this;
     } catch (error) {
@@ -58,18 +64,27 @@ export class Slot implements NetworkSlot {
   setPolicy(policy: EgressPolicy): Promise<void> {
     return this.#lock.run("slot", async () => {
       if (this.#ending) throw new Error("The network namespace was released");
-      const rules = parseEgressPolicy(policy);
-      if (needsNameGate(rules)) this.#gate ??= this.#servers.use(new NameGate(this.namespace, rules, this.context));
-      const ruleset = this.context.rulesetFor(rules);
+      const { namespace, context } = this;
+      const dialer = new Dialer(parseEgressPolicy(policy), context);
+      if (needsGate(dialer.rules, context.hasOperatorProxy)) {
+        this.#gate ??= this.#servers.use(new EgressGate(namespace, dialer, this.#log, context));
+      }
+      this.#logAttempts();
+      const ruleset = context.rulesetFor(dialer.rules);
       if (ruleset !== this.#ruleset) await this.#load(ruleset);
-      this.#mayResolve = deniesByDefault(rules) ? (name) => allowsName(rules, name) : () => true;
-      this.#gate?.setRules(rules);
+      this.#dialer = dialer;
+      this.#gate?.setDialer(dialer);
     });
   }
 
   setOffline(offline: boolean): void {
     setGateway(this.namespace, offline ? undefined : this.context.plan.hostAddress);
     this.#offline = offline;
+  }
+
+  takeEgress(): EgressEntry[] {
+    if (!this.#ending) this.#logAttempts();
+    return this.#log.take();
   }
 
   preventReuse(): void {
@@ -90,11 +105,28 @@ export class Slot implements NetworkSlot {
     const timer = setTimeout(() => loading.abort(), NFT_TIMEOUT_MS);
     this.#ruleset = undefined;
     try {
-      await this.namespace.run(["nft", "-f", "-"], ruleset, loading.signal);
+      // Those from before this slot began are another guest's, or an earlier server has logged them.
+      await this.namespace.run(["nft", "-f", "-"], this.#dialer ? ruleset : ruleset + FORGET_ATTEMPTS, loading.signal);
       this.#ruleset = ruleset;
     } finally {
       clearTimeout(timer);
       this.#loading = undefined;
+    }
+  }
+
+  /** Call it before the policy changes, since that says why each was allowed or denied. */
+  #logAttempts(): void {
+    if (!this.#dialer) return;
+    const logged = this.#attemptsLogged;
+    this.#attemptsLogged = new Map();
+    for (const { address, port, protocol, count, lastAtMs } of readAttempts(this.namespace)) {
+      const key = `${address} ${port} ${protocol}`;
+      this.#attemptsLogged.set(key, count);
+      const added = count - (logged.get(key) ?? 0);
+      if (added <= 0) continue;
+      const { allowed, rule } = this.#dialer.routeToAddress(address);
+      const host = this.#log.nameOf(address) ?? address;
+      this.#log.add({ kind: "connection", host, port, protocol, allowed, rule, address }, added, lastAtMs);
     }
   }
 
@@ -103,7 +135,10 @@ export class Slot implements NetworkSlot {
     this.#loading?.abort();
     return this.#ending ??= this.#lock.run("slot", async () => {
       this.#servers.dispose();
-      if (reuse) await this.context.namespaces.put(this.namespace, this.#ruleset);
+      const hasLogged = await Promise.try(() => this.#logAttempts()).then(() => true, () => false);
+      // Rules that have counted something must be loaded afresh.
+      const ruleset = hasLogged && this.#attemptsLogged.size === 0 ? this.#ruleset : undefined;
+      if (reuse) await this.context.namespaces.put(this.namespace, ruleset);
       else this.namespace[Symbol.dispose]();
       this.context.onRelease(this.index);
     });

@@ -1,16 +1,25 @@
+import { SiteCertificates } from "../interception/authority.ts";
 import { type AddressPlan, planAddresses } from "./address-plan.ts";
+import type { DialContext } from "./dialer.ts";
 import { DnsUpstream } from "./dns-upstream.ts";
-import { anyContains, parseAddress } from "./ipv4.ts";
+import { anyContains, parseAddress, parseRange } from "./ipv4.ts";
 import { type EmptyNamespace, NamespacePool } from "./namespace-pool.ts";
 import { NetworkNamespace } from "./namespace.ts";
-import { type EgressPolicy, type NetworkSlot, OPEN_EGRESS, type SlotSettings, type SlotSource } from "./network.ts";
+import {
+  type CredentialSource,
+  type EgressPolicy,
+  type NetworkSlot,
+  OPEN_EGRESS,
+  type SlotSettings,
+  type SlotSource,
+} from "./network.ts";
 import { isAddressDenied } from "./operator-policy.ts";
 import { slotRuleset } from "./rulesets.ts";
 import { SlotIndexes } from "./slot-indexes.ts";
 import { createLinks } from "./slot-links.ts";
 import { Slot, type SlotContext } from "./slot.ts";
 
-/** The slots of one thread, which also serves their resolvers and name gates. */
+/** The slots of one thread, which also serves their resolvers and gates. */
 export class Slots implements SlotSource {
   readonly #live = new Map<number, Slot>();
   readonly #plan: AddressPlan;
@@ -18,16 +27,19 @@ export class Slots implements SlotSource {
   readonly #context: SlotContext;
 
   /** The namespaces of up to `idleNamespaces` ended VMs are kept for reuse. */
-  constructor(settings: SlotSettings, idleNamespaces: number) {
-    const { instanceId, cidr, operator, offLimits, dnsServers, hiddenDomains, indexes } = settings;
+  constructor(settings: SlotSettings, idleNamespaces: number, credentials: CredentialSource) {
+    const { instanceId, cidr, operator, offLimits, guestProxy, indexes } = settings;
+    const hasOperatorProxy = guestProxy !== undefined;
     const plan = this.#plan = planAddresses(instanceId, cidr);
     this.#indexes = new SlotIndexes(plan, indexes);
     this.#context = {
       plan,
-      dns: new DnsUpstream(dnsServers, hiddenDomains),
+      ...dialContextOf(settings),
+      hasOperatorProxy,
+      certificates: new SiteCertificates(() => credentials.authority()),
+      lookUpCredential: (owner, placeholder) => credentials.lookUpCredential(owner, placeholder),
       namespaces: new NamespacePool(idleNamespaces),
-      isForbidden: (address) => isAddressDenied(operator, address) || anyContains(offLimits, parseAddress(address)!),
-      rulesetFor: (rules) => slotRuleset(plan, offLimits, operator, rules),
+      rulesetFor: (rules) => slotRuleset(plan, offLimits, operator, rules, hasOperatorProxy),
       onRelease: (index) => {
         this.#live.delete(index);
         this.#indexes.free(index);
@@ -62,4 +74,21 @@ export class Slots implements SlotSource {
       throw error;
     }
   }
+}
+
+export function dialContextOf(
+  { operator, offLimits, dnsServers, hiddenDomains, guestProxy }: SlotSettings,
+): DialContext {
+  const proxy = guestProxy && new URL(guestProxy.url);
+  const exempt = guestProxy?.except ?? [];
+  const exemptRanges = exempt.flatMap((entry) => parseRange(entry) ?? []);
+  return {
+    dns: new DnsUpstream(dnsServers, hiddenDomains),
+    isForbidden: (address) => isAddressDenied(operator, address) || anyContains(offLimits, parseAddress(address)!),
+    proxyFor(host): URL | undefined {
+      const address = parseAddress(host);
+      if (address !== undefined) return anyContains(exemptRanges, address) ? undefined : proxy;
+      return exempt.some((domain) => `.${host}`.endsWith(`.${domain}`)) ? undefined : proxy;
+    },
+  };
 }

@@ -6,7 +6,7 @@ import { connect, type Socket } from "node:net";
 import { destroyingOnFailure, splice } from "../sys/sockets.ts";
 import type { NetworkNamespace } from "./namespace.ts";
 import { FIRST_VOLUME_PORT, VOLUME_GATE_PORT } from "./network.ts";
-import { originalPortOf } from "./original-port.ts";
+import { originalDestinationOf } from "./original-destination.ts";
 import { serveInSlot } from "./slot-server.ts";
 
 const MAX_CONNECTIONS = 64;
@@ -42,7 +42,7 @@ export function openVolumeGate(
   locate: LocateVolume,
 ): Disposable {
   return serveInSlot(namespace, { port: VOLUME_GATE_PORT, maxConnections: MAX_CONNECTIONS }, async (guest) => {
-    const port = originalPortOf(guest);
+    const { port } = originalDestinationOf(guest);
     const index = mounts.findIndex((_, index) => portsOfMount(index).includes(port));
     const mount = mounts[index] as SharedMount | undefined;
     const access = port !== portsOfMount(index)[0] ? "mount" : mount?.readOnly ? "read" : "write";

@@ -61,6 +61,11 @@ export class GuestControl {
     await this.#call(call).catch(() => {});
   }
 
+  /** Best effort: an old envd lacks this, and gets them at its next handshake. */
+  async setVariables(env: Record<string, string>): Promise<void> {
+    await this.#call({ port: CONTROL_PORT, path: CONTROL_PATHS.variables, body: { env } }).catch(() => {});
+  }
+
   async ask(action: "freezeDisk" | "thawDisk"): Promise<void> {
     await this.#call({ port: CONTROL_PORT, path: CONTROL_PATHS[action], body: {} });
   }

@@ -10,6 +10,7 @@ import type {
 } from "../hypervisor/hypervisor.ts";
 import type { HostJail } from "../jails/host-jail.ts";
 import type { Jails } from "../jails/jails.ts";
+import type { EgressEntry } from "../network/egress-log.ts";
 import type { EgressPolicy, NetworkSlot } from "../network/network.ts";
 import type { Slots } from "../network/slots.ts";
 import { type LocateVolume, openVolumeGate, type SharedMount } from "../network/volume-gate.ts";
@@ -44,6 +45,7 @@ export interface RunnerParts {
   jails: Jails;
   guestTimeoutMs: number;
   locateVolume: LocateVolume;
+  onEgress(id: string, entries: EgressEntry[]): void;
   /** For a process that ends unasked. It is called before any call that the end makes fail is answered. */
   onExit(id: string, message: string): void;
 }
@@ -138,6 +140,11 @@ export class Runner {
     return this.#entry(id).jail.slot.setPolicy(policy);
   }
 
+  /** Hands on what a guest has tried since the last report, or with no `id` what all have. */
+  reportEgress(id?: string): void {
+    for (const { jail } of id ? [this.#entry(id)] : this.#entries.values()) this.#reportEgressOf(jail);
+  }
+
   /** Once for each VM. */
   shareVolumes(id: string, mounts: readonly SharedMount[]): void {
     const entry = this.#entry(id);
@@ -174,12 +181,19 @@ export class Runner {
     await jail.kill();
     await vm.close();
     await this.parts.jails.destroy(jail);
+    this.#reportEgressOf(jail);
   }
 
   /** Lets go of the VMs, which keep running. */
   detach(): Promise<void> {
+    this.reportEgress();
     for (const { volumeGate } of this.#entries.values()) volumeGate?.[Symbol.dispose]();
     return this.parts.slots.releaseAll();
+  }
+
+  #reportEgressOf({ id, slot }: HostJail): void {
+    const entries = slot.takeEgress();
+    if (entries.length > 0) this.parts.onEgress(id, entries);
   }
 
   #entry(id: string): Entry {

@@ -1,12 +1,11 @@
 import type { BirpcReturn } from "birpc";
 import { pathToFileURL } from "node:url";
 import type { Shape } from "../hypervisor/hypervisor.ts";
-import type { LocateVolume } from "../network/volume-gate.ts";
 import { VmmError } from "../sys/errors.ts";
 import { entryPoint } from "../sys/package-files.ts";
 import { openChannel } from "./channel.ts";
 import type { Adoption, FormerVm, JailFacts, Runner } from "./runner.ts";
-import type { RunnerListener, RunnerSettings } from "./thread.ts";
+import type { RunnerListener, RunnerServices, RunnerSettings } from "./thread.ts";
 
 /** A thread spends part of each start waiting in the kernel, so even a small host has a few. */
 const THREADS = Math.min(16, Math.max(3, Math.ceil(navigator.hardwareConcurrency / 8)));
@@ -31,11 +30,11 @@ export class Runners {
   readonly #exits = new Map<string, AbortController>();
   #turn = 0;
 
-  private constructor(private readonly locateVolume: LocateVolume) {}
+  private constructor(private readonly services: RunnerServices) {}
 
   /** The threads share `idleNamespaces` between them. */
-  static async open(settings: RunnerSettings, locateVolume: LocateVolume): Promise<Runners> {
-    const runners = new Runners(locateVolume);
+  static async open(settings: RunnerSettings, services: RunnerServices): Promise<Runners> {
+    const runners = new Runners(services);
     const idleNamespaces = Math.ceil(settings.idleNamespaces / THREADS);
     await Promise.all(Array.from({ length: THREADS }, () => runners.#startThread({ ...settings, idleNamespaces })));
     return runners;
@@ -59,6 +58,10 @@ export class Runners {
       : (await Promise.all(this.#threads.map(({ runner }) => runner.busy(cpuMs)))).flat();
   }
 
+  async reportEgress(): Promise<void> {
+    if (this.#exits.size > 0) await Promise.all(this.#threads.map(({ runner }) => runner.reportEgress()));
+  }
+
   /** Ends the threads. The VMs keep running, and calls under way are never answered, as in a crash. */
   async close(): Promise<void> {
     await Promise.all(
@@ -73,8 +76,8 @@ export class Runners {
     const worker = new Worker(pathToFileURL(entryPoint("runner")), { type: "module", name: "runner" });
     const { promise, resolve: ready } = Promise.withResolvers<void>();
     const listener: RunnerListener = {
+      ...this.services,
       ready,
-      locateVolume: this.locateVolume,
       exited: (id, message) => this.#exits.get(id)?.abort(new Error(message)),
     };
     this.#threads.push({ worker, runner: openChannel<Runner>(worker, listener) });

@@ -68,7 +68,7 @@ export async function sendHttp(url: URL, request: HttpRequest = {}): Promise<Htt
   };
   signal?.addEventListener("abort", abort);
   call.on("error", fail).once("socket", (socket) => {
-    if (socket instanceof TLSSocket && !call.reusedSocket) patchTlsSocket(socket);
+    if (socket instanceof TLSSocket) patchTlsSocket(socket);
     if (onConnect) socket.once("connect", onConnect);
   });
 

@@ -5,8 +5,12 @@ interface StreamHandle {
   readStop(): number;
 }
 
-/** Works round two faults of Deno 2.9's TLS sockets. Call it once on each. */
+const patched = new WeakSet<TLSSocket>();
+
+/** Works round two faults of Deno 2.9's TLS sockets. */
 export function patchTlsSocket(socket: TLSSocket): TLSSocket {
+  if (patched.has(socket)) return socket;
+  patched.add(socket);
   passPausesOn(socket);
   skipEmptyWrites(socket);
   return socket;
@@ -36,4 +40,9 @@ function skipEmptyWrites(socket: TLSSocket): void {
   const writeMany = socket._writev!.bind(socket);
   socket._write = (chunk, encoding, done) => chunk.length > 0 ? write(chunk, encoding, done) : done();
   socket._writev = (writes, done) => writes.some(({ chunk }) => chunk.length > 0) ? writeMany(writes, done) : done();
+}
+
+/** For a server that is handed its connections. Deno's would close each after one answer, as it is not listening. */
+export function asIfListening<Server extends object>(server: Server): Server {
+  return Object.defineProperty(server, "listening", { value: true });
 }

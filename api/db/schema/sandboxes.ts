@@ -1,6 +1,6 @@
 import { isNotNull, sql } from "drizzle-orm";
 import { boolean, index, integer, jsonb, pgTable, text, uniqueIndex } from "drizzle-orm/pg-core";
-import type { Ending } from "../../../vmm/index.ts";
+import type { Ending, SocksProxy } from "../../../vmm/index.ts";
 import { envdVersion, instant } from "./columns.ts";
 import { snapshots } from "./snapshots.ts";
 import type { VolumeMount } from "./volumes.ts";
@@ -15,6 +15,12 @@ export interface SandboxNetwork {
   allowPublicTraffic?: boolean;
   maskRequestHost?: string;
   httpsPorts?: number[];
+  exposeLocalhostPorts?: boolean;
+  rules?: Record<string, { transform?: { headers?: Record<string, string> } }[]>;
+  egressProxy?: SocksProxy;
+  dnsServers?: string[];
+  /** Of its identity tokens, by name. */
+  audiences?: Record<string, string>;
 }
 
 export interface SandboxLogLine {

@@ -3,6 +3,7 @@ import * as routes from "../../../openapi/generated/routes.ts";
 import type { UsageSample } from "../../../vmm/index.ts";
 import type { SandboxRow } from "../../db/schema/index.ts";
 import { ApiError } from "../../errors.ts";
+import type { EgressRecords } from "../../sandboxes/egress-records.ts";
 import type { Sandboxes } from "../../sandboxes/sandboxes.ts";
 import { DEFAULT_TAG } from "../../templates/names.ts";
 import { newRouter, type Router, sandboxKey } from "../router.ts";
@@ -10,7 +11,7 @@ import { newRouter, type Router, sandboxKey } from "../router.ts";
 const LEVELS = ["debug", "info", "warn", "error"];
 
 /** What a sandbox uses, what happened to it, and why it ended. */
-export function usageRoutes(sandboxes: Sandboxes): Router {
+export function usageRoutes(sandboxes: Sandboxes, egress: EgressRecords): Router {
   const router = newRouter();
 
   async function usageOf(sandboxId: string): Promise<Schemas["SandboxMetric"][]> {
@@ -56,6 +57,14 @@ export function usageRoutes(sandboxes: Sandboxes): Router {
       && LEVELS.indexOf(entry.level) >= LEVELS.indexOf(level) && entry.message.includes(search)
     );
     return c.json({ logs: (sign < 0 ? logs.reverse() : logs).slice(0, limit) }, 200);
+  });
+
+  router.openapi(routes.getSandboxEgressRoute, async (c) => {
+    const { id } = await sandboxes.read(sandboxKey(c));
+    await sandboxes.collectEgress(id);
+    const { entries, isFull } = await egress.read(id);
+    const views = entries.map(({ event, count, lastAt }) => ({ ...event, count, lastAt: lastAt.toISOString() }));
+    return c.json({ entries: views, isFull }, 200);
   });
 
   router.openapi(routes.getSandboxTerminationRoute, async (c) => {

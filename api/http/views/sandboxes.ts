@@ -1,6 +1,7 @@
 /** A sandbox as the API shows it. */
 import type { Schemas } from "../../../openapi/client.ts";
-import type { SandboxRow } from "../../db/schema/index.ts";
+import { parseValue } from "../../../vmm/index.ts";
+import type { SandboxNetwork, SandboxRow } from "../../db/schema/index.ts";
 import { networkWarnings } from "../../sandboxes/network.ts";
 import type { Listed } from "../../sandboxes/queries.ts";
 
@@ -50,15 +51,34 @@ export function listedView({ row, uploadedAt }: Listed): Schemas["ListedSandbox"
 }
 
 export function detailView({ row, uploadedAt }: Listed, domain: string): Schemas["SandboxDetail"] {
-  const { allowInternetAccess = null, allowPublicTraffic = true, ...network } = row.network;
   return {
     ...listedView({ row, uploadedAt }),
     domain,
     envdAccessToken: row.accessToken ?? undefined,
-    allowInternetAccess,
-    network: { ...network, allowPublicTraffic },
+    allowInternetAccess: row.network.allowInternetAccess ?? null,
+    network: networkView(row.network),
     lifecycle: { onTimeout: row.onTimeout === "kill" ? "kill" : "pause", autoResume: row.autoResume },
     pauseMode: row.pauseMode ?? undefined,
     reverted: row.revertedAt ? { at: row.revertedAt.toISOString(), to: row.savedAt!.toISOString() } : undefined,
+  };
+}
+
+/** Without the proxy's password, and without the headers that have a random placeholder. */
+function networkView(network: SandboxNetwork): Schemas["SandboxNetworkInForce"] {
+  const { allowOut, denyOut, dnsServers, maskRequestHost, httpsPorts, exposeLocalhostPorts, egressProxy } = network;
+  const shownHeaders = (headers: Record<string, string> = {}): Record<string, string> =>
+    Object.fromEntries(Object.entries(headers).filter(([, value]) => !parseValue(value).isConditional));
+  const rules = Object.entries(network.rules ?? {}).map(([site, list]) => [
+    site.toLowerCase(),
+    list.map(({ transform }) => ({ transform: transform && { headers: shownHeaders(transform.headers) } })),
+  ]);
+  const { address, username, tls } = egressProxy ?? {};
+  return {
+    ...{ allowOut, denyOut, dnsServers, maskRequestHost, httpsPorts, exposeLocalhostPorts },
+    allowPublicTraffic: network.allowPublicTraffic ?? true,
+    rules: rules.length > 0 ? Object.fromEntries(rules) : undefined,
+    egressProxy: address
+      ? { address, username, tls: tls ? { enabled: tls.enabled, serverName: tls.serverName } : undefined }
+      : undefined,
   };
 }

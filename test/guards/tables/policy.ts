@@ -1,28 +1,39 @@
 /** What a sandbox's own network policy keeps in. */
 import { caughtBy, cut, never, swap } from "../guard.ts";
 
-const GATE = "vmm/network/name-gate.ts";
+const GATE = "vmm/network/egress-gate.ts";
+const DIALER = "vmm/network/dialer.ts";
 const MACHINES = "vmm/machines/machines.ts";
 
 export default [
   caughtBy("network/policy", "by address ... internet", {
     "no internet denies every address": swap(
       "vmm/network/egress-policy.ts",
-      "policy.internet ? [] : [EVERY_ADDRESS]",
+      "internet ? [] : [EVERY_ADDRESS]",
       "[]",
     ),
   }),
   caughtBy("network/policy", "without the internet nothing leaves", {
-    "queries carry nothing out": never("vmm/network/guest-resolver.ts", "!mayResolve(question.name)"),
+    "queries carry nothing out": never("vmm/network/guest-resolver.ts", "!verdict.allowed"),
   }),
   caughtBy("network/policy", "an allowed name opens neither its address nor its neighbours", {
-    "the gate passes only allowed names": [
-      never(GATE, "!allowsName(this.#rules, name)"),
-      cut(GATE, "this.setRules(this.#rules);"),
-    ],
+    "the gate passes only allowed names": never(GATE, "!allowed"),
   }),
   caughtBy("network/policy", "an allowed name leads to no private address", {
-    "an allowed name leads to no denied address": cut(GATE, "if (isForbidden(address)) continue;"),
+    "an allowed name leads to no denied address": cut(DIALER, " && !isForbidden(address)"),
+  }),
+  caughtBy("network/header-rules", "goes to no other host on the same connection", {
+    "a value goes to no other Host": swap("vmm/interception/site.ts", "hosts.every(isOwn)", "true"),
+  }),
+  caughtBy("network/header-rules", "a site that cannot prove its name", {
+    "a site's certificate is checked": swap(
+      "vmm/sys/sockets.ts",
+      "rejectUnauthorized: true",
+      "rejectUnauthorized: false",
+    ),
+  }),
+  caughtBy("secrets/sandboxes", "another team's secret", {
+    "a rule is filled from its own team's secrets": cut("api/secrets/secrets.ts", "eq(secrets.teamId, owner.teamId), "),
   }),
   caughtBy("network/sandbox-policy", "is closed before the guest's first instruction", {
     "it precedes the first instruction": [

@@ -1,10 +1,12 @@
 import { lookup } from "node:dns";
+import { lookup as lookUpAddresses } from "node:dns/promises";
 import http from "node:http";
 import https from "node:https";
 import { isIP, type LookupFunction } from "node:net";
 import { isAddressDenied, type OperatorSettings, parseOperatorPolicy } from "../../network/operator-policy.ts";
 import { VmmError } from "../../sys/errors.ts";
 import { type HttpRequest, type HttpResponse, sendHttp } from "../../sys/http.ts";
+import { hostProxyFor, tunnellingAgent } from "./proxy-agents.ts";
 
 /** The ranges that guests cannot reach either, or "none" for a registry that the operator vouches for. */
 export type DenyList = OperatorSettings | "none";
@@ -19,6 +21,7 @@ export class GuardedHttp {
   readonly #denies: (address: string) => boolean;
   // Pools of our own: a connection that a laxer guard opened is never reused.
   readonly #agents = { "http:": new http.Agent({ keepAlive: true }), "https:": new https.Agent({ keepAlive: true }) };
+  #tunnels?: http.Agent;
 
   constructor(denyList: DenyList, private readonly silenceLimitMs = SILENCE_LIMIT_MS) {
     const policy = denyList === "none" ? undefined : parseOperatorPolicy(denyList);
@@ -31,10 +34,12 @@ export class GuardedHttp {
     }
     const hostname = url.hostname.replace(/^\[|\]$/g, "");
     if (isIP(hostname) && this.#denies(hostname)) throw deniedError(url.host);
+    const proxy = hostProxyFor(url);
+    if (proxy) await this.#checkForProxy(hostname);
     return await sendHttp(url, {
       ...request,
       headers: { "user-agent": "brood", ...request.headers },
-      agent: this.#agents[url.protocol],
+      agent: proxy ? this.#tunnels ??= tunnellingAgent(proxy) : this.#agents[url.protocol],
       lookup: this.#lookup,
       silenceLimitMs: this.silenceLimitMs,
     });
@@ -42,6 +47,13 @@ export class GuardedHttp {
 
   close(): void {
     for (const agent of Object.values(this.#agents)) agent.destroy();
+    this.#tunnels?.destroy();
+  }
+
+  /** The proxy picks the address. A name that this host cannot look up is the proxy's to judge. */
+  async #checkForProxy(hostname: string): Promise<void> {
+    const addresses = await lookUpAddresses(hostname, { all: true }).catch(() => []);
+    if (addresses.some(({ address }) => this.#denies(address))) throw deniedError(hostname);
   }
 
   readonly #lookup: LookupFunction = (hostname, options, done) => {

@@ -9,15 +9,15 @@ const libc = libcFunctions({
 const SOL_IP = 0;
 const SO_ORIGINAL_DST = 80;
 
-/** The port that a client dialled, before a rule diverted its connection. */
-export function originalPortOf(socket: Socket): number {
+/** What a client dialled, before a rule diverted its connection. */
+export function originalDestinationOf(socket: Socket): { address: string; port: number } {
   // Deno, whose version we pin, has no public way to a socket's descriptor. This one gives a duplicate.
   const fd = (socket as unknown as { _handle: { fdForIpc(): number } })._handle.fdForIpc();
   try {
     const sockaddrIn = Buffer.alloc(16);
     const length = Uint32Array.of(sockaddrIn.length);
     checked("read a connection's destination", libc().getsockopt(fd, SOL_IP, SO_ORIGINAL_DST, sockaddrIn, length));
-    return sockaddrIn.readUInt16BE(2);
+    return { address: sockaddrIn.subarray(4, 8).join("."), port: sockaddrIn.readUInt16BE(2) };
   } finally {
     libc().close(fd);
   }
