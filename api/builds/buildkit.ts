@@ -57,15 +57,22 @@ set -eu
 context=$1
 shift
 ${BUSYBOX} mount -t tmpfs tmpfs /run
-env -i PATH="$PATH" dockerd --config-file ${INPUTS}/daemon.json >/run/dockerd.log 2>&1 &
+fail() { tail /run/daemons.log; exit 1; }
+serve() { # socket, command
+  env -i PATH="$PATH" "\${@:2}" >>/run/daemons.log 2>&1 &
+  until [ -S "$1" ]; do
+    kill -0 $! || fail
+    sleep 0.1
+  done
+}
 trap 'rm -rf "$context" ${CONTEXT_ARCHIVE}' EXIT
 mkdir "$context"
 [ ! -e ${CONTEXT_ARCHIVE} ] || tar -xpf ${CONTEXT_ARCHIVE} --no-same-owner -C "$context"
-until [ -S /run/docker.sock ]; do
-  kill -0 $! || { tail /run/dockerd.log; exit 1; }
-  sleep 0.1
-done
-docker image rm --force ${IMAGE_NAME} >/dev/null 2>&1
+# dockerd would give a containerd of its own only 15 seconds to start, which a busy host can exceed.
+containerd=/run/containerd/containerd.sock
+serve $containerd containerd
+serve /run/docker.sock dockerd --containerd $containerd --config-file ${INPUTS}/daemon.json
+docker image rm --force ${IMAGE_NAME} >>/run/daemons.log 2>&1 || fail
 export EXPERIMENTAL_BUILDKIT_SOURCE_POLICY=${INPUTS}/policy.json
 docker buildx build --progress=plain --network=host --pull --file ${INPUTS}/Dockerfile --tag ${IMAGE_NAME} "$@" "$context"
 `;
