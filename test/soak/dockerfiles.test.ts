@@ -39,7 +39,9 @@ beforeAll(async () => {
   docker = await Sandbox.create("docker", PATIENT);
   const settings = JSON.stringify({ "registry-mirrors": [MIRROR_SETTINGS.BROOD_REGISTRY_MIRRORS] });
   await docker.files.write("/etc/docker/daemon.json", settings, { user: "root" });
-  await sh(docker, "sudo systemctl reload docker; docker pull bench/python-3-13:20250620");
+  // A reload gives the mirror to pulls, but not to builds.
+  await sh(docker, "sudo systemctl reload docker");
+  for (const name of ["ubuntu:22.04", "busybox", "bench/python-3-13:20250620"]) await sh(docker, `docker pull ${name}`);
   await sh(docker, "docker tag bench/python-3-13:20250620 ghcr.test/bench/python-3-13:20250620");
 });
 afterAll(() => mirror.stop());
@@ -63,7 +65,7 @@ test.each(Object.entries(PROJECTS))("%s", async (name, { options = "", user = "u
       {
         envs: { SCRIPT: `${LIST_FILES}; echo ===; env` },
       },
-    ),
+    ).catch((error) => Promise.reject(new Error(`Docker alone failed: ${error.stderr}`))),
   ]);
   expect(built.code, built.stderr).toBe(0);
 
