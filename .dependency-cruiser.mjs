@@ -12,6 +12,7 @@ const SUBJECTS = [
   "builds",
   "templates",
   "teams",
+  "events",
 ];
 const DOOR = ["vmm/index.ts", "vmm/sys/"];
 const API_COMMON = ["api/errors.ts", "api/paging.ts", "api/db/", ...DOOR];
@@ -53,6 +54,7 @@ export default {
     ...SUBJECTS.map((subject, at) => mayImport(`api/${subject}/`, [...API_COMMON, ...folders(SUBJECTS.slice(at + 1))])),
     mayImport("api/proxy/", ["api/sandboxes/routing.ts", ...ENVD_WIRE, ...DOOR]),
     mayImport("api/http/", ["openapi/", CLUSTER_INTERFACE, ...API_COMMON, ...folders(SUBJECTS.slice(1))]),
+    mayImport("api/console/", ["openapi/"]),
     mayImport("cli/", ["api/", "openapi/", "envd/wire.ts", ...DOOR]),
 
     onlyFrom("hono-only-in-http", "node_modules/(hono|@hono/zod-openapi)/", ["api/http/", "openapi/", "envd/"]),

@@ -2,14 +2,14 @@ import { destination, type DestinationStream, type Logger, pino, stdTimeFunction
 import { currentTrace } from "../vmm/sys/trace.ts";
 import { withoutQuery } from "./db/database.ts";
 
-/** JSON lines on standard error. Those written on behalf of a request carry its id. */
+/** JSON lines on standard error. Those written on behalf of a request carry its id and team. */
 export function createLogger(level: string, stream: DestinationStream = destination({ fd: 2, sync: true })): Logger {
   return pino({
     level,
     base: undefined,
     timestamp: stdTimeFunctions.isoTime,
     formatters: { level: (label) => ({ level: label }) },
-    mixin: () => ({ requestId: currentTrace()?.requestId }),
+    mixin: () => ({ requestId: currentTrace()?.requestId, team: currentTrace()?.caller?.teamId }),
     serializers: { err: describeError },
   }, stream);
 }

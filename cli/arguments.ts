@@ -1,5 +1,5 @@
 /** Parsers for the values of options, in the form that commander takes. */
-import { Option } from "commander";
+import { type Command, Option } from "commander";
 import { CliError } from "./errors.ts";
 import { MIB, parseDurationMs, parseSizeBytes } from "./units.ts";
 
@@ -25,6 +25,19 @@ export function pairs(text: string, earlier: Record<string, string> = {}): Recor
 
 export function timeoutOption(description: string): Option {
   return new Option("--timeout <duration>", description).argParser(seconds).default(seconds("1h"), "1h");
+}
+
+export interface SizeOptions {
+  cpus?: number;
+  memory?: number;
+}
+
+export function withSizeOptions(command: Command): Command {
+  return command.option("--cpus <number>", "virtual CPUs", positiveCount).option(
+    "--memory <size>",
+    "such as 2GiB",
+    mebibytes,
+  );
 }
 
 /** For an option that may be repeated. */

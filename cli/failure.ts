@@ -31,6 +31,7 @@ function remedyFor(error: unknown): string | undefined {
   if (!(error instanceof BroodError)) return undefined;
   const { message, requestID } = error.body;
   if (message === undefined) return "That answer is not Brood's. Check the URL that `brood env` shows.";
+  if (error.body.error_code === "quota_exceeded") return "An admin can raise it with `brood team quota`.";
   return REMEDIES[error.status]
     ?? (error.status >= 500 && requestID ? `The server's log has more under ${requestID}.` : undefined);
 }

@@ -57,4 +57,5 @@ async function announce({ port, dataDir, rootKey, api }: Server, settings: Setti
     : `$(sudo sed -n 's/^E2B_API_KEY=//p' ${shellQuote(file)})`;
   const exports = Object.entries({ ...urls, E2B_API_KEY: key }).map(([name, value]) => `  export ${name}=${value}\n`);
   console.log(`Brood is ready at ${listenerUrl(settings, port)}. A client needs:\n\n${exports.join("")}`);
+  console.log(`The console is at ${urls.E2B_API_URL}/console. Sign in with that key, or run: brood console\n`);
 }

@@ -6,8 +6,10 @@ import { watchHostFacts } from "../api/cluster/host-facts.ts";
 import { checkBucketAtStart } from "../api/cluster/store/bucket-marks.ts";
 import { DataChecker } from "../api/collection/checker.ts";
 import { GarbageCollector } from "../api/collection/collector.ts";
+import { Inventory } from "../api/collection/inventory.ts";
 import { openDatabase } from "../api/db/database.ts";
 import { openPrivatePostgres } from "../api/db/private-postgres.ts";
+import { Events } from "../api/events/events.ts";
 import { Extension } from "../api/extension/extension.ts";
 import { type AppParts, createApp } from "../api/http/app.ts";
 import { Monitor } from "../api/monitoring/monitor.ts";
@@ -133,45 +135,44 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
     sharedDir: settings.volumesDir,
     defaultLimitMb: Math.ceil(settings.volumeBytes / 2 ** 20),
   });
-  const sandboxes = new Sandboxes({ ...shared, builds, volumes, extension, bootArgumentPrefixes, peers: cluster });
-  sandboxes.events.on("change", ({ type }, { id: sandboxId, endReason: reason, endDetail: detail }) => {
-    if (type === "reverted") log.warn({ sandboxId }, "A sandbox lost its VM, and is back at its last pause");
-    if (type === "ended") {
-      log[reason === "host_fault" ? "warn" : "info"]({ sandboxId, reason, detail }, "A sandbox ended");
-    }
-  });
+  const teams = new Teams(db, rootKey);
+  const { quotas } = teams;
+  await quotas.refresh();
+  const events = new Events(
+    db,
+    { retentionMs: settings.eventRetentionMs, denyList: buildSettings.registries.denyList },
+    log,
+  );
+  const rules = { extension, bootArgumentPrefixes, quotas, lifetimes: settings };
+  const sandboxes = new Sandboxes({ ...shared, ...rules, builds, volumes, peers: cluster });
+  watchSandboxes(sandboxes, teams, events, log);
+  const inventory = new Inventory({ ...shared, sandboxes, volumes, quotas, cluster });
   const collector = new GarbageCollector({ ...shared, sandboxes, cluster });
   const checker = new DataChecker({ ...shared, cluster });
   const domain = settings.domain ?? `brood.localhost:${listener.port}`;
-  const [teams, monitor] = [new Teams(db, rootKey), new Monitor(db, host, sandboxes, templates)];
-  const api = {
-    ...shared,
-    sandboxes,
-    builds,
-    volumes,
-    secrets,
-    egress,
-    teams,
-    cluster,
-    collector,
-    checker,
-    monitor,
-    domain,
-    apiDefaults,
-  };
+  const spans = wantsTraces()
+    ? parts.use(new (await import("../api/monitoring/spans.ts")).SpanExporter(nodeId))
+    : undefined;
+  const monitor = new Monitor(db, host, sandboxes, templates, spans);
+  const subjects = { sandboxes, builds, volumes, secrets, egress, teams, events, cluster };
+  const api = { ...shared, ...subjects, collector, checker, inventory, monitor, domain, apiDefaults };
 
   await cluster.join(sandboxes);
   lasting(cluster);
   opened.resolve(volumes);
   if (startUploading) lasting(startUploading());
-  await sandboxes.adopt();
+  await sandboxes.upkeep.adopt();
+  for (const { row } of sandboxes.running.entries) teams.usage.note(row, { isStart: false });
   const base = await templates.builtIns.install();
   host.processes.expect(base.manifest.shape);
   await host.cache.use(base.manifest);
   sandboxes.queries.recentTemplates(WARMED_TEMPLATES).then((used) => templates.warmCache(used))
     .catch((err) => log.warn({ err }, "Cannot warm the snapshot cache"));
   const tasks = parts.use(new AsyncDisposableStack());
-  tasks.use(sandboxes.startTasks());
+  tasks.use(sandboxes.upkeep.startTasks());
+  tasks.use(events.startTasks());
+  tasks.use(teams.startTasks(log, (id) => sandboxes.running.machineOf(id) !== undefined));
+  tasks.use(runPeriodically("measure what teams store", 5000, log, () => inventory.measureSome()));
   tasks.use(volumes.startTasks());
   tasks.use(runPeriodically("ask guests for their egress", 10_000, log, () => host.reportEgress()));
   tasks.use(runPeriodically("record egress", 1000, log, () => egress.flush()));
@@ -216,6 +217,22 @@ export async function startServer(settings: Settings, log: Logger): Promise<Serv
       await running.disposeAsync();
     },
   };
+}
+
+function watchSandboxes(sandboxes: Sandboxes, teams: Teams, events: Events, log: Logger): void {
+  sandboxes.events.on("change", ({ type }, row) => {
+    const { id: sandboxId, teamId: team, endReason: reason, endDetail: detail } = row;
+    events.notice();
+    teams.usage.note(row, { isStart: type === "created" || type === "resumed" });
+    if (type === "reverted") log.warn({ sandboxId, team }, "A sandbox lost its VM, and is back at its last pause");
+    if (type === "ended") {
+      log[reason === "host_fault" ? "warn" : "info"]({ sandboxId, team, reason, detail }, "A sandbox ended");
+    }
+  });
+}
+
+function wantsTraces(): boolean {
+  return ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"].some((name) => Deno.env.get(name));
 }
 
 /** All that the proxy's threads ask of this one. */

@@ -1,6 +1,6 @@
 /** What a command works with: the server's client, and the means to turn what the user typed into ids. */
 import type { Command } from "commander";
-import { allPages, type BroodClient, createBroodClient, type Schemas } from "../openapi/client.ts";
+import { allPages, type BroodClient, createBroodClient, type operations, type Schemas } from "../openapi/client.ts";
 import { type Connection, findConnection } from "./connection.ts";
 import { CliError } from "./errors.ts";
 
@@ -12,10 +12,11 @@ export interface Session {
 const MAX_MATCHES_SHOWN = 5;
 
 export async function openSession(command: Command): Promise<Session> {
-  return sessionFor(await findConnection(Deno.env.toObject(), command.optsWithGlobals().dataDir));
+  const { dataDir, team, allTeams } = command.optsWithGlobals();
+  return sessionFor(await findConnection(Deno.env.toObject(), dataDir), allTeams ? "*" : team);
 }
 
-export function sessionFor(connection: Connection): Session {
+export function sessionFor(connection: Connection, team?: string): Session {
   const { apiUrl, apiKey, source } = connection;
   const explainingFetch = async (request: Request) => {
     // A redirect would carry the key to whichever host it names.
@@ -30,12 +31,12 @@ export function sessionFor(connection: Connection): Session {
     const remedy = "`sudo brood env` on the server prints a valid one.";
     throw new CliError(`${apiUrl} does not accept the key in ${source}`, remedy);
   };
-  return { connection, api: createBroodClient({ url: apiUrl, apiKey, fetch: explainingFetch }) };
+  return { connection, api: createBroodClient({ url: apiUrl, apiKey, team, fetch: explainingFetch }) };
 }
 
 export function listSandboxes(
   { api }: Session,
-  query: { state?: Schemas["SandboxState"][]; template?: string; metadata?: string } = {},
+  query: operations["listSandboxesV2"]["parameters"]["query"] = {},
 ): Promise<Schemas["ListedSandbox"][]> {
   return allPages((nextToken) =>
     api.GET("/v2/sandboxes", { params: { query: { ...query, order: "asc", nextToken } } })

@@ -10,6 +10,9 @@ export type Parser<Value> = (text: string) => Value;
 export const size: Parser<number> = (text) => parseSizeBytes(text);
 export const duration: Parser<number> = (text) => parseDurationMs(text);
 
+/** Never is 0. */
+export const durationOrNever: Parser<number> = (text) => /^(never|0)$/i.test(text) ? 0 : parseDurationMs(text);
+
 /** Bytes a second, written as a size with or without `/s`. */
 export const rate: Parser<number> = (text) => parseSizeBytes(text.replace(/\/s$/i, ""));
 

@@ -134,6 +134,30 @@ export const SETTINGS = {
     default: "30s",
     help: "How long a sandbox waits for room on a full host",
   },
+  idleTimeoutMs: {
+    name: "BROOD_IDLE_TIMEOUT",
+    parse: kind.durationOrNever,
+    default: "never",
+    help: "How long a new sandbox may be idle before it sleeps, unless its create says otherwise",
+  },
+  pausedRetentionMs: {
+    name: "BROOD_PAUSED_RETENTION",
+    parse: kind.durationOrNever,
+    default: "never",
+    help: "When a new sandbox ends if it stays paused, unless its create says otherwise",
+  },
+  maxPausedRetentionMs: {
+    name: "BROOD_MAX_PAUSED_RETENTION",
+    parse: kind.durationOrNever,
+    default: "never",
+    help: "The longest such time that a client may ask for",
+  },
+  eventRetentionMs: {
+    name: "BROOD_EVENT_RETENTION",
+    parse: kind.duration,
+    default: "7d",
+    help: "How long events and webhooks' deliveries are kept",
+  },
 
   diskTransport: {
     name: "BROOD_DISK_TRANSPORT",
@@ -222,7 +246,7 @@ export const SETTINGS = {
     name: "BROOD_DENIED_RANGES",
     parse: kind.listOf(kind.addressOrCidr),
     default: "",
-    help: "What no sandbox or image pull may reach, besides the private and link-local ranges",
+    help: "What no sandbox, image pull or webhook may reach, besides the private and link-local ranges",
   },
   allowedRanges: {
     name: "BROOD_ALLOWED_RANGES",

@@ -49,6 +49,8 @@ export const CONTROL_PATHS = {
   /** Flushes the root filesystem and blocks writes to it, so that the disk alone can be captured. */
   freezeDisk: "/freeze-disk",
   thawDisk: "/thaw-disk",
+  /** Makes the root filesystem fill its disk. Asked only after a boot, so never of an old envd. */
+  growDisk: "/grow-disk",
   /**
    * Exercises envd's hot paths and settles the guest, so that a template's snapshot starts warm and stays quiet. With
    * `{"brief": true}` it only rehearses a handshake and one command, for a guest that waits in the ready pool.

@@ -1,4 +1,5 @@
 /** The typed client of Brood's control plane. The npm package exports this module. */
+import { EventSourceParserStream } from "eventsource-parser/stream";
 import createClient, { type Client } from "openapi-fetch";
 import type { components, paths } from "./generated/types.ts";
 
@@ -13,6 +14,8 @@ export interface BroodClientOptions {
   /** Such as `http://127.0.0.1:8080`. */
   url: string;
   apiKey: string;
+  /** For an admin key: the team to act on, or `*` to list all teams'. */
+  team?: string;
   fetch?: (request: Request) => Promise<Response>;
 }
 
@@ -29,10 +32,10 @@ export class BroodError extends Error {
   }
 }
 
-export function createBroodClient({ url, apiKey, fetch }: BroodClientOptions): BroodClient {
+export function createBroodClient({ url, apiKey, team, fetch }: BroodClientOptions): BroodClient {
   return createClient<paths>({
     baseUrl: url,
-    headers: { "X-API-Key": apiKey },
+    headers: { "X-API-Key": apiKey, "X-Team": team },
     querySerializer: { array: { style: "form", explode: false } },
     fetch,
   });
@@ -57,4 +60,56 @@ export async function allPages<Item>(
     nextToken = (await call).response.headers.get("X-Next-Token") ?? undefined;
   } while (nextToken);
   return items;
+}
+
+export type BroodEvent = Schemas["SandboxEvent"] | Schemas["AdminEvent"];
+
+export interface FollowOptions {
+  sandboxID?: string;
+  signal?: AbortSignal;
+  /** Called each time that the stream opens or is lost. Events wait for it. */
+  onConnection?(isOpen: boolean): unknown;
+}
+
+const RECONNECT_MS = 1000;
+/** Several of the server's heartbeats. */
+const SILENCE_LIMIT_MS = 15_000;
+
+/** Events from now on. After a break it goes on where it was. It ends with `signal`, or throws if it is refused. */
+export async function* followEvents(
+  client: BroodClient,
+  { sandboxID, signal, onConnection }: FollowOptions = {},
+): AsyncGenerator<BroodEvent> {
+  let after: number | undefined;
+  while (!signal?.aborted) {
+    const dropped = new AbortController();
+    let silence: ReturnType<typeof setTimeout> | undefined;
+    const expectMore = (): void => {
+      clearTimeout(silence);
+      silence = setTimeout(() => dropped.abort(), SILENCE_LIMIT_MS);
+    };
+    try {
+      expectMore();
+      const request = {
+        params: { query: { after, sandboxID } },
+        signal: AbortSignal.any([dropped.signal, signal ?? dropped.signal]),
+      };
+      const body = await unwrap(client.GET("/events/stream", { ...request, parseAs: "stream" }));
+      const parser = new EventSourceParserStream({ onComment: expectMore });
+      const messages = body!.pipeThrough(new TextDecoderStream()).pipeThrough(parser).getReader();
+      for (let next; !(next = await messages.read()).done; expectMore()) {
+        after = Number(next.value.id);
+        if (next.value.event === "open") await onConnection?.(true);
+        else yield JSON.parse(next.value.data);
+      }
+    } catch (error) {
+      if (error instanceof BroodError && error.status < 500 && error.status !== 429) throw error;
+    } finally {
+      clearTimeout(silence);
+      dropped.abort();
+    }
+    if (signal?.aborted) return;
+    await onConnection?.(false);
+    await new Promise((resolve) => setTimeout(resolve, RECONNECT_MS));
+  }
 }

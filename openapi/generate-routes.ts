@@ -13,7 +13,15 @@ interface Spec {
 }
 
 /** The schemas of query parameters that hold a list. */
-const COMMA_SEPARATED = ["SandboxStateList", "SandboxIdList", "TemplateBuildStatusList", "TagFilter"];
+const COMMA_SEPARATED = [
+  "SandboxStateList",
+  "SandboxIdList",
+  "TemplateBuildStatusList",
+  "TagFilter",
+  "EndReasonList",
+  "EventTypeList",
+  "DeliveryStatusList",
+];
 
 /** The source of a module with a zod schema for each schema, and `<operationId>Route` for each operation. */
 export async function generateRoutes(specJson: string): Promise<string> {

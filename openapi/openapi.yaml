@@ -1,6 +1,7 @@
 # The source of truth for Brood's HTTP API. After a change, run `npm run generate`.
 # Paths, field names and statuses follow E2B's API, so that its clients work unchanged; `x-brood` marks our additions.
 # In a cluster, `x-brood-forward` says which node answers. Without it, the node that is asked does.
+# `x-brood-stores` is refused beyond the quota of stored bytes, and `x-brood-all-teams` takes `X-Team: *`.
 openapi: 3.1.0
 info:
   title: Brood
@@ -8,6 +9,7 @@ info:
   description: >-
     The control plane of Brood, a sandbox server for AI agents. It speaks the protocol that E2B (e2b.dev) designed, and
     adds rollback, cold starts from images, termination reasons and operator routes. Send an API key in `X-API-Key`.
+    An admin key acts on another team by naming it in `X-Team`, and lists all teams' with `X-Team: *`.
     A request body with a field that is not listed here is refused, with the field's name.
   license: { name: MIT, identifier: MIT }
 servers:
@@ -21,6 +23,8 @@ tags:
   - { name: builds, description: "Build a template: request, upload, start, then poll." }
   - { name: volumes, description: "Data that outlives sandboxes." }
   - { name: secrets, description: "Credentials that sandboxes use in their requests, but never see." }
+  - { name: events, description: "What happened, as a list, a stream or webhooks." }
+  - { name: teams, description: "Usage, quotas and the console's sessions." }
   - { name: operations, description: "Health, and the routes that need an admin key." }
 
 paths:
@@ -37,6 +41,7 @@ paths:
   /v2/sandboxes:
     post:
       operationId: createSandboxV2
+      x-brood-stores: true
       x-brood-forward: &placed { to: best-node, templateField: templateID }
       tags: [sandboxes]
       summary: Create a sandbox
@@ -56,13 +61,14 @@ paths:
         default: *failure
     get:
       operationId: listSandboxesV2
+      x-brood-all-teams: true
       tags: [sandboxes]
-      summary: List running and paused sandboxes
+      summary: List running and paused sandboxes, or those that ended
       parameters:
         - &metadataFilter { $ref: "#/components/parameters/metadataFilter" }
         - name: state
           in: query
-          description: Keep sandboxes in these states, separated by commas.
+          description: Keep sandboxes in these states, separated by commas. Without it, none that ended is listed.
           explode: false
           schema: { $ref: "#/components/schemas/SandboxStateList" }
         - name: order
@@ -77,6 +83,13 @@ paths:
           in: query
           description: Keep sandboxes of the template with this id or name.
           schema: &reference { type: string, minLength: 1, maxLength: 512 }
+        - { name: parentSandboxID, in: query, description: Keep the forks of this sandbox., schema: *reference }
+        - name: reason
+          in: query
+          description: Keep the sandboxes that ended for these reasons, separated by commas.
+          explode: false
+          schema: { $ref: "#/components/schemas/EndReasonList" }
+        - { name: search, in: query, description: "Keep those with this text in their id, their template's name or their metadata.", schema: *reference }
         - &nextToken { $ref: "#/components/parameters/nextToken" }
         - &limit { $ref: "#/components/parameters/limit" }
       responses:
@@ -90,6 +103,7 @@ paths:
   /sandboxes:
     post:
       operationId: createSandbox
+      x-brood-stores: true
       x-brood-forward: *placed
       tags: [sandboxes]
       summary: Create a sandbox (older clients)
@@ -110,6 +124,7 @@ paths:
   /sandboxes-cold:
     post:
       operationId: createColdSandbox
+      x-brood-stores: true
       x-brood-forward: *placed
       x-brood: true
       tags: [sandboxes]
@@ -147,6 +162,7 @@ paths:
       summary: Describe a sandbox
       parameters:
         - &sandboxID { $ref: "#/components/parameters/sandboxID" }
+        - &includeEnded { name: includeEnded, in: query, description: Answers for a sandbox that has ended too., schema: { type: boolean } }
       responses:
         "200":
           description: The sandbox.
@@ -224,6 +240,74 @@ paths:
         "404": *notFound
         default: *failure
 
+  /sandboxes/{sandboxID}/paused-retention:
+    put:
+      operationId: setPausedRetention
+      x-brood-forward: *toOwner
+      tags: [sandboxes]
+      summary: Set how long a sandbox is kept while paused
+      description: For one that is paused, the time counts from now.
+      parameters: [*sandboxID]
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/PausedRetentionRequest" } } }
+      responses:
+        "204": { description: It is set. }
+        "404": *notFound
+        default: *failure
+
+  /sandboxes/{sandboxID}/size:
+    patch:
+      operationId: resizeSandbox
+      x-brood: true
+      x-brood-forward: *toResumer
+      tags: [sandboxes]
+      summary: Resize a running sandbox
+      description: Up to its template's maxima. Its vCPUs may go either way, and its memory may only grow.
+      parameters: [*sandboxID]
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/SandboxSize" } } }
+      responses:
+        "204": { description: The guest has the new size. }
+        "404": *notFound
+        "409": *conflict
+        "429": *busy
+        default: *failure
+
+  /sandboxes/{sandboxID}/metadata:
+    patch:
+      operationId: patchSandboxMetadata
+      x-brood: true
+      x-brood-forward: *toOwner
+      tags: [sandboxes]
+      summary: Edit a sandbox's metadata
+      parameters: [*sandboxID]
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/MetadataPatch" } } }
+      responses:
+        "200":
+          description: All of its metadata.
+          content: { application/json: { schema: { $ref: "#/components/schemas/SandboxMetadata" } } }
+        "404": *notFound
+        default: *failure
+
+  /sandboxes/{sandboxID}/family:
+    get:
+      operationId: getSandboxFamily
+      x-brood: true
+      tags: [snapshots]
+      summary: Read the whole tree that a sandbox is part of
+      description: From its oldest ancestor down, through forks and through snapshots, with those that ended.
+      parameters: [*sandboxID]
+      responses:
+        "200":
+          description: The family.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Family" } } }
+        "404": *notFound
+        default: *failure
+
   /sandboxes/{sandboxID}/network:
     put:
       operationId: updateSandboxNetwork
@@ -276,6 +360,7 @@ paths:
       summary: Read a sandbox's usage over time
       parameters:
         - *sandboxID
+        - *includeEnded
         - { name: start, in: query, description: "From this time, in Unix seconds.", schema: &whole { type: integer, minimum: 0 } }
         - { name: end, in: query, description: "Up to this time, in Unix seconds.", schema: *whole }
       responses:
@@ -394,7 +479,7 @@ paths:
       tags: [snapshots]
       summary: Pause a sandbox
       description: >-
-        A paused sandbox uses no CPU or memory and does not expire. If the pause fails, the sandbox runs on.
+        A paused sandbox uses no CPU or memory, and expires only if it has a retention time. If the pause fails, the sandbox runs on.
         The answer is 409 if it is already paused.
       parameters: [*sandboxID]
       requestBody:
@@ -425,6 +510,7 @@ paths:
   /sandboxes/{sandboxID}/fork:
     post:
       operationId: forkSandbox
+      x-brood-stores: true
       x-brood-forward: *toOwner
       tags: [snapshots]
       summary: Fork a sandbox
@@ -444,6 +530,7 @@ paths:
   /sandboxes/{sandboxID}/snapshots:
     post:
       operationId: createSnapshot
+      x-brood-stores: true
       x-brood-forward: *toOwner
       tags: [snapshots]
       summary: Snapshot a sandbox
@@ -464,7 +551,7 @@ paths:
       x-brood-forward: *toOwner
       x-brood: true
       tags: [snapshots]
-      summary: Return a sandbox to one of its snapshots
+      summary: Return a sandbox to a snapshot of itself or of an ancestor
       description: Memory and disk go back. The id and the tokens stay.
       parameters: [*sandboxID]
       requestBody:
@@ -700,6 +787,7 @@ paths:
   /v3/templates:
     post:
       operationId: requestTemplateBuild
+      x-brood-stores: true
       tags: [builds]
       summary: Request a build
       description: Creates the template if its name is new. The build waits until it is started.
@@ -973,6 +1061,7 @@ paths:
         default: *failure
     post:
       operationId: createVolume
+      x-brood-stores: true
       tags: [volumes]
       summary: Create a volume
       requestBody:
@@ -1182,6 +1271,319 @@ paths:
                 properties: { reencrypted: { type: integer, description: How many values were under another key. } }
         default: *failure
 
+  /events/stream:
+    get:
+      operationId: streamEvents
+      x-brood: true
+      x-brood-all-teams: true
+      tags: [events]
+      summary: Follow events as they happen
+      description: >-
+        Server-sent events, in one order that all nodes agree on. Each `data` is a `SandboxEvent`, or for an admin key
+        perhaps an `AdminEvent`. To go on after a break, on any node, send the last `id` in `Last-Event-ID`.
+      parameters:
+        - { name: after, in: query, description: "As `Last-Event-ID`. 0 gives all that is kept. Without either, it starts now.", schema: *whole }
+        - { name: sandboxID, in: query, description: Keep this sandbox's., schema: *reference }
+      responses:
+        "200": { description: The stream., content: { text/event-stream: { schema: { type: string } } } }
+        default: *failure
+
+  /events/admin:
+    get:
+      operationId: listAdminEvents
+      x-brood: true
+      tags: [events]
+      summary: List what admin keys have done
+      security: *admin
+      parameters:
+        - &offset { name: offset, in: query, description: How many to skip., schema: { type: integer, minimum: 0, maximum: 1000000, default: 0 } }
+        - &eventLimit { name: limit, in: query, description: The most to return., schema: { type: integer, minimum: 1, maximum: 100, default: 10 } }
+        - &orderAsc { name: orderAsc, in: query, description: Oldest first., schema: { type: boolean } }
+      responses:
+        "200":
+          description: The events, newest first.
+          content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/AdminEvent" } } } }
+        default: *failure
+
+  /events/sandboxes:
+    get:
+      operationId: listEvents
+      x-brood-all-teams: true
+      tags: [events]
+      summary: List the team's events
+      parameters:
+        - *offset
+        - *eventLimit
+        - *orderAsc
+        - &eventTypes { name: types, in: query, description: Keep these types., schema: { $ref: "#/components/schemas/EventTypeList" } }
+      responses: &eventList
+        "200":
+          description: The events, newest first.
+          content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/SandboxEvent" } } } }
+        default: *failure
+
+  /events/sandboxes/{sandboxID}:
+    get:
+      operationId: listSandboxEvents
+      tags: [events]
+      summary: List one sandbox's events
+      parameters: [*sandboxID, *offset, *eventLimit, *orderAsc, *eventTypes]
+      responses: *eventList
+
+  /events/webhooks:
+    get:
+      operationId: listWebhooks
+      tags: [events]
+      summary: List webhooks
+      responses:
+        "200":
+          description: The team's webhooks.
+          content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/Webhook" } } } }
+        default: *failure
+    post:
+      operationId: createWebhook
+      tags: [events]
+      summary: Have events sent to a URL
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/NewWebhook" } } }
+      responses:
+        "201":
+          description: The new webhook.
+          content: &webhook { application/json: { schema: { $ref: "#/components/schemas/Webhook" } } }
+        default: *failure
+
+  /events/webhooks/{webhookID}:
+    get:
+      operationId: getWebhook
+      tags: [events]
+      summary: Describe a webhook
+      parameters:
+        - &webhookID { name: webhookID, in: path, required: true, description: A webhook's id., schema: *reference }
+      responses: &webhookResponses
+        "200": { description: The webhook., content: *webhook }
+        "404": *notFound
+        default: *failure
+    patch:
+      operationId: updateWebhook
+      tags: [events]
+      summary: Change a webhook
+      parameters: [*webhookID]
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/WebhookUpdate" } } }
+      responses: *webhookResponses
+    delete:
+      operationId: deleteWebhook
+      tags: [events]
+      summary: Delete a webhook, with its deliveries
+      parameters: [*webhookID]
+      responses:
+        "200": { description: It is gone. }
+        "404": *notFound
+        default: *failure
+
+  /events/webhooks/{webhookID}/deliveries:
+    get:
+      operationId: listWebhookDeliveries
+      tags: [events]
+      summary: List a webhook's attempts, by event
+      parameters:
+        - *webhookID
+        - { name: cursor, in: query, description: The previous page's `nextCursor`., schema: { type: string, maxLength: 512 } }
+        - { name: limit, in: query, description: The size of a page., schema: { type: integer, minimum: 1, maximum: 100, default: 25 } }
+        - *orderAsc
+        - &startTime { name: start, in: query, description: From this time., schema: *time }
+        - &endTime { name: end, in: query, description: Up to this time but without it., schema: *time }
+        - { name: deliveryStatus, in: query, explode: false, description: Keep the events that have such an attempt., schema: { $ref: "#/components/schemas/DeliveryStatusList" } }
+        - { name: eventType, in: query, explode: false, description: Keep these types., schema: { $ref: "#/components/schemas/EventTypeList" } }
+      responses:
+        "200":
+          description: One page, newest first.
+          content: { application/json: { schema: { $ref: "#/components/schemas/WebhookDeliveries" } } }
+        "404": *notFound
+        default: *failure
+
+  /events/webhooks/{webhookID}/stats:
+    get:
+      operationId: getWebhookStats
+      tags: [events]
+      summary: Count a webhook's attempts
+      description: By default, those of the last 24 hours.
+      parameters: [*webhookID, *startTime, *endTime]
+      responses:
+        "200":
+          description: In all, and for each hour that had any.
+          content: { application/json: { schema: { $ref: "#/components/schemas/WebhookStats" } } }
+        "404": *notFound
+        default: *failure
+
+  /overview:
+    get:
+      operationId: getOverview
+      x-brood: true
+      x-brood-all-teams: true
+      tags: [teams]
+      summary: Learn whose key this is, and how that team's sandboxes are doing
+      responses:
+        "200":
+          description: The figures of this moment.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Overview" } } }
+        default: *failure
+
+  /teams:
+    get:
+      operationId: listTeams
+      x-brood: true
+      tags: [teams]
+      summary: List the teams that have a key, a quota or anything else
+      security: *admin
+      responses:
+        "200":
+          description: All of them.
+          content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/Team" } } } }
+        default: *failure
+
+  /teams/{teamID}:
+    get:
+      operationId: getTeam
+      x-brood: true
+      tags: [teams]
+      summary: Read a team's quotas and use
+      parameters:
+        - &teamInPath { name: teamID, in: path, required: true, description: A team's name. Only an admin key may give another team's., schema: &teamName { type: string, pattern: "^[a-z0-9_-]{1,64}$" } }
+      responses: &teamResponses
+        "200":
+          description: The team.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Team" } } }
+        default: *failure
+    delete:
+      operationId: deleteTeam
+      x-brood: true
+      tags: [teams]
+      summary: Delete a team, with all that it owns
+      description: Its keys go first. If the call fails midway, repeat it. The team's usage is kept.
+      security: *admin
+      parameters: [*teamInPath]
+      responses:
+        "204": { description: It is gone. }
+        "404": *notFound
+        default: *failure
+
+  /teams/{teamID}/quotas:
+    put:
+      operationId: setTeamQuotas
+      x-brood: true
+      tags: [teams]
+      summary: Replace a team's quotas
+      description: Every node applies them within 2 seconds. What already runs is left alone.
+      security: *admin
+      parameters: [*teamInPath]
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/Quotas" } } }
+      responses: *teamResponses
+
+  /teams/{teamID}/usage:
+    get:
+      operationId: getTeamUsage
+      x-brood: true
+      tags: [teams]
+      summary: Add up what a team's sandboxes have used
+      description: By their sizes, while they were awake. Beyond 7 days it is known by the day, in UTC.
+      parameters:
+        - *teamInPath
+        - &startSeconds { name: start, in: query, description: "From this time, in Unix seconds. By default 7 days ago.", schema: &unixSeconds { type: integer, minimum: 0, maximum: 99999999999 } }
+        - &endSeconds { name: end, in: query, description: "Up to this time, in Unix seconds. By default now.", schema: *unixSeconds }
+      responses:
+        "200":
+          description: The sums.
+          content: { application/json: { schema: { $ref: "#/components/schemas/TeamUsage" } } }
+        default: *failure
+
+  /teams/{teamID}/metrics:
+    get:
+      operationId: getTeamMetrics
+      tags: [teams]
+      summary: Read how many sandboxes a team ran and started over time
+      parameters: [*teamInPath, *startSeconds, *endSeconds]
+      responses:
+        "200":
+          description: Oldest first, in steps of 5 seconds to 15 minutes. A step in which nothing ran is left out.
+          content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/TeamMetric" } } } }
+        default: *failure
+
+  /teams/{teamID}/metrics/max:
+    get:
+      operationId: getTeamMetricMax
+      tags: [teams]
+      summary: Find the peak of one of those
+      parameters:
+        - *teamInPath
+        - *startSeconds
+        - *endSeconds
+        - { name: metric, in: query, required: true, description: Which one., schema: { type: string, enum: [concurrent_sandboxes, sandbox_start_rate] } }
+      responses:
+        "200":
+          description: The highest value of any 5 seconds, and when that was.
+          content: { application/json: { schema: { $ref: "#/components/schemas/TeamMetricMax" } } }
+        default: *failure
+
+  /sessions:
+    post:
+      operationId: createSession
+      x-brood: true
+      tags: [teams]
+      summary: Get a token that stands for this key
+      description: >-
+        The console keeps it in place of the key. It lasts 7 days, or until its key is revoked. With `link` it lasts 5
+        minutes, and can only be sent to this route, once, in exchange for a session.
+      requestBody:
+        content: { application/json: { schema: { $ref: "#/components/schemas/NewSession" } } }
+      responses:
+        "201":
+          description: Send the token as if it were a key.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Session" } } }
+        default: *failure
+    delete:
+      operationId: deleteSession
+      x-brood: true
+      tags: [teams]
+      summary: End the session that makes this call
+      responses:
+        "204": { description: Its token no longer works. }
+        default: *failure
+
+  /storage:
+    get:
+      operationId: getStorage
+      x-brood: true
+      tags: [operations]
+      summary: Learn what takes the disk
+      description: It covers the whole cluster, and leaves out what running sandboxes have written since their last capture.
+      security: *admin
+      responses:
+        "200":
+          description: The sums, and the 100 things whose deletion would free the most.
+          content: { application/json: { schema: { $ref: "#/components/schemas/StorageReport" } } }
+        default: *failure
+
+  /build-cache:
+    delete:
+      operationId: pruneBuildCache
+      x-brood: true
+      tags: [operations]
+      summary: Empty the build cache
+      description: No template is harmed. Later builds run their steps again.
+      security: *admin
+      parameters:
+        - { name: unusedSeconds, in: query, description: Spare what was used within this time., schema: { type: integer, minimum: 0, maximum: 315360000, default: 0 } }
+      responses:
+        "200":
+          description: What was removed from this node's disk.
+          content: { application/json: { schema: { $ref: "#/components/schemas/GarbageCollection" } } }
+        default: *failure
+
   /.well-known/openid-configuration:
     get:
       operationId: getOpenIdConfiguration
@@ -1270,7 +1672,12 @@ components:
       description: Seconds from now until the sandbox is killed or paused.
     CpuCount: { type: integer, minimum: 1, maximum: 32, description: Virtual CPUs. }
     MemoryMB: { type: integer, minimum: 128, maximum: 1048576, description: Memory in MiB. }
-    SandboxState: { type: string, enum: [running, paused] }
+    SandboxState: { type: string, enum: [running, paused, ended], description: "`ended` is shown only to those who ask for it." }
+    EndReason:
+      type: string
+      enum: [killed, timed_out, expired, out_of_memory, guest_panic, guest_shutdown, host_fault]
+      description: Only `host_fault` is the infrastructure's doing.
+    EndReasonList: { type: array, maxItems: 8, items: { $ref: "#/components/schemas/EndReason" } }
     SandboxStateList: { type: array, maxItems: 8, items: { $ref: "#/components/schemas/SandboxState" } }
     SandboxIdList: { type: array, maxItems: 100, items: *reference }
     LogLevel: { type: string, enum: [debug, info, warn, error] }
@@ -1281,6 +1688,10 @@ components:
       propertyNames: { type: string, pattern: "^[\\s\\S]{0,256}$" }
       x-propertyNames-message: A key may have at most 256 characters
       additionalProperties: { type: string, maxLength: 16384 }
+    MetadataPatch:
+      type: object
+      description: The keys to set. Null removes one.
+      additionalProperties: { type: [string, "null"], maxLength: 16384 }
     EnvVars:
       type: object
       description: Environment variables for every command.
@@ -1524,8 +1935,21 @@ components:
           description: A template's id, `name` or `name:tag`, a snapshot's id, or an image with its registry's host.
         timeout: &fiveMinutes { <<: *timeout, default: 300, description: Seconds from now until it is killed or paused. }
         <<: &createFields
+          <<: &size
+            cpuCount: { $ref: "#/components/schemas/CpuCount" }
+            memoryMB: { $ref: "#/components/schemas/MemoryMB" }
+          diskSizeMB: &diskSizeMB { type: integer, minimum: 64, maximum: 4194304, description: The size of the disk in MiB. }
           metadata: { $ref: "#/components/schemas/SandboxMetadata" }
           envVars: { $ref: "#/components/schemas/EnvVars" }
+          idleTimeout:
+            <<: *timeout
+            x-brood: true
+            description: Seconds of idleness after which it sleeps until its next request. 0 is never. Without it, the server's default.
+          pausedRetentionSeconds: &retention
+            type: [integer, "null"]
+            minimum: 3600
+            maximum: 3153600000
+            description: How long it is kept while paused. Null is as long as the server allows, which by default is for ever.
           autoPause: { type: boolean, description: Pause at the deadline instead of killing. }
           autoPauseMemory: { type: boolean, description: False makes that pause keep only the disk. }
           autoResume: { $ref: "#/components/schemas/SandboxAutoResumeConfig" }
@@ -1569,9 +1993,6 @@ components:
       required: [image]
       properties:
         image: &image { <<: *reference, description: "An OCI image, such as `registry.example/name:tag`." }
-        cpuCount: { $ref: "#/components/schemas/CpuCount" }
-        memoryMB: { $ref: "#/components/schemas/MemoryMB" }
-        diskSizeMB: &diskSizeMB { type: integer, minimum: 64, maximum: 4194304, description: The size of the disk in MiB. }
         timeout: *fiveMinutes
         secure: *secure
         allowInternetAccess: *allowInternetAccess
@@ -1584,6 +2005,13 @@ components:
       properties:
         timeout: *fiveMinutes
         memory: &resumeMemory { type: boolean, description: False boots a paused sandbox afresh from its disk. }
+        <<: *size
+    SandboxSize: { type: object, additionalProperties: false, properties: *size }
+    PausedRetentionRequest:
+      type: object
+      additionalProperties: false
+      required: [pausedRetentionSeconds]
+      properties: { pausedRetentionSeconds: *retention }
     ConnectSandbox:
       type: object
       additionalProperties: false
@@ -1614,6 +2042,7 @@ components:
       additionalProperties: false
       properties:
         memory: &keepMemory { type: boolean, default: true, description: "False keeps only the disk, so the next start is a boot." }
+        requireHealthyGuest: { type: boolean, description: "If the sandbox's daemon is silent, answer 503 and let it run on." }
     SandboxSnapshotRequest:
       type: object
       additionalProperties: false
@@ -1624,14 +2053,24 @@ components:
       type: object
       additionalProperties: false
       properties:
-        count: { type: integer, minimum: 1, maximum: 100, default: 1, description: How many children. }
+        count: { type: integer, minimum: 1, maximum: 100, description: "How many children. Without it, as many as `children` has, or one." }
+        <<: &labels
+          metadata: { $ref: "#/components/schemas/SandboxMetadata" }
+          envVars: { $ref: "#/components/schemas/EnvVars" }
+        children:
+          type: array
+          x-brood: true
+          description: For each child, what to add to the parent's metadata and variables and to those given for all.
+          minItems: 1
+          maxItems: 100
+          items: { type: object, additionalProperties: false, properties: *labels }
         timeout: { <<: *timeout, default: 300, description: Seconds from now until each child is killed or paused. }
     SandboxRollbackRequest:
       type: object
       additionalProperties: false
       required: [snapshotID]
       properties:
-        snapshotID: { <<: *reference, description: The id or name of a snapshot taken of this sandbox. }
+        snapshotID: { <<: *reference, description: The id or name of a snapshot of this sandbox or of an ancestor. }
 
     Sandbox:
       type: object
@@ -1646,6 +2085,8 @@ components:
           envdVersion: { type: string, description: The protocol version of the daemon in the sandbox. }
         domain: &domain { type: string, description: The sandbox's ports are at `<port>-<sandboxID>.<domain>`. }
         envdAccessToken: &envdAccessToken { type: string, description: Goes to the sandbox's daemon as `X-Access-Token`. }
+        cpuCount: { type: integer }
+        memoryMB: { type: integer }
         trafficAccessToken: { type: [string, "null"], description: Present if `allowPublicTraffic` is false. }
         warnings: { type: array, items: { type: string }, x-brood: true, description: Settings that are unlikely to do what was meant. }
     ListedSandbox:
@@ -1673,8 +2114,14 @@ components:
         diskSizeMB: { type: integer }
         metadata: { $ref: "#/components/schemas/SandboxMetadata" }
         volumeMounts: { type: array, items: { $ref: "#/components/schemas/SandboxVolumeMount" } }
-        pausedRetentionSeconds: { type: [integer, "null"], description: "Always null: a paused sandbox is kept until it is killed." }
-        expiresAt: { type: [string, "null"], format: date-time, description: "Always null, for the same reason." }
+        maxCpuCount: &maxCpuCount { type: integer, description: The most that a sandbox can have without a boot. }
+        maxMemoryMB: *maxCpuCount
+        pausedRetentionSeconds: { type: [integer, "null"], description: Null if it is kept until it is killed. }
+        expiresAt: { type: [string, "null"], format: date-time, description: When a paused sandbox with a retention time ends. }
+        teamID: { type: string, x-brood: true }
+        idleTimeout: { type: integer, x-brood: true, description: Seconds of idleness after which it sleeps. }
+        asleep: { type: boolean, x-brood: true, description: "It counts as running, but has no VM until its next request." }
+        termination: { $ref: "#/components/schemas/SandboxTermination" }
         parentSandboxID: { type: string, x-brood: true, description: The sandbox that this one was forked from. }
         nodeID: { type: string, x-brood: true, description: The node that runs or holds it. }
         uploaded:
@@ -1717,10 +2164,7 @@ components:
       required: [sandboxID, reason, endedAt]
       properties:
         sandboxID: { type: string }
-        reason:
-          type: string
-          enum: [killed, timed_out, out_of_memory, guest_panic, guest_shutdown, host_fault]
-          description: Only `host_fault` is the infrastructure's doing.
+        reason: { $ref: "#/components/schemas/EndReason" }
         detail: { type: string }
         snapshotID: { type: string, description: "Its last pause or rollback, if it ended unasked. It lasts as long as this record." }
         endedAt: *time
@@ -1737,6 +2181,22 @@ components:
         memoryMB: { type: integer, x-brood: true }
         diskSizeMB: { type: integer, x-brood: true }
         uploaded: { type: boolean, x-brood: true, description: Whether it has reached the object store. }
+    Family:
+      type: object
+      required: [sandboxes, snapshots, isWhole]
+      properties:
+        sandboxes:
+          type: array
+          description: Oldest first.
+          items:
+            type: object
+            required: *listedRequired
+            properties:
+              <<: *listed
+              sourceSandboxID: { type: string, description: "Its parent, or the sandbox whose snapshot it was created from." }
+              sourceSnapshotID: { type: string, description: "That snapshot, while it exists." }
+        snapshots: { type: array, items: { $ref: "#/components/schemas/SnapshotInfo" } }
+        isWhole: { type: boolean, description: "False beyond 2000 sandboxes or snapshots. The nearest to the root are given." }
 
     SandboxMetric:
       type: object
@@ -1805,6 +2265,8 @@ components:
         public: &public { type: boolean, description: Whether other teams can create sandboxes from it. }
         cpuCount: { type: integer }
         memoryMB: { type: integer }
+        maxCpuCount: *maxCpuCount
+        maxMemoryMB: *maxCpuCount
         diskSizeMB: { type: integer }
         envdVersion: { type: string }
         createdAt: *time
@@ -1842,6 +2304,8 @@ components:
         finishedAt: *time
         cpuCount: { type: integer }
         memoryMB: { type: integer }
+        maxCpuCount: *maxCpuCount
+        maxMemoryMB: *maxCpuCount
         diskSizeMB: { type: integer }
         envdVersion: { type: string }
     TemplateBuildWithTags:
@@ -1908,6 +2372,8 @@ components:
         tags: { $ref: "#/components/schemas/TagList" }
         cpuCount: { $ref: "#/components/schemas/CpuCount" }
         memoryMB: { $ref: "#/components/schemas/MemoryMB" }
+        maxCpuCount: { $ref: "#/components/schemas/CpuCount" }
+        maxMemoryMB: { $ref: "#/components/schemas/MemoryMB" }
         minFreeDiskMb: { type: integer, minimum: 0, maximum: 4194304, description: Free disk space to leave in MiB. }
         teamID: { type: string, maxLength: 128, description: "Has no effect: the key names the team." }
     TemplateRequestResponseV3:
@@ -2147,3 +2613,219 @@ components:
       type: object
       required: [layersRemoved, bytesFreed]
       properties: { layersRemoved: { type: integer }, bytesFreed: { type: integer } }
+
+    EventType:
+      type: string
+      enum:
+        - sandbox.lifecycle.created
+        - sandbox.lifecycle.updated
+        - sandbox.lifecycle.paused
+        - sandbox.lifecycle.resumed
+        - sandbox.lifecycle.checkpointed
+        - sandbox.lifecycle.killed
+    EventTypeList: { type: array, maxItems: 16, items: { $ref: "#/components/schemas/EventType" } }
+    SandboxEvent:
+      type: object
+      required: [id, version, type, timestamp, eventData, sandboxId, sandboxExecutionId, sandboxTemplateId, sandboxBuildId, sandboxTeamId]
+      properties:
+        id: { type: string, format: uuid }
+        version: { type: string, enum: [v2] }
+        type: { $ref: "#/components/schemas/EventType" }
+        timestamp: *time
+        eventData:
+          type: object
+          additionalProperties: true
+          required: [change, message, sandbox_metadata]
+          properties:
+            change:
+              type: string
+              x-brood: true
+              description: Finer than `type`.
+              enum: [created, paused, resumed, slept, woke, snapshot_taken, rolled_back, reverted, updated, moved, ended]
+            message: { type: string, x-brood: true }
+            sandbox_metadata: { type: object, additionalProperties: { type: string } }
+            key_name: { type: string, x-brood: true, description: Of the key that asked for it. }
+            phases_ms: { type: object, x-brood: true, additionalProperties: { type: number }, description: Where a start's time went. }
+            end_reason: { $ref: "#/components/schemas/EndReason" }
+        sandboxId: { type: string }
+        sandboxExecutionId: { type: string, description: New at each resume. }
+        sandboxTemplateId: { type: string }
+        sandboxBuildId: { type: string }
+        sandboxTeamId: { type: string }
+    AdminEvent:
+      type: object
+      required: [id, type, timestamp, eventData]
+      properties:
+        id: { type: string, format: uuid }
+        type: { type: string, description: "Such as `admin.key.created`." }
+        timestamp: *time
+        eventData:
+          type: object
+          additionalProperties: true
+          required: [message]
+          properties:
+            message: { type: string }
+            key_name: { type: string, description: "Of the key that did it. The server's own is `root`." }
+            key_id: { type: string }
+    NewWebhook:
+      type: object
+      additionalProperties: false
+      required: [name, url, events, signatureSecret]
+      properties: &webhookFields
+        name: { type: string, minLength: 1, maxLength: 128 }
+        url: { type: string, maxLength: 2048 }
+        events: { type: array, minItems: 1, maxItems: 16, items: { $ref: "#/components/schemas/EventType" } }
+        signatureSecret: { type: string, minLength: 1, maxLength: 1024, description: No answer ever has it. }
+        enabled: { type: boolean }
+    WebhookUpdate: { type: object, additionalProperties: false, properties: *webhookFields }
+    Webhook:
+      type: object
+      required: [id, teamId, name, createdAt, url, enabled, events]
+      properties:
+        id: { type: string }
+        teamId: { type: string }
+        name: { type: string }
+        createdAt: *time
+        url: { type: string }
+        enabled: { type: boolean }
+        events: *strings
+    DeliveryStatusList: { type: array, maxItems: 4, items: &deliveryStatus { type: string, enum: [success, failed] } }
+    WebhookDeliveries:
+      type: object
+      required: [data, nextCursor]
+      properties:
+        nextCursor: &optionalText { type: [string, "null"] }
+        data:
+          type: array
+          items:
+            type: object
+            required: [eventId, eventType, sandboxId, attempts]
+            properties:
+              eventId: { type: string }
+              eventType: { type: string }
+              sandboxId: { type: string }
+              nextAttemptAt: { <<: *time, x-brood: true }
+              attempts: { type: array, items: { $ref: "#/components/schemas/WebhookAttempt" } }
+    WebhookAttempt:
+      type: object
+      required: [id, teamId, webhookId, eventId, sandboxId, eventType, status, timestamp, durationMs, requestUrl, requestBody, requestHeaders]
+      properties:
+        id: { type: string }
+        teamId: { type: string }
+        webhookId: { type: string }
+        eventId: { type: string }
+        sandboxId: { type: string }
+        eventType: { type: string }
+        status: *deliveryStatus
+        timestamp: *time
+        durationMs: { type: integer }
+        requestUrl: { type: string }
+        requestBody: { type: string }
+        requestHeaders: { type: string, description: "As JSON, without the signature." }
+        responseHttpStatusCode: { type: [integer, "null"] }
+        responseHeaders: *optionalText
+        responseBody: { <<: *optionalText, description: Its first 1024 bytes. }
+        errorMessage: *optionalText
+        errorClass: { <<: *optionalText, description: "`http_error`, `dns_error`, `timeout`, `transport_error` or `request_error`." }
+    WebhookStats:
+      type: object
+      required: [total, failed, durationMs, buckets]
+      properties:
+        <<: &attemptCounts
+          total: { type: integer }
+          failed: { type: integer }
+          durationMs:
+            type: object
+            required: [minimum, average, maximum]
+            properties: { minimum: { type: number }, average: { type: number }, maximum: { type: number } }
+        buckets:
+          type: array
+          items: { type: object, required: [timestamp, total, failed, durationMs], properties: { timestamp: *time, <<: *attemptCounts } }
+
+    Overview:
+      type: object
+      required: [team, admin, running, asleep, paused, queued, vcpus, memoryMB, endings]
+      properties:
+        team: { type: string }
+        admin: { type: boolean }
+        running: { type: integer, description: Without those that are asleep. }
+        asleep: { type: integer }
+        paused: { type: integer }
+        queued: { type: integer, description: Waiting to start on the node that answers. }
+        vcpus: { type: integer, description: Of those that are running. }
+        memoryMB: { type: integer }
+        storedBytes: { type: integer, description: As last measured. }
+        endings: { type: object, additionalProperties: { type: integer }, description: "In the last day, by reason." }
+    Quotas:
+      type: object
+      additionalProperties: false
+      description: For the whole cluster. One that is absent is no limit.
+      properties:
+        sandboxes: { <<: &quota { type: integer, minimum: 0, maximum: 9007199254740991 }, description: Running or asleep. }
+        vcpus: *quota
+        memoryMB: *quota
+        storedBytes: *quota
+        timeoutSeconds: { <<: *quota, description: The longest timeout that may be asked for. }
+        requestsPerSecond: { <<: *quota, description: To the API. Traffic to sandboxes does not count. }
+    Team:
+      type: object
+      required: [teamID, quotas, use]
+      properties:
+        teamID: { type: string }
+        quotas: { $ref: "#/components/schemas/Quotas" }
+        use:
+          type: object
+          required: [sandboxes, vcpus, memoryMB, storedBytes, pausedSandboxes, keys]
+          properties:
+            sandboxes: { type: integer }
+            vcpus: { type: integer }
+            memoryMB: { type: integer }
+            storedBytes: { type: integer, description: As last measured. }
+            pausedSandboxes: { type: integer }
+            keys: { type: integer }
+    TeamUsage:
+      type: object
+      required: [starts, vcpuSeconds, gibSeconds]
+      properties: { starts: { type: integer }, vcpuSeconds: { type: number }, gibSeconds: { type: number } }
+    TeamMetric:
+      type: object
+      required: [timestamp, timestampUnix, concurrentSandboxes, sandboxStartRate]
+      properties:
+        timestamp: *time
+        timestampUnix: { type: integer }
+        concurrentSandboxes: { type: integer, description: The most that were awake at once. }
+        sandboxStartRate: { type: number, description: Creates and resumes a second. }
+    TeamMetricMax:
+      type: object
+      required: [timestamp, timestampUnix, value]
+      properties: { timestamp: *time, timestampUnix: { type: integer }, value: { type: number } }
+    NewSession:
+      type: object
+      additionalProperties: false
+      properties: { link: { type: boolean } }
+    Session:
+      type: object
+      required: [token, expiresAt]
+      properties: { token: { type: string }, expiresAt: *time }
+    StorageReport:
+      type: object
+      required: [totalBytes, kinds, largest]
+      properties:
+        totalBytes: { type: integer }
+        kinds:
+          type: array
+          items:
+            type: object
+            required: [kind, count, bytes, freeableBytes]
+            properties:
+              <<: &storageUse
+                kind: { type: string, enum: [sandbox, snapshot, template, volume, build_cache] }
+                bytes: { type: integer, description: "All that it needs, shared or not." }
+                freeableBytes: { type: integer, description: What nothing else needs. }
+              count: { type: integer }
+        largest:
+          type: array
+          items:
+            type: object
+            required: [kind, id, team, bytes, freeableBytes]
+            properties: { <<: *storageUse, id: { type: string }, name: { type: string }, team: { type: string } }

@@ -6,15 +6,16 @@ import type { LayerId } from "./layers/layer-id.ts";
 import { Admission } from "./machines/admission.ts";
 import { captureLimitsOfThisHost, CaptureQueue } from "./machines/capture-queue.ts";
 import type { MachineHooks } from "./machines/hooks.ts";
-import { admissionLimits, type AdmissionSettings, isLowOnMemory } from "./machines/host-capacity.ts";
+import { admissionLimits, type AdmissionSettings } from "./machines/host-capacity.ts";
 import type { Machine } from "./machines/machine.ts";
 import { Machines, type MachinesParts, type StartRequest } from "./machines/machines.ts";
+import { MemoryGauge } from "./machines/memory-gauge.ts";
 import { MemoryWriters } from "./machines/memory-writers.ts";
 import { ReadyPool } from "./machines/ready-pool.ts";
 import { Refiller } from "./machines/refiller.ts";
 import { SpareProcesses } from "./machines/spare-processes.ts";
 import { needsTrust } from "./machines/trust.ts";
-import { BUSY_CPU_MS, SAMPLE_INTERVAL_MS } from "./machines/usage-history.ts";
+import { BUSY_CPU_SHARE, SAMPLE_INTERVAL_MS } from "./machines/usage-history.ts";
 import type { EgressEntry } from "./network/egress-log.ts";
 import type { CredentialSource, EgressPolicy, Network } from "./network/network.ts";
 import type { LocateVolume } from "./network/volume-gate.ts";
@@ -23,6 +24,7 @@ import { Compactor } from "./snapshots/compactor.ts";
 import type { Collected, LayerStore } from "./snapshots/layer-store.ts";
 import type { DiskImage, Origin } from "./snapshots/manifest.ts";
 import { originOfThisHost } from "./snapshots/origin.ts";
+import { isSameShape, sizeOf } from "./snapshots/sizes.ts";
 import { SnapshotCache } from "./snapshots/snapshot-cache.ts";
 import type { Storage } from "./storage/client/storage.ts";
 import { runPeriodically } from "./sys/periodic.ts";
@@ -31,6 +33,8 @@ import { endPhase } from "./sys/trace.ts";
 
 /** Pools shrink with time, and grow when room comes free, of which nothing else tells them. */
 const POOL_REVIEW_MS = 2000;
+/** After this long without work, a guest's page cache counts as cold. */
+const RECLAIM_AFTER_MS = 45_000;
 
 export interface HostOptions {
   instanceId: string;
@@ -69,7 +73,7 @@ export class Host {
   readonly #refiller: Refiller;
   readonly #tasks = new AsyncDisposableStack();
 
-  private constructor(private readonly parts: MachinesParts, options: HostOptions) {
+  private constructor(private readonly parts: MachinesParts, readonly memory: MemoryGauge, options: HostOptions) {
     const { snapshotCacheBytes, readyPoolBytes } = options;
     this.#network = options.network;
     ({ layers: this.layers, storage: this.storage, admission: this.admission, processes: this.processes } = parts);
@@ -107,29 +111,33 @@ export class Host {
       },
     });
     undo.defer(() => runners.close());
-    const host: Host = new Host({
-      ...options,
-      jails,
-      runners,
-      processes: new SpareProcesses(runners, hypervisor.identity.version, spareVms, log),
-      admission: new Admission(admissionLimits(options.admission), isLowOnMemory, () => host.ready.giveWay()),
-      compactor: new Compactor(layers, storage, log),
-      captures: new CaptureQueue(captureLimitsOfThisHost()),
-      memoryWriters: new MemoryWriters(),
-      tools: await layers.import(options.assets.tools, layers.hold()),
-      origin: await originOfThisHost(hypervisor),
-    }, options);
+    const memory = new MemoryGauge(() => jails.memoryRooms());
+    const isLowOnMemory = (): boolean => memory.level !== "ample";
+    const host: Host = new Host(
+      {
+        ...options,
+        jails,
+        runners,
+        processes: new SpareProcesses(runners, hypervisor.identity.version, spareVms, log),
+        admission: new Admission(admissionLimits(options.admission), isLowOnMemory, () => host.ready.giveWay()),
+        compactor: new Compactor(layers, storage, log),
+        captures: new CaptureQueue(captureLimitsOfThisHost()),
+        memoryWriters: new MemoryWriters(),
+        tools: await layers.import(options.assets.tools, layers.hold()),
+        origin: await originOfThisHost(hypervisor),
+      },
+      memory,
+      options,
+    );
     await host.machines.adoptAll();
     host.#tasks.defer(() => host.#refiller.close());
     host.#tasks.use(runPeriodically("review the pools", POOL_REVIEW_MS, log, () => {
       if (isLowOnMemory()) host.ready.giveWay();
       host.#refiller.wake();
     }));
-    host.#tasks.use(runPeriodically("sample busy guests", SAMPLE_INTERVAL_MS, log, async () => {
-      for (const id of await runners.busy(BUSY_CPU_MS)) {
-        const machine = host.machines.get(id);
-        if (machine?.identity.sandboxId && !machine.isFrozen) void machine.usage.refresh();
-      }
+    host.#tasks.use(runPeriodically("look at the guests", SAMPLE_INTERVAL_MS, log, async () => {
+      for (const machine of await host.sampleActivity()) void machine.usage.refresh();
+      host.reclaim(RECLAIM_AFTER_MS);
     }));
     undo.move();
     return host;
@@ -148,8 +156,9 @@ export class Host {
   async start(request: StartRequest): Promise<Machine> {
     using _start = this.#refiller.duringStart();
     this.layers.assertRoom();
-    // A guest that was restored ahead has the drives of its snapshot, whatever this one is to have.
-    const machine = request.manifest.drives ? undefined : this.ready.take(request.manifest);
+    // A guest that was restored ahead has the drives and size of its snapshot, whatever this one is to have.
+    const { manifest, size = sizeOf(manifest) } = request;
+    const machine = manifest.drives || !isSameShape(size, sizeOf(manifest)) ? undefined : this.ready.take(manifest);
     if (!machine) return await this.machines.start(request);
     try {
       await machine.setEgress(request.egress);
@@ -164,6 +173,26 @@ export class Host {
       await machine.destroy();
       throw error;
     }
+  }
+
+  /** Brings each VM's `activity` up to date, and gives the sandboxes' VMs that are busy. */
+  async sampleActivity(): Promise<Machine[]> {
+    return (await this.parts.runners.activity()).flatMap((sample) => {
+      const machine = this.machines.get(sample.id);
+      machine?.activity.note(sample);
+      return machine && isLiveSandbox(machine) && sample.cpuShare > BUSY_CPU_SHARE ? [machine] : [];
+    });
+  }
+
+  /** Begins to take page cache back from the guests that have grown, and have been idle that long. Says if any has. */
+  reclaim(minIdleMs: number): boolean {
+    // Only its guests report the pages that they free.
+    if (this.origin.hypervisor.name !== "firecracker") return false;
+    const grown = [...this.machines].filter(isLiveSandbox)
+      .filter(({ activity }) => activity.isWorthReclaiming && activity.idleMs >= minIdleMs)
+      .sort((a, b) => b.activity.ownBytes - a.activity.ownBytes).slice(0, 2 * navigator.hardwareConcurrency);
+    for (const machine of grown) void machine.reclaim();
+    return grown.length > 0;
   }
 
   /** Resolves once `recordEgress` has all that guests have tried so far. */
@@ -217,6 +246,10 @@ export class Host {
       this.cache.retain(new Set()),
     ]);
   }
+}
+
+function isLiveSandbox({ identity, isFrozen }: Machine): boolean {
+  return identity.sandboxId !== "" && !isFrozen;
 }
 
 function less(a: Shape, b: Shape): Shape {

@@ -43,7 +43,8 @@ export type { MachineHooks, SandboxInstance, StartingInstance } from "./machines
 export { HOST_SERVICE_ADDRESS, serveToGuest } from "./machines/host-service.ts";
 export type { Machine } from "./machines/machine.ts";
 export { KERNEL_ARGUMENTS, type StartRequest } from "./machines/machines.ts";
-export type { UsageSample } from "./machines/usage-history.ts";
+export { withVariables } from "./machines/trust.ts";
+export { MAX_SAMPLES, type UsageSample } from "./machines/usage-history.ts";
 export { type EgressEntry, type EgressEvent, MAX_EGRESS_ENTRIES } from "./network/egress-log.ts";
 export { parseEgressPolicy } from "./network/egress-policy.ts";
 export {
@@ -60,6 +61,7 @@ export type { LocateVolume, SharedMount, VolumeAccess, VolumeRoute } from "./net
 export type { ObjectStore, StoreOptions } from "./remote/object-store.ts";
 export { openObjectStore } from "./remote/open-store.ts";
 export { readAuthFile } from "./remote/registry/auth-file.ts";
+export { type DenyList, GuardedHttp } from "./remote/registry/guarded-http.ts";
 export {
   canonicalRegistry,
   DIGEST,
@@ -84,6 +86,7 @@ export {
   type RootDisk,
   withDrives,
 } from "./snapshots/manifest.ts";
+export { bootedAs, isSameShape, sizeOf, whyCannotBecome, whyCannotGrowTo } from "./snapshots/sizes.ts";
 export { openStorage } from "./storage/client/open-storage.ts";
 export { type Ownership, VolumeContent, type VolumeEntry } from "./volumes/content.ts";
 export { type FileServer, FileServers } from "./volumes/file-servers.ts";

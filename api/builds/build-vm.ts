@@ -17,6 +17,7 @@ export class BuildVm implements AsyncDisposable {
   #machine?: vmm.Machine;
   /** Whether the VM has done the user's work, which leaves processes and cached files in its memory. */
   #isUsed = false;
+  #largest?: vmm.Shape;
 
   constructor(private readonly job: BuildJob, readonly shape: vmm.Shape, public disk: vmm.RootDisk) {}
 
@@ -44,14 +45,20 @@ export class BuildVm implements AsyncDisposable {
   }
 
   async machine(): Promise<vmm.Machine> {
-    const { shape, disk } = this;
-    const manifest = { version: vmm.MANIFEST_VERSION, shape, disk, defaults: { user: "root", env: {} } } as const;
+    const sizes = this.#largest ? { shape: this.#largest, size: this.shape } : { shape: this.shape };
+    const manifest = {
+      version: vmm.MANIFEST_VERSION,
+      ...sizes,
+      disk: this.disk,
+      defaults: { user: "root", env: {} },
+    } as const;
     return this.#machine ??= await startBuildMachine(this.job, manifest, vmm.OPEN_EGRESS);
   }
 
   /** A template's memory is in every sandbox, so it comes from a boot that has seen none of the steps. */
-  async discardUsedMachine(): Promise<void> {
-    if (this.#isUsed) await this[Symbol.asyncDispose]();
+  async prepareForTemplate(largest?: vmm.Shape): Promise<void> {
+    this.#largest = largest;
+    if (this.#isUsed || largest) await this[Symbol.asyncDispose]();
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

@@ -1,16 +1,16 @@
-import { eq } from "drizzle-orm";
+import { eq, lte } from "drizzle-orm";
 import type { Logger } from "pino";
-import { type AttachedDrive, type LayerHold, type Manifest, type RootDisk, SpaceReserve } from "../../vmm/index.ts";
+import { type LayerHold, type Manifest, type RootDisk, SpaceReserve } from "../../vmm/index.ts";
 import type { Chunks } from "../../vmm/sys/bytes.ts";
 import { ifExists } from "../../vmm/sys/files.ts";
 import { KeyedLock } from "../../vmm/sys/keyed-lock.ts";
 import { runPeriodically } from "../../vmm/sys/periodic.ts";
-import { type BuildLogRow, type TemplateRow, templates } from "../db/schema/index.ts";
+import { buildCache, type BuildLogRow, type TemplateRow, templates } from "../db/schema/index.ts";
 import { ApiError, notFound } from "../errors.ts";
 import type { Caller } from "../teams/teams.ts";
 import { expireReplacedBuilds, type TaggedBuild } from "../templates/catalogue.ts";
 import { expireCache } from "./cache.ts";
-import { diskOfDrive, type DriveSource, templateWithDevices } from "./drives.ts";
+import { diskOfDrive, type DriveSource } from "./drives.ts";
 import { findOrBuildImage, type ImageRequest } from "./image-templates.ts";
 import type { BuildParts } from "./job.ts";
 import { expireLogs, type LogQuery, readLog, storable } from "./log.ts";
@@ -19,6 +19,7 @@ import { BuildQueue, type BuildSettings } from "./queue.ts";
 import { type BuildRecord, failAbandoned, failBuildsOfNode, findBuild, markRefused, reportAlive } from "./records.ts";
 import { type BuildRecipe, type BuildRequest, requestBuild, startBuild } from "./start.ts";
 import { isUploadToken, openUploadDirectory, uploadKey, type UploadStore, uploadToken } from "./uploads.ts";
+import { type Hardware, variantOf } from "./variants.ts";
 
 export interface BuildsOptions extends Pick<BuildParts, "db" | "host" | "templates" | "nodeId" | "imageUser"> {
   /** On the filesystem of the layers. */
@@ -85,9 +86,15 @@ export class Builds {
     return diskOfDrive(this.parts, caller, source, hold);
   }
 
-  /** A snapshot of the template whose guest has a device for each of those drives. */
-  withDevices(teamId: string, template: TaggedBuild, drives: AttachedDrive[], hold: LayerHold): Promise<Manifest> {
-    return templateWithDevices(this.parts, teamId, template, drives, hold);
+  /** A snapshot of the template on other hardware. Its layers are added to `hold`. */
+  variantOf(teamId: string, template: TaggedBuild, hardware: Hardware, hold: LayerHold): Promise<Manifest> {
+    return variantOf(this.parts, teamId, template, hardware, hold);
+  }
+
+  /** Templates name their own layers, so none is harmed. */
+  async pruneCache(unusedSince: Date): Promise<void> {
+    await this.parts.db.delete(buildCache).where(lte(buildCache.usedAt, unusedSince));
+    await this.parts.uploads.expire(unusedSince);
   }
 
   push(caller: Caller, templateName: string, request: PushRequest): ReturnType<typeof pushTemplate> {

@@ -1,5 +1,5 @@
 /** A build's last stage: the template's snapshot, from the cache or from a fresh boot of its disk. */
-import type { GuestDefaults } from "../../vmm/index.ts";
+import type { GuestDefaults, Shape } from "../../vmm/index.ts";
 import type { Startup } from "../db/schema/index.ts";
 import { awaitUnits, captureTemplate, startUp } from "../templates/capture.ts";
 import type { BuildVm } from "./build-vm.ts";
@@ -14,6 +14,8 @@ export interface Finish {
   defaults: GuestDefaults;
   startup?: Startup;
   minFreeDiskMb: number;
+  /** What its sandboxes can grow to. */
+  largest?: Shape;
 }
 
 export async function finalize(job: BuildJob, vm: BuildVm, finish: Finish, force: boolean): Promise<Cached> {
@@ -30,7 +32,7 @@ export async function finalize(job: BuildJob, vm: BuildVm, finish: Finish, force
     return cached;
   }
 
-  await vm.discardUsedMachine();
+  await vm.prepareForTemplate(finish.largest);
   if (defaults.workdir) await vm.run({ command: makeWorkdir(defaults.workdir, defaults.user) });
   // Better to fail here than in every sandbox, if the default user does not exist.
   await vm.run({ command: doNothing(), user: defaults.user });

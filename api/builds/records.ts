@@ -40,9 +40,17 @@ export async function insertWaitingBuild(
   templateId: string,
   { vcpus, memoryMiB }: Shape,
   wishes: { tags: string[]; minFreeDiskMb?: number },
+  largest?: Shape,
 ): Promise<string> {
   const [{ id }] = await tx.insert(builds)
-    .values({ templateId, status: "waiting", cpuCount: vcpus, memoryMb: memoryMiB }).returning();
+    .values({
+      templateId,
+      status: "waiting",
+      cpuCount: vcpus,
+      memoryMb: memoryMiB,
+      maxCpuCount: largest?.vcpus,
+      maxMemoryMb: largest?.memoryMiB,
+    }).returning();
   await tx.insert(buildRuns).values({ ...wishes, buildId: id });
   return id;
 }

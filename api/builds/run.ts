@@ -84,7 +84,10 @@ async function construct(job: BuildJob, plan: BuildPlan): Promise<[Cached, Start
   const { startCommand: command, readyCommand, minFreeDiskMb } = plan;
   const own = { command, readyCommand, user: defaults.user, workdir: defaults.workdir };
   const startup = command ? own : readyCommand ? { ...own, ...base.startup, readyCommand } : base.startup;
-  return [await finalize(job, vm, { defaults, startup, minFreeDiskMb }, force), startup];
+  const largest = build.maxCpuCount && build.maxMemoryMb
+    ? { vcpus: build.maxCpuCount, memoryMiB: build.maxMemoryMb }
+    : undefined;
+  return [await finalize(job, vm, { defaults, startup, minFreeDiskMb, largest }, force), startup];
 }
 
 async function recordFailure(

@@ -1,5 +1,5 @@
 /** The two requests by which a client gets a build going. */
-import { DEFAULT_DISK_BYTES, type Shape } from "../../vmm/index.ts";
+import { DEFAULT_DISK_BYTES, isSameShape, type Shape, whyCannotGrowTo } from "../../vmm/index.ts";
 import type { Database } from "../db/database.ts";
 import type { BuildRow, TemplateRow } from "../db/schema/index.ts";
 import { invalid } from "../errors.ts";
@@ -26,6 +26,8 @@ export interface BuildRequest {
   tags?: string[];
   cpuCount?: number;
   memoryMB?: number;
+  maxCpuCount?: number;
+  maxMemoryMB?: number;
   minFreeDiskMb?: number;
 }
 
@@ -50,10 +52,26 @@ export function requestBuild(
   const named = [...new Set([...tag ? [tag] : [], ...request.tags ?? []])].map(checkTag);
   const tags = named.length > 0 ? named : [DEFAULT_TAG];
   const { cpuCount: vcpus = DEFAULT_SHAPE.vcpus, memoryMB: memoryMiB = DEFAULT_SHAPE.memoryMiB } = request;
+  const size = { vcpus, memoryMiB };
+  const largest = { vcpus: request.maxCpuCount ?? vcpus, memoryMiB: request.maxMemoryMB ?? memoryMiB };
+  const obstacle = whyCannotGrowTo(size, largest);
+  if (obstacle) {
+    throw invalid(`maxCpuCount or maxMemoryMB does not suit ${vcpus} vCPUs and ${memoryMiB} MiB: ${obstacle}`);
+  }
   return db.transaction(async (tx) => {
     const template = await ensureTemplate(tx, { teamId, name, kind: "template" });
     const wishes = { tags, minFreeDiskMb: request.minFreeDiskMb };
-    return { template, tags, buildId: await insertWaitingBuild(tx, template.id, { vcpus, memoryMiB }, wishes) };
+    return {
+      template,
+      tags,
+      buildId: await insertWaitingBuild(
+        tx,
+        template.id,
+        size,
+        wishes,
+        isSameShape(size, largest) ? undefined : largest,
+      ),
+    };
   });
 }
 

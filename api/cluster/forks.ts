@@ -1,20 +1,19 @@
 /** A fork's children share their parent's pages, so they stay beside it. Only those that do not fit go elsewhere. */
-import { layersOf, type Manifest, parseManifest } from "../../vmm/index.ts";
+import { layersOf, type Manifest, parseManifest, sizeOf } from "../../vmm/index.ts";
 import type { SandboxRow } from "../db/schema/index.ts";
 import { ApiError } from "../errors.ts";
-import type { Plan } from "../sandboxes/peers.ts";
+import type { ChildLauncher } from "../sandboxes/peers.ts";
 import { type Call, CHILDREN_PATH } from "./cluster.ts";
 import type { ThisNode } from "./node.ts";
 import { book, rankNodes, roomFor } from "./placement.ts";
 import { hostReport } from "./report.ts";
 
-/** Returns a function that starts one child each time that it is called. */
-export function spreadChildren(node: ThisNode, plan: Plan, manifest: Manifest): () => Promise<SandboxRow> {
+export function spreadChildren(node: ThisNode, parent: Manifest): ChildLauncher {
   const { host, sandboxes, link, membership, publisher, nodeId } = node;
-  const demand = { shape: manifest.shape, origin: manifest.memory?.origin };
+  const demand = { shape: sizeOf(parent), origin: parent.memory?.origin };
   let roomHere = membership.self.isDrained ? 0 : roomFor(hostReport(host, sandboxes), demand.shape);
   let published: Promise<void> | undefined;
-  return async () => {
+  return async (plan, manifest) => {
     const peer = roomHere-- > 0 ? undefined : rankNodes(membership.peers, demand, nodeId).at(0);
     if (!peer || roomFor(peer.report, demand.shape) === 0) return sandboxes.launch(plan, manifest);
     book(peer, demand.shape);

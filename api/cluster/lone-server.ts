@@ -1,7 +1,7 @@
-import type { Host, Manifest } from "../../vmm/index.ts";
-import type { NodeFacts, SandboxRow } from "../db/schema/index.ts";
+import type { Host } from "../../vmm/index.ts";
+import type { NodeFacts } from "../db/schema/index.ts";
 import { ApiError } from "../errors.ts";
-import type { Plan } from "../sandboxes/peers.ts";
+import type { ChildLauncher } from "../sandboxes/peers.ts";
 import type { SandboxLocator } from "../sandboxes/routing.ts";
 import type { Sandboxes } from "../sandboxes/sandboxes.ts";
 import type { Cluster, NodeState } from "./cluster.ts";
@@ -30,8 +30,8 @@ export class LoneServer implements Cluster {
     return Promise.resolve();
   }
 
-  childLauncher(plan: Plan, manifest: Manifest): () => Promise<SandboxRow> {
-    return () => this.#sandboxes.launch(plan, manifest);
+  childLauncher(): ChildLauncher {
+    return (plan, manifest) => this.#sandboxes.launch(plan, manifest);
   }
 
   id(): Promise<string> {

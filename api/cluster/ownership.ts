@@ -1,6 +1,6 @@
 /** A sandbox belongs to one node, which makes all its transitions. Only a paused one changes hands. */
 import { and, eq, sql } from "drizzle-orm";
-import { parseManifest } from "../../vmm/index.ts";
+import { parseManifest, sizeOf } from "../../vmm/index.ts";
 import type { Database } from "../db/database.ts";
 import { type NodeRow, nodes, sandboxes, type SandboxRow, type SnapshotRow, snapshots } from "../db/schema/index.ts";
 import { ApiError, tryAgain } from "../errors.ts";
@@ -80,7 +80,7 @@ export function noNodeAvailable(): ApiError {
 
 function suitsThisNode({ host, membership }: ThisNode, snapshot: SnapshotRow): boolean {
   const manifest = parseManifest(snapshot.manifest);
-  return takesSandboxes(membership.self) && host.hasRoomFor(manifest.shape)
+  return takesSandboxes(membership.self) && host.hasRoomFor(sizeOf(manifest))
     && !host.machines.whyCannotRestore(manifest);
 }
 

@@ -18,8 +18,14 @@ export interface Demand {
   isOnlyOnHolder?: boolean;
 }
 
-export function demandOf({ id, nodeId, manifest: { shape, memory }, uploadedAt }: SnapshotRow): Demand {
-  return { shape, origin: memory?.origin, snapshotId: id, holderId: nodeId, isOnlyOnHolder: !uploadedAt };
+export function demandOf({ id, nodeId, manifest: { shape, size, memory }, uploadedAt }: SnapshotRow): Demand {
+  return {
+    shape: size ?? shape,
+    origin: memory?.origin,
+    snapshotId: id,
+    holderId: nodeId,
+    isOnlyOnHolder: !uploadedAt,
+  };
 }
 
 type Candidate = Pick<Member, "id" | "isLive" | "isDrained" | "report">;

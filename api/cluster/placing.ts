@@ -54,9 +54,10 @@ export async function demandOfCall(node: ThisNode, call: Call, { templateField, 
     const shape = { vcpus: build.cpuCount, memoryMiB: build.memoryMb };
     return { ...known, ...await besideTwin(node, build), shape };
   }
-  // An image.
-  const { cpuCount = DEFAULT_SHAPE.vcpus, memoryMB = DEFAULT_SHAPE.memoryMiB } = sizes.parse(body);
-  const demand = known ?? { shape: { vcpus: cpuCount, memoryMiB: memoryMB } };
+  // An image has no size of its own.
+  const usual = known?.shape ?? DEFAULT_SHAPE;
+  const { cpuCount = usual.vcpus, memoryMB = usual.memoryMiB } = sizes.parse(body);
+  const demand = { ...known, shape: { vcpus: cpuCount, memoryMiB: memoryMB } };
   return { ...demand, ...await besideVolume(node, call.caller.teamId, body) };
 }
 

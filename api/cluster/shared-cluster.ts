@@ -6,7 +6,7 @@ import { untraced } from "../../vmm/sys/trace.ts";
 import type { Database } from "../db/database.ts";
 import { installation, type NodeFacts, type NodeReport, type SandboxRow } from "../db/schema/index.ts";
 import { ApiError } from "../errors.ts";
-import type { Plan } from "../sandboxes/peers.ts";
+import type { ChildLauncher } from "../sandboxes/peers.ts";
 import type { SandboxLocator } from "../sandboxes/routing.ts";
 import type { Sandboxes } from "../sandboxes/sandboxes.ts";
 import type { Caller } from "../teams/teams.ts";
@@ -109,8 +109,8 @@ export class SharedCluster implements Cluster {
     this.#warmSnapshotIds = [...new Set([snapshotId, ...this.#warmSnapshotIds])].slice(0, MAX_WARM_SNAPSHOTS);
   }
 
-  childLauncher(plan: Plan, manifest: Manifest): () => Promise<SandboxRow> {
-    return spreadChildren(this.#node, plan, manifest);
+  childLauncher(parent: Manifest): ChildLauncher {
+    return spreadChildren(this.#node, parent);
   }
 
   startChild(call: Call): Promise<SandboxRow> {

@@ -30,7 +30,7 @@ export class GarbageCollector {
     return this.#turns.run("collection", async () => {
       // In a cluster one node goes through every row, and the others only through their own.
       const { isFirst } = this.parts.cluster;
-      if (isFirst) await this.parts.sandboxes.forgetEnded();
+      if (isFirst) await this.parts.sandboxes.upkeep.endOverdue().then(() => this.parts.sandboxes.forgetEnded());
       await deleteUnusedSnapshots(db, isFirst ? undefined : eq(snapshots.nodeId, nodeId));
       return host.collect(() => layersNamedBy(db, neededHere(db, nodeId), (id) => this.#warnOnce(id)));
     });

@@ -2,23 +2,13 @@
 import type { Context, MiddlewareHandler } from "hono";
 import spec from "../../openapi/generated/openapi.json" with { type: "json" };
 import type { Sandboxes } from "../sandboxes/sandboxes.ts";
+import { stateOf } from "../sandboxes/states.ts";
+import { OPERATIONS, type Schema } from "./operations.ts";
 import { type ApiEnv, newRouter, type Router, sandboxKey } from "./router.ts";
 import { connectionView } from "./views/sandboxes.ts";
 
 /** Whose behaviour applies where E2B's and AgentENV's APIs conflict. */
 export type ApiDefaults = "e2b" | "agentenv";
-
-interface Schema {
-  $ref?: string;
-  properties?: Record<string, Schema>;
-  additionalProperties?: unknown;
-  items?: Schema;
-}
-
-interface Operation {
-  operationId: string;
-  requestBody?: { content: { "application/json"?: { schema: Schema } } };
-}
 
 type Defaults = (c: Context<ApiEnv>) => object | Promise<object>;
 
@@ -30,11 +20,9 @@ export function agentEnvDefaults(sandboxes: Sandboxes, domain: string): Router {
     createColdSandbox: ofCreate,
     forkSandbox: async (c) => ({ timeout: (await sandboxes.read(sandboxKey(c))).timeoutSeconds }),
   };
-  for (const [path, operations] of Object.entries(spec.paths as unknown as Record<string, Record<string, Operation>>)) {
-    for (const [method, { operationId, requestBody }] of Object.entries(operations)) {
-      const schema = requestBody?.content["application/json"]?.schema;
-      if (schema) router.on(method, path.replaceAll(/{(\w+)}/g, ":$1"), rewriteBody(schema, defaults[operationId]));
-    }
+  for (const { method, path, operationId, requestBody } of OPERATIONS) {
+    const schema = requestBody?.content["application/json"]?.schema;
+    if (schema) router.on(method, path, rewriteBody(schema, defaults[operationId]));
   }
 
   router.on("POST", ["/sandboxes", "/v2/sandboxes"], async (c, next) => {
@@ -45,7 +33,7 @@ export function agentEnvDefaults(sandboxes: Sandboxes, domain: string): Router {
   router.post("/sandboxes/:sandboxID/resume", async (c, next) => {
     await next();
     const row = c.res.status === 409 ? await sandboxes.read(sandboxKey(c)) : undefined;
-    if (row?.state === "running") c.res = c.json(connectionView(row, domain), 201);
+    if (row && stateOf(row) === "running") c.res = c.json(connectionView(row, domain), 201);
   });
 
   router.on(["GET", "POST"], ["/snapshots", "/snapshots/*", "/sandboxes/:sandboxID/snapshots"], async (c, next) => {

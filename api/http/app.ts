@@ -1,4 +1,4 @@
-import type { Context, MiddlewareHandler, Next } from "hono";
+import type { Context, MiddlewareHandler } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { cors } from "hono/cors";
 import { matchedRoutes } from "hono/route";
@@ -10,7 +10,9 @@ import type { Builds } from "../builds/builds.ts";
 import type { Cluster } from "../cluster/cluster.ts";
 import type { DataChecker } from "../collection/checker.ts";
 import type { GarbageCollector } from "../collection/collector.ts";
+import type { Inventory } from "../collection/inventory.ts";
 import { ApiError } from "../errors.ts";
+import type { Events } from "../events/events.ts";
 import type { Monitor } from "../monitoring/monitor.ts";
 import type { EgressRecords } from "../sandboxes/egress-records.ts";
 import type { Sandboxes } from "../sandboxes/sandboxes.ts";
@@ -18,28 +20,28 @@ import type { Secrets } from "../secrets/secrets.ts";
 import type { Teams } from "../teams/teams.ts";
 import type { Templates } from "../templates/templates.ts";
 import type { Volumes } from "../volumes/volumes.ts";
+import { accessRules } from "./access.ts";
 import { agentEnvDefaults, type ApiDefaults } from "./agentenv-defaults.ts";
 import { answerError } from "./errors.ts";
 import { forwardingRoutes } from "./forwarding.ts";
 import { type ApiEnv, newRouter, type Router } from "./router.ts";
 import { adminRoutes } from "./routes/admin.ts";
 import { buildRoutes, uploadRoutes } from "./routes/builds.ts";
+import { consoleRoutes } from "./routes/console.ts";
+import { eventRoutes } from "./routes/events.ts";
 import { nodeRoutes } from "./routes/nodes.ts";
 import { referenceRoutes } from "./routes/reference.ts";
 import { usageRoutes } from "./routes/sandbox-usage.ts";
 import { sandboxRoutes } from "./routes/sandboxes.ts";
 import { discoveryRoutes, secretRoutes } from "./routes/secrets.ts";
 import { snapshotRoutes } from "./routes/snapshots.ts";
+import { signInRoutes, teamRoutes } from "./routes/teams.ts";
 import { templateRoutes } from "./routes/templates.ts";
 import { volumeContentRoutes } from "./routes/volume-content.ts";
 import { volumeRoutes } from "./routes/volumes.ts";
+import { webhookRoutes } from "./routes/webhooks.ts";
 
 export const MAX_BODY_BYTES = 2 ** 20;
-
-/** What E2B's SDKs can ask for and Brood does not offer. They would take a 404 for a missing sandbox or template. */
-const UNSUPPORTED = {
-  "/sandboxes/:sandboxID/paused-retention": "a retention time for paused sandboxes",
-};
 
 /** Each group of routes is given only those of these that it uses. */
 export interface AppParts {
@@ -50,6 +52,8 @@ export interface AppParts {
   secrets: Secrets;
   egress: EgressRecords;
   teams: Teams;
+  events: Events;
+  inventory: Inventory;
   cluster: Cluster;
   collector: GarbageCollector;
   checker: DataChecker;
@@ -62,7 +66,7 @@ export interface AppParts {
 
 /** The control plane, as a plain `fetch` handler. */
 export function createApp(parts: AppParts): Router {
-  const { sandboxes, templates, builds, teams, cluster, collector, monitor, domain, log } = parts;
+  const { sandboxes, templates, builds, teams, events, cluster, monitor, domain, log } = parts;
   const app = newRouter();
   app.use(traceRequests(monitor, log), cors({ exposeHeaders: ["*"] }));
   app.onError((error, c) => answerError(log, c, error));
@@ -81,9 +85,11 @@ export function createApp(parts: AppParts): Router {
   app.route("/", volumeContentRoutes(parts.volumes, log));
   const isAgentEnv = parts.apiDefaults === "agentenv";
   if (isAgentEnv) app.openapi(getMetricsRoute, async (c) => c.text(await monitor.render(), 200));
+  app.route("/", consoleRoutes());
+  app.route("/", signInRoutes(teams));
 
-  app.use(requireKey(teams, cluster), bodyLimit({ maxSize: MAX_BODY_BYTES, onError: refuseLargeBody }));
-  for (const path of ["/api-keys/*", "/nodes/*", "/secret-keys/*", "/gc", "/metrics"]) app.use(path, requireAdmin);
+  app.route("/", accessRules(teams, cluster));
+  app.use(bodyLimit({ maxSize: MAX_BODY_BYTES, onError: refuseLargeBody }));
   if (isAgentEnv) app.route("/", agentEnvDefaults(sandboxes, domain));
   app.route("/", forwardingRoutes(cluster));
   app.route("/", usageRoutes(sandboxes, parts.egress));
@@ -92,14 +98,12 @@ export function createApp(parts: AppParts): Router {
   app.route("/", templateRoutes(templates));
   app.route("/", buildRoutes(builds, templates));
   app.route("/", volumeRoutes(parts.volumes, domain));
-  app.route("/", secretRoutes(parts.secrets));
-  app.route("/", adminRoutes(teams, collector, monitor));
-  app.route("/", nodeRoutes(cluster, parts.checker, sandboxes));
-  for (const [path, feature] of Object.entries(UNSUPPORTED)) {
-    app.all(path, () => {
-      throw new ApiError("unsupported", `Brood does not support ${feature}`, { errorCode: "unsupported" });
-    });
-  }
+  app.route("/", secretRoutes(parts.secrets, events));
+  app.route("/", eventRoutes(events, teams));
+  app.route("/", webhookRoutes(events));
+  app.route("/", teamRoutes(parts));
+  app.route("/", adminRoutes(parts));
+  app.route("/", nodeRoutes(cluster, parts.checker, sandboxes, events));
   return app;
 }
 
@@ -127,24 +131,10 @@ function recordRequest(monitor: Monitor, log: Logger, c: Context<ApiEnv>, trace:
   const route = matchedRoutes(c).find(({ method }) => method !== "ALL");
   const operation = route ? `${route.method} ${route.path}` : "other";
   const { status } = c.res;
-  if (c.var.caller) monitor.observe(operation, status, durationMs, trace.phasesMs);
+  if (c.var.caller) monitor.observe({ operation, status, durationMs, trace, traceparent: c.req.header("traceparent") });
   // The path without its query, which may hold a signature.
   const entry = { method: c.req.method, path: c.req.path.slice(0, 200), status, ms: Math.round(durationMs) };
   log[c.req.method === "GET" && status < 500 ? "debug" : "info"](entry, "request");
-}
-
-function requireKey(teams: Teams, cluster: Cluster): MiddlewareHandler<ApiEnv> {
-  return async (c, next) => {
-    // Prometheus and most generated clients find a bearer token easier to send.
-    const key = c.req.header("X-API-Key") ?? c.req.header("Authorization")?.match(/^Bearer (.+)$/i)?.[1];
-    c.set("caller", cluster.callerOf(c.req.header()) ?? await teams.authenticate(key));
-    await next();
-  };
-}
-
-function requireAdmin(c: Context<ApiEnv>, next: Next): Promise<void> {
-  if (!c.var.caller.admin) throw new ApiError("forbidden", "This needs an admin key");
-  return next();
 }
 
 function refuseLargeBody(): never {

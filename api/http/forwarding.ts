@@ -1,7 +1,7 @@
 /** Passes each request on to the node that must answer it. The spec's `x-brood-forward` says which that is. */
 import type { Context, MiddlewareHandler } from "hono";
-import spec from "../../openapi/generated/openapi.json" with { type: "json" };
 import { type Call, CHILDREN_PATH, type Cluster, type Purpose } from "../cluster/cluster.ts";
+import { OPERATIONS } from "./operations.ts";
 import { type ApiEnv, newRouter, type Router } from "./router.ts";
 
 type Rule =
@@ -12,11 +12,8 @@ type Rule =
 
 export function forwardingRoutes(cluster: Cluster): Router {
   const router = newRouter();
-  const paths = spec.paths as Record<string, Record<string, { operationId: string; "x-brood-forward"?: unknown }>>;
-  for (const [path, operations] of Object.entries(paths)) {
-    for (const [method, { "x-brood-forward": rule }] of Object.entries(operations)) {
-      if (rule) router.on(method, path.replaceAll(/{(\w+)}/g, ":$1"), forwardBy(cluster, rule as Rule));
-    }
+  for (const { method, path, "x-brood-forward": rule } of OPERATIONS) {
+    if (rule) router.on(method, path, forwardBy(cluster, rule as Rule));
   }
   router.post(CHILDREN_PATH, async (c) => c.json({ id: (await cluster.startChild(callOf(c))).id }, 201));
   return router;

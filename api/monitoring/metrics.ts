@@ -1,4 +1,4 @@
-import type { Host } from "../../vmm/index.ts";
+import type { Host, Shape } from "../../vmm/index.ts";
 import { ifExists, namesIn } from "../../vmm/sys/files.ts";
 import { memoryOfProcess } from "../../vmm/sys/process-usage.ts";
 import type { Sandboxes } from "../sandboxes/sandboxes.ts";
@@ -33,6 +33,12 @@ export async function currentMetrics(host: Host, sandboxes: Sandboxes): Promise<
   const counted = (outcome: "hits" | "misses"): Record<string, number> =>
     Object.fromEntries(Object.entries(caches).map(([name, counts]) => [name, counts[outcome]]));
 
+  const byTeam = Object.entries(Object.groupBy(sandboxes.running.entries, ({ row }) => row.teamId));
+  const ofTeams = (value: (size: Shape) => number): Record<string, number> =>
+    Object.fromEntries(
+      byTeam.map(([team, own]) => [team, own!.reduce((sum, { machine }) => sum + value(machine.size), 0)]),
+    );
+
   // dprint-ignore
   return [
     { name: "database_up", help: "Whether the database answers", values: recorded ? 1 : 0 },
@@ -50,6 +56,11 @@ export async function currentMetrics(host: Host, sandboxes: Sandboxes): Promise<
       values: memory },
     { name: "promised_memory_bytes", help: "The sizes of all guests, added up", values: admission.used.memoryMiB * 2 ** 20 },
     { name: "promised_vcpus", help: "The vCPUs of all guests", values: admission.used.vcpus },
+    { name: "memory_short", help: "Whether the host is too short of memory to start VMs",
+      values: Number(host.memory.level !== "ample") },
+    { name: "team_sandboxes", help: "Sandboxes that are awake on this node", by: "team", values: ofTeams(() => 1) },
+    { name: "team_vcpus", help: "Their vCPUs", by: "team", values: ofTeams(({ vcpus }) => vcpus) },
+    { name: "team_memory_bytes", help: "Their memory sizes", by: "team", values: ofTeams((size) => size.memoryMiB * 2 ** 20) },
     { name: "disk_bytes", help: "Sealed layers, and free space above the reserve", by: "kind",
       values: { layers: layerBytes, free: Math.max(0, host.layers.freeBytes()) } },
   ];

@@ -6,6 +6,7 @@ import { ApiError } from "../errors.ts";
 import type { Sandboxes } from "../sandboxes/sandboxes.ts";
 import type { Templates } from "../templates/templates.ts";
 import { currentMetrics } from "./metrics.ts";
+import type { AnsweredRequest, SpanExporter } from "./spans.ts";
 
 /** What an operator's tools ask of a node: its health, and its metrics for Prometheus. */
 export class Monitor {
@@ -18,11 +19,16 @@ export class Monitor {
     private readonly host: Host,
     private readonly sandboxes: Sandboxes,
     private readonly templates: Templates,
+    private readonly spans?: SpanExporter,
   ) {
-    const help = "Changes in the lives of sandboxes";
-    const config = { name: "brood_sandbox_events_total", help, labelNames: ["type"], registers: [this.#registry] };
-    const changes = new Counter(config);
-    sandboxes.events.on("change", ({ type }) => changes.inc({ type }));
+    const counter = (name: string, help: string, labelNames: string[]): Counter =>
+      new Counter({ name: `brood_sandbox_${name}_total`, help, labelNames, registers: [this.#registry] });
+    const changes = counter("events", "Changes in the lives of sandboxes", ["type"]);
+    const endings = counter("endings", "Sandboxes that ended", ["reason", "team"]);
+    sandboxes.events.on("change", ({ type }, { endReason, teamId }) => {
+      changes.inc({ type });
+      if (endReason) endings.inc({ reason: endReason, team: teamId });
+    });
   }
 
   /** The server answers nothing until `base` is built, so these are what can still stand in a create's way. */
@@ -32,9 +38,11 @@ export class Monitor {
     if (this.templates.builtIns.isBaseDamaged) throw new ApiError("unavailable", "The template base is being rebuilt");
   }
 
-  observe(operation: string, status: number, durationMs: number, phasesMs: ReadonlyMap<string, number>): void {
+  observe(request: AnsweredRequest): void {
+    const { operation, status, durationMs, trace } = request;
     this.#requests.observe({ operation, status }, durationMs / 1000);
-    for (const [phase, ms] of phasesMs) this.#phases.observe({ operation, phase }, ms / 1000);
+    for (const [phase, ms] of trace.phasesMs) this.#phases.observe({ operation, phase }, ms / 1000);
+    this.spans?.add(request);
   }
 
   /** In Prometheus's text format. */

@@ -23,7 +23,9 @@ export class Lives {
       const { gone, ...rest } = target;
       return { ...rest, ...this.#sent(gone ?? NEVER) };
     }
-    const { gone, onPause, ...rest } = target;
+    const { gone, onPause, onIdleCheck, ...rest } = target;
+    const { counts } = this.#lifeOf(gone);
+    onIdleCheck?.(() => counts.get("envd") + counts.get("others"));
     onPause?.(() => this.#readAhead(this.#lifeOf(gone)));
     return { ...rest, ...this.#sent(gone) };
   }

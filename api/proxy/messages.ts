@@ -27,7 +27,7 @@ export interface SentLife {
   counts: Int32Array;
 }
 
-export type GuestTarget = Omit<LocalTarget, "gone" | "onPause"> & SentLife;
+export type GuestTarget = Omit<LocalTarget, "gone" | "onPause" | "onIdleCheck"> & SentLife;
 export type NodeTarget = Omit<PeerTarget, "gone"> & SentLife;
 export type SentTarget = SleepingTarget | GuestTarget | NodeTarget;
 

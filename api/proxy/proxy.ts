@@ -14,10 +14,10 @@ import { endToEndHeaders, linkHeadersOf } from "./headers.ts";
 import { LifeCounts } from "./life-counts.ts";
 import type { ProxyLimits } from "./limits.ts";
 import type { ApiThreadCalls, Found, GuestTarget, NodeTarget } from "./messages.ts";
+import { confinedHeaders, variedHeaders } from "./own-origin.ts";
 import { portNotOpen, Refusal, sandboxNotFound } from "./refusal.ts";
 import { type Exchange, type Hop, relay } from "./relay.ts";
 import { type Destination, destinationOf, type Route, SANDBOX_ID_HEADER, SANDBOX_PORT_HEADER } from "./route.ts";
-import { confinedHeaders } from "./signed-answers.ts";
 import { Upstreams } from "./upstream.ts";
 
 /** How a request is passed on, by the way in which it named its sandbox. */
@@ -44,7 +44,10 @@ export class SandboxProxy {
     const to = isSigned ? await this.#signerOf(request, route.signedQuery) : destinationOf(route);
     checkPortIsPublic(to);
     const agentEnvPath = isSigned ? undefined : route.agentEnvPath;
-    const form = { answerHeaders: isSigned ? confinedHeaders : endToEndHeaders, agentEnvPath };
+    const form = {
+      answerHeaders: isSigned ? confinedHeaders : route.isByHeader ? variedHeaders : endToEndHeaders,
+      agentEnvPath,
+    };
     try {
       const target = await this.#locateAwake(request, to);
       if (request.socket.destroyed) return;

@@ -17,6 +17,8 @@ export type Route = NamedRoute | { signedQuery: URLSearchParams };
 interface NamedRoute {
   sandboxId: string;
   port: string;
+  /** It came to the API's own origin. */
+  isByHeader?: boolean;
   /** Set for a request in AgentENV's form: what the guest is asked for. */
   agentEnvPath?: string;
 }
@@ -39,9 +41,14 @@ export function routeOf(request: IncomingMessage, domainName: string, hasAgentEn
     && (hasAgentEnvDefaults || id === undefined || Number(port) === ENVD_PORT);
   if (theirId !== undefined || isPrefixed) {
     const sandboxId = String(theirId ?? id ?? "");
-    return { sandboxId, port: String(theirPort ?? port ?? ""), agentEnvPath: unprefixed ?? request.url };
+    return {
+      sandboxId,
+      port: String(theirPort ?? port ?? ""),
+      agentEnvPath: unprefixed ?? request.url,
+      isByHeader: true,
+    };
   }
-  if (id !== undefined) return { sandboxId: String(id), port: String(port ?? ENVD_PORT) };
+  if (id !== undefined) return { sandboxId: String(id), port: String(port ?? ENVD_PORT), isByHeader: true };
   const signedQuery = signedQueryOf(request);
   return signedQuery && { signedQuery };
 }

@@ -6,7 +6,7 @@ import { saveVolumes } from "./mounts.ts";
 export async function endSandbox(
   context: Context,
   row: SandboxRow,
-  reason: "killed" | "timed_out",
+  reason: "killed" | "timed_out" | "expired",
 ): Promise<SandboxRow> {
   await saveVolumes(context, row);
   const ended = await context.rows.commitEnd(row, reason);

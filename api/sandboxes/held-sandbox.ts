@@ -3,7 +3,7 @@ import type { SandboxRow, SnapshotRow } from "../db/schema/index.ts";
 import type { Context, Live } from "./context.ts";
 import { pauseSandbox } from "./pause.ts";
 import { reconcile } from "./reconcile.ts";
-import { resumeSandbox } from "./resume.ts";
+import { resumeSandbox, wakeSandbox } from "./resume.ts";
 
 /** A sandbox under its lock, for work of several steps that nobody may come between, such as a move to another node. */
 export class HeldSandbox implements Live {
@@ -32,6 +32,10 @@ export class HeldSandbox implements Live {
 
   async resume(timeoutSeconds: number): Promise<void> {
     this.row = await resumeSandbox(this.context, this.row, { timeoutSeconds });
+  }
+
+  async wake(): Promise<void> {
+    this.row = (await wakeSandbox(this.context, this.row)).row;
   }
 
   /** It must be paused, and its snapshot in the object store. */

@@ -4,6 +4,7 @@ import type { Context } from "./context.ts";
 import type { HeldSandbox } from "./held-sandbox.ts";
 import { type SandboxLocator, type Signer, type Target, tokensOf } from "./routing.ts";
 import type { Signers } from "./signers.ts";
+import { isAsleep } from "./states.ts";
 
 /** However short its own timeout, a sandbox that traffic woke gets this long. */
 const MIN_AWAKE_SECONDS = 300;
@@ -18,12 +19,14 @@ export function localLocator({ running, rows }: Context, signers: Signers, locks
   return {
     async locate(id, { wake }): Promise<Target | undefined> {
       // A frozen VM may be about to go, so see how its transition ends.
-      if (running.machineOf(id)?.isFrozen) await locks.settled(id);
+      if (running.machineOf(id)?.isFrozen || running.dozing.has(id)) await locks.settled(id);
+      running.machineOf(id)?.activity.noteRequest();
       const row = running.targetOf(id) ? undefined : await rows.find(id);
       if (!row || !isSleeping(row)) return running.targetOf(id);
       if (!wake) return { kind: "sleeping", ...tokensOf(row) };
       await locks.exclusively(id, async (sandbox) => {
-        if (isSleeping(sandbox.row)) await sandbox.resume(Math.max(row.timeoutSeconds, MIN_AWAKE_SECONDS));
+        if (isAsleep(sandbox.row)) await sandbox.wake();
+        else if (isSleeping(sandbox.row)) await sandbox.resume(Math.max(row.timeoutSeconds, MIN_AWAKE_SECONDS));
       });
       return running.targetOf(id);
     },
@@ -41,5 +44,5 @@ export function localLocator({ running, rows }: Context, signers: Signers, locks
 }
 
 function isSleeping(row: SandboxRow): boolean {
-  return row.state === "paused" && row.autoResume && row.pauseMode === "full";
+  return isAsleep(row) || (row.state === "paused" && row.autoResume && row.pauseMode === "full");
 }

@@ -5,7 +5,6 @@ import type { Builds } from "../builds/builds.ts";
 import type { SandboxRow, VolumeMount } from "../db/schema/index.ts";
 import { invalid } from "../errors.ts";
 import type { Caller } from "../teams/teams.ts";
-import type { TaggedBuild } from "../templates/catalogue.ts";
 import type { PlannedMount } from "../volumes/drive-volumes.ts";
 import type { MountRequest, Volumes } from "../volumes/volumes.ts";
 import type { Context } from "./context.ts";
@@ -28,17 +27,17 @@ export interface MountRequests {
 }
 
 export interface MountPlan {
-  manifest: vmm.Manifest;
   volumeMounts: PlannedMount[];
-  hasNewDrives: boolean;
+  /** Beside those that the manifest has. */
+  drives: vmm.AttachedDrive[];
 }
 
-/** Gives the manifest to start from in place of `manifest`. All its layers are added to `hold`. */
+/** The drives' layers are added to `hold`. */
 export async function planMounts(
   { builds, volumes }: { builds: Builds; volumes: Volumes },
   caller: Caller,
   { volumeMounts: wanted = [], attachedDrives = [] }: MountRequests,
-  { found, manifest }: { found: TaggedBuild; manifest: vmm.Manifest },
+  manifest: vmm.Manifest,
   hold: vmm.LayerHold,
 ): Promise<MountPlan> {
   const { mounts: volumeMounts, drives: added } = await volumes.plan(caller.teamId, wanted, hold);
@@ -66,15 +65,7 @@ export async function planMounts(
     );
     added.push({ ...disk, readOnly, mount: { name, path: pathOf(request), subPath } });
   }
-
-  if (added.length === 0) return { manifest, volumeMounts, hasNewDrives: false };
-  if (manifest.memory && found.template.kind === "snapshot") {
-    throw invalid(
-      "A snapshot's memory has no device for a further drive. Take one with memory: false, or use a template.",
-    );
-  }
-  const base = manifest.memory ? await builds.withDevices(caller.teamId, found, added, hold) : manifest;
-  return { manifest: vmm.withDrives(base, [...inherited, ...added]), volumeMounts, hasNewDrives: true };
+  return { volumeMounts, drives: added };
 }
 
 export function sharedMountsOf(mounts: readonly VolumeMount[]): vmm.SharedMount[] {

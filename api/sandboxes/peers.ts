@@ -6,10 +6,17 @@ import type { PlannedMount } from "../volumes/drive-volumes.ts";
 export type Plan =
   & Pick<SandboxRow, "teamId" | "templateId" | "alias" | "snapshotId" | "metadata" | "network">
   & Pick<SandboxRow, "onTimeout" | "autoResume" | "timeoutSeconds">
+  & Partial<Pick<SandboxRow, "idleTimeoutSeconds" | "retentionSeconds" | "sourceId" | "buildId">>
   & { secure: boolean; envdVersion?: string; parentId?: string; idempotencyKey?: string; requestHash?: string }
   & { volumeMounts?: PlannedMount[]; extensionParams?: SandboxRow["extensionParams"]; start?: StartOptions };
 
-type StartOptions = Pick<StartRequest, "hasNewDrives" | "hasSameVolumes" | "kernelArguments">;
+export type StartOptions = Pick<
+  StartRequest,
+  "hasNewDrives" | "hasSameVolumes" | "kernelArguments" | "size" | "hasGrownDisk"
+>;
+
+/** Starts one child of a fork, here or on another node. The manifests of a fork's children differ only in variables. */
+export type ChildLauncher = (plan: Plan, manifest: Manifest) => Promise<SandboxRow>;
 
 /** What a sandbox's transitions need of the other nodes, if there are any. */
 export interface Peers {
@@ -17,6 +24,5 @@ export interface Peers {
   readonly isShared: boolean;
   /** Call it before starting a VM from a snapshot that another node may have taken. */
   prepareToStart(snapshotId: string): Promise<void>;
-  /** Returns a function that starts one child of a fork each time that it is called, here or on another node. */
-  childLauncher(plan: Plan, manifest: Manifest): () => Promise<SandboxRow>;
+  childLauncher(parent: Manifest): ChildLauncher;
 }

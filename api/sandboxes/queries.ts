@@ -1,18 +1,34 @@
 import { and, asc, count, desc, eq, gte, inArray, like, max, or, type SQL, sql, sum } from "drizzle-orm";
 import type { Database } from "../db/database.ts";
-import { sandboxes, type SandboxRow, snapshots } from "../db/schema/index.ts";
+import { type EndReason, sandboxes, type SandboxRow, snapshots } from "../db/schema/index.ts";
 import { invalid } from "../errors.ts";
 import { type Page, Pager, type PageRequest } from "../paging.ts";
+import { ALL_TEAMS } from "../teams/teams.ts";
 import { parseRef } from "../templates/names.ts";
+import { IN_STATE } from "./states.ts";
 
 const MAX_ENDED_LISTED = 100;
 
 export interface SandboxFilter {
-  /** Empty means both. */
-  state?: ("running" | "paused")[];
+  /** Empty means running and paused, or with a `reason` ended. */
+  state?: SandboxRow["state"][];
+  reason?: EndReason[];
   metadata?: string;
   startedAfter?: string;
   template?: string;
+  parentSandboxID?: string;
+  search?: string;
+}
+
+/** Of one team's sandboxes, or of all. */
+export interface Census {
+  running: number;
+  asleep: number;
+  paused: number;
+  /** Of those that are awake. */
+  vcpus: number;
+  memoryMB: number;
+  endings: Record<string, number>;
 }
 
 export interface Listed {
@@ -43,13 +59,28 @@ export class SandboxQueries {
   }
 
   countRunning(teamId: string, filter: SandboxFilter): Promise<number> {
-    return this.db.$count(sandboxes, matching(teamId, { ...filter, state: ["running"] }));
+    return this.db.$count(sandboxes, matching(teamId, { ...filter, state: ["running"], reason: [] }));
   }
 
   async countHereByState(): Promise<Record<string, number>> {
     const counts = await this.db.select({ state: sandboxes.state, count: count() }).from(sandboxes)
       .where(eq(sandboxes.nodeId, this.nodeId)).groupBy(sandboxes.state);
     return Object.fromEntries(counts.map((row) => [row.state, row.count]));
+  }
+
+  async census(teamId: string): Promise<Census> {
+    const { state, endReason, asleepUntil, cpuCount, memoryMb, endAt } = sandboxes;
+    const kind = sql<
+      string
+    >`case when ${state} = 'paused' and ${asleepUntil} is not null then 'asleep' else coalesce(${endReason}, ${state}) end`;
+    const sums = { count: count(), vcpus: sum(cpuCount).mapWith(Number), memoryMB: sum(memoryMb).mapWith(Number) };
+    const groups = await this.db.select({ kind, ...sums }).from(sandboxes)
+      .where(and(ownedBy(teamId), sql`(${state} <> 'ended' or ${endAt} > now() - interval '1 day')`)).groupBy(sql`1`);
+    const { running = 0, asleep = 0, paused = 0, ...endings } = Object.fromEntries(
+      groups.map(({ kind, count }) => [kind, count]),
+    );
+    const { vcpus = 0, memoryMB = 0 } = groups.find(({ kind }) => kind === "running") ?? {};
+    return { running, asleep, paused, vcpus, memoryMB, endings };
   }
 
   /** What the paused sandboxes of each node would take if they ran. */
@@ -79,11 +110,21 @@ export class SandboxQueries {
   }
 }
 
-function matching(teamId: string, { state, metadata, startedAfter, template }: SandboxFilter): SQL | undefined {
+function ownedBy(teamId: string): SQL | undefined {
+  return teamId === ALL_TEAMS ? undefined : eq(sandboxes.teamId, teamId);
+}
+
+function matching(teamId: string, filter: SandboxFilter): SQL | undefined {
+  const { state = [], reason = [], metadata, startedAfter, template, parentSandboxID, search } = filter;
   const name = template && parseRef(template).name;
+  const states = state.length > 0 ? state : reason.length > 0 ? ["ended" as const] : ["running", "paused"] as const;
+  const text = sql`concat_ws(' ', ${sandboxes.id}, ${sandboxes.alias}, ${sandboxes.metadata})`;
   return and(
-    eq(sandboxes.teamId, teamId),
-    inArray(sandboxes.state, state?.length ? state : ["running", "paused"]),
+    ownedBy(teamId),
+    or(...states.map((each) => IN_STATE[each])),
+    reason.length > 0 ? inArray(sandboxes.endReason, reason) : undefined,
+    parentSandboxID ? and(eq(sandboxes.sourceId, parentSandboxID), eq(sandboxes.parentId, parentSandboxID)) : undefined,
+    search ? sql`strpos(lower(${text}), lower(${search})) > 0` : undefined,
     metadata ? sql`${sandboxes.metadata} @> ${JSON.stringify(parseMetadataFilter(metadata))}::jsonb` : undefined,
     startedAfter ? gte(sandboxes.startedAt, new Date(startedAfter)) : undefined,
     name ? or(eq(sandboxes.templateId, name), eq(sandboxes.alias, name)) : undefined,

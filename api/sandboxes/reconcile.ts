@@ -17,7 +17,8 @@ export async function reconcile(context: Context, id: string): Promise<SandboxRo
   const routed = running.machineOf(id);
   if (row.nodeId === nodeId && row.state === "paused" && routed?.id === row.machineId && !routed.gone.aborted) {
     // A pause was committed, but its caller was told that it failed, and the guest has run on since.
-    const changes = { state: "running", pauseMode: null, endAt: secondsFromNow(row.timeoutSeconds) } as const;
+    const endAt = row.asleepUntil ?? secondsFromNow(row.timeoutSeconds);
+    const changes = { state: "running", pauseMode: null, endAt, asleepUntil: null } as const;
     row = await rows.commit(row, changes, { type: "resumed", message: "Ran on after a failed pause" });
   }
   if (row.nodeId !== nodeId || row.state !== "running") {

@@ -11,7 +11,12 @@ export async function replaceEgress({ rows }: Context, live: Live, wanted: Sandb
   const row = await rows.commit(
     live.row,
     { network },
-    { type: "updated", message: "Network rules replaced", warnings },
+    {
+      type: "updated",
+      message: "Network rules replaced",
+      warnings,
+      data: { network_egress: { allow_out: allowOut, deny_out: denyOut } },
+    },
   );
   await live.machine?.setEgress(egressOf(row));
   const isTrusted = await live.machine?.trustAuthority() ?? true;

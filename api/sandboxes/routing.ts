@@ -24,9 +24,11 @@ export interface LocalTarget extends SandboxTokens {
   gone: AbortSignal;
   /** Sets what is called just before a pause, and says whether commands' output is on its way to any client. */
   onPause?(hasReaders: () => boolean): void;
+  /** Sets what says how many requests to it are under way. */
+  onIdleCheck?(countClients: () => number): void;
 }
 
-/** A paused sandbox with auto-resume. The proxy checks the caller against its tokens before it asks to wake it. */
+/** Asleep, or paused with auto-resume. The proxy checks the caller against its tokens before it asks to wake it. */
 export interface SleepingTarget extends SandboxTokens {
   kind: "sleeping";
 }
@@ -77,6 +79,12 @@ export interface SandboxLocator {
 /** The VM of each sandbox that runs on this node. Traffic goes by it alone, and so flows while the database is away. */
 export class RoutingTable {
   readonly #entries = new Map<string, { row: SandboxRow; machine: Machine }>();
+  /** Those that are about to be put to sleep. Their traffic waits, and then wakes them. */
+  readonly dozing: Set<string> = new Set();
+
+  get entries(): { row: SandboxRow; machine: Machine }[] {
+    return [...this.#entries.values()];
+  }
 
   get ids(): string[] {
     return [...this.#entries.keys()];
@@ -102,7 +110,8 @@ export class RoutingTable {
     const { maskRequestHost, httpsPorts, exposeLocalhostPorts } = row.network;
     const ports = { maskRequestHost, httpsPorts, exposeLocalhostPorts };
     const onPause = (hasReaders: () => boolean): void => void (machine.hasOutputReaders = hasReaders);
-    return { kind: "local", guestAddress: address, gone, onPause, ...ports, ...tokensOf(row) };
+    const onIdleCheck = (countClients: () => number): void => void (machine.activity.countClients = countClients);
+    return { kind: "local", guestAddress: address, gone, onPause, onIdleCheck, ...ports, ...tokensOf(row) };
   }
 
   /** Only once the database names that VM. */

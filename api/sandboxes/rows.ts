@@ -1,79 +1,45 @@
-import { and, eq, inArray, lt, lte, ne, type SQL, sql } from "drizzle-orm";
-import type { PgInsertValue, PgUpdateSetSource } from "drizzle-orm/pg-core";
+import { and, count, eq, inArray, lt, lte, notExists, or, type SQL, sql, sum } from "drizzle-orm";
+import { alias } from "drizzle-orm/pg-core";
 import { EventEmitter } from "node:events";
 import type { Ending, Machine, Manifest } from "../../vmm/index.ts";
 import { randomId } from "../../vmm/sys/random-id.ts";
 import { endPhase } from "../../vmm/sys/trace.ts";
 import type { Database } from "../db/database.ts";
-import { prepared, preparedFor } from "../db/prepared.ts";
-import {
-  type EndReason,
-  sandboxes,
-  type SandboxLogLine,
-  type SandboxRow,
-  type SnapshotRow,
-  snapshots,
-  templates,
-} from "../db/schema/index.ts";
+import { prepared } from "../db/prepared.ts";
+import { sandboxes, type SandboxRow, type SnapshotRow, snapshots, templates } from "../db/schema/index.ts";
 import { notFound, tryAgain } from "../errors.ts";
-import { publishSnapshot } from "../templates/catalogue.ts";
+import type { RunningUse } from "../teams/quotas.ts";
+import { insertSnapshot, publishSnapshot, type TaggedSnapshot } from "../templates/catalogue.ts";
+import type { TemplateRef } from "../templates/names.ts";
 import { endedEvent, type SandboxEvent, type SandboxEvents } from "./events.ts";
+import {
+  type Changes,
+  endedChanges,
+  recordKill,
+  recordLaunch,
+  recordPause,
+  updateSandbox,
+  valuesOf,
+} from "./statements.ts";
+import { DEADLINE, HAS_EXPIRED, IN_STATE } from "./states.ts";
 
-const MAX_LOG_LINES = 100;
 /** How long one can ask why a sandbox ended. */
 const ENDED_KEPT_MS = 24 * 3600_000;
-
-export type Changes = PgUpdateSetSource<typeof sandboxes>;
+/** A deadline that is this long past belongs to a node that is gone. */
+const ABANDONED_MS = 60_000;
+const EXPIRED_AT_ONCE = 1000;
 
 const sandboxById = prepared((db) =>
   db.select().from(sandboxes).where(eq(sandboxes.id, sql.placeholder("id"))).prepare("sandboxById")
 );
 
 const dueSandboxes = prepared((db) => {
-  const { id, onTimeout, nodeId, state, endAt } = sandboxes;
-  const isDue = lte(endAt, sql.param(sql.placeholder("now"), endAt));
+  const { id, onTimeout, nodeId, state, endAt, asleepUntil } = sandboxes;
+  const isDue = (wanted: SandboxRow["state"], time: typeof endAt | typeof asleepUntil): SQL | undefined =>
+    and(eq(state, wanted), lte(time, sql.param(sql.placeholder("now"), time)));
   return db.select({ id, onTimeout }).from(sandboxes)
-    .where(and(eq(nodeId, sql.placeholder("nodeId")), eq(state, "running"), isDue)).prepare("dueSandboxes");
-});
-
-/** A running VM needs no snapshot, so one that has been collected since it was looked up is recorded as null. */
-const recordLaunch = preparedFor((db, columns) => {
-  const values = Object.fromEntries(columns.map((column) => [column, sql.placeholder(column)]));
-  const snapshotId = sql`(select ${snapshots.id} from ${snapshots}
-    where ${snapshots.id} = ${sql.placeholder("snapshotId")} for key share)`;
-  return db.insert(sandboxes).values({ ...values, snapshotId } as PgInsertValue<typeof sandboxes>).returning()
-    .prepare("recordLaunch");
-});
-
-const recordKill = prepared((db) => {
-  const [id, nodeId, state] = ["id", "nodeId", "state"].map((name) => sql.placeholder(name));
-  const endAt = sql`${sql.param(sql.placeholder("now"), sandboxes.endAt)}`;
-  return db.update(sandboxes).set({ ...endedChanges("killed"), endAt, events: logWith(sql.placeholder("lines")) })
-    .where(and(eq(sandboxes.id, id), eq(sandboxes.nodeId, nodeId), eq(sandboxes.state, state)))
-    .returning().prepare("recordKill");
-});
-
-const recordPause = prepared((db) => {
-  const [id, nodeId, snapshotId] = ["id", "nodeId", "snapshotId"].map((name) => sql.placeholder(name));
-  const snapshot = db.insert(snapshots).values({ id: snapshotId, nodeId, manifest: sql.placeholder("manifest") });
-  return db.with(db.$with("recorded").as(snapshot.returning({ id: snapshots.id }))).update(sandboxes)
-    .set({
-      state: "paused",
-      endAt: sql`now()`,
-      savedAt: sql`now()`,
-      revertedAt: null,
-      snapshotId: sql`${snapshotId}`,
-      pauseMode: sql`${sql.placeholder("pauseMode")}`,
-      events: logWith(sql.placeholder("line")),
-    })
-    // The row may say paused already, if the answer to an earlier commit was lost and this VM ran on.
-    .where(and(
-      eq(sandboxes.id, id),
-      eq(sandboxes.nodeId, nodeId),
-      eq(sandboxes.machineId, sql.placeholder("machineId")),
-      ne(sandboxes.state, "ended"),
-    ))
-    .returning().prepare("recordPause");
+    .where(and(eq(nodeId, sql.placeholder("nodeId")), or(isDue("running", endAt), isDue("paused", asleepUntil))))
+    .prepare("dueSandboxes");
 });
 
 /** Every write to the table of sandboxes, and the reads that transitions need. */
@@ -99,7 +65,7 @@ export class SandboxRows {
       .where(and(eq(sandboxes.nodeId, this.nodeId), eq(sandboxes.state, "running")));
   }
 
-  /** Those of them whose deadline has passed. */
+  /** Those of this node whose deadline has passed, awake or asleep. */
   dueHere(): Promise<Pick<SandboxRow, "id" | "onTimeout">[]> {
     return dueSandboxes(this.db).execute({ nodeId: this.nodeId, now: new Date() });
   }
@@ -111,38 +77,114 @@ export class SandboxRows {
     return snapshot;
   }
 
-  async insert(values: Omit<typeof sandboxes.$inferInsert, "events">, event: SandboxEvent): Promise<SandboxRow> {
-    const row = { ...values, events: linesOf(event) };
-    const columns = Object.entries(row).filter(([, value]) => value !== undefined && value !== null).map(([name]) =>
-      name
-    );
-    return this.#committed(await recordLaunch(this.db, columns).execute(row), event);
+  /** Across all nodes. */
+  async runningUse(teamId: string): Promise<RunningUse> {
+    const total = (column: SQL): SQL<number> => sql`coalesce(${column}, 0)`.mapWith(Number);
+    const use = { sandboxes: count(), vcpus: total(sum(sandboxes.cpuCount)), memoryMB: total(sum(sandboxes.memoryMb)) };
+    return (await this.db.select(use).from(sandboxes).where(and(eq(sandboxes.teamId, teamId), IN_STATE.running)))[0];
+  }
+
+  /** Runs `work` in a transaction, with which no other such of that team overlaps on any node. */
+  inTeamsTurn<T>(teamId: string, work: (rows: SandboxRows) => Promise<T>): Promise<T> {
+    return this.#inTransaction(async (rows) => {
+      await rows.db.execute(sql`select pg_advisory_xact_lock(1, hashtext(${teamId}))`);
+      return await work(rows);
+    });
+  }
+
+  async insert(row: Omit<typeof sandboxes.$inferInsert, "events">, event: SandboxEvent): Promise<SandboxRow> {
+    const columns = Object.entries(row).flatMap(([name, value]) => value === undefined || value === null ? [] : name);
+    return this.#committed(await recordLaunch(this.db, columns).execute({ ...row, ...valuesOf(event) }), event);
   }
 
   /** A transition's one commit. It fails if another node has taken the sandbox since `row` was read. */
-  async commit(row: SandboxRow, changes: Changes, event?: SandboxEvent, onlyIf?: SQL): Promise<SandboxRow> {
-    const events = event && logWith(JSON.stringify(linesOf(event)));
-    const update = this.db.update(sandboxes).set({ ...changes, events })
-      .where(and(eq(sandboxes.id, row.id), eq(sandboxes.nodeId, row.nodeId), eq(sandboxes.state, row.state), onlyIf));
-    return this.#committed(await update.returning().prepare("commit").execute(), event);
+  async commit(row: SandboxRow, changes: Changes, event: SandboxEvent, onlyIf?: SQL): Promise<SandboxRow> {
+    const isAsRead = and(
+      eq(sandboxes.id, row.id),
+      eq(sandboxes.nodeId, row.nodeId),
+      eq(sandboxes.state, row.state),
+      onlyIf,
+    );
+    return this.#committed(await updateSandbox(this.db, changes, isAsRead).execute(valuesOf(event)), event);
   }
 
   /** With its snapshot. It needs no row read beforehand: it fails unless the VM is the sandbox's. */
-  async commitPause({ id: machineId, identity }: Machine, manifest: Manifest): Promise<SandboxRow> {
+  async commitPause(
+    { id: machineId, identity }: Machine,
+    manifest: Manifest,
+    sleep?: SandboxEvent,
+  ): Promise<SandboxRow> {
     const [pauseMode, message] = manifest.memory ? ["full", "Paused"] : ["filesystem", "Paused, keeping only the disk"];
-    const event = { type: "paused", message } as const;
-    const values = { id: identity.sandboxId, nodeId: this.nodeId, machineId, snapshotId: randomId(), manifest };
-    const updated = await recordPause(this.db).execute({ ...values, pauseMode, line: JSON.stringify(linesOf(event)) });
-    return this.#committed(updated, event);
+    const event = sleep ?? { type: "paused", message };
+    const values = {
+      id: identity.sandboxId,
+      nodeId: this.nodeId,
+      machineId,
+      snapshotId: randomId(),
+      manifest,
+      pauseMode,
+    };
+    return this.#committed(
+      await recordPause(this.db).execute({ ...values, ...valuesOf(event), isSleep: !!sleep }),
+      event,
+    );
+  }
+
+  /** Records a capture whose layers are synced. Without `ref` it has no name. */
+  commitSnapshot(row: SandboxRow, ref: TemplateRef | undefined, manifest: Manifest): Promise<TaggedSnapshot> {
+    return this.#inTransaction(async (rows) => {
+      const snapshot = { id: await insertSnapshot(rows.db, row.nodeId, manifest), manifest };
+      const taken = await publishSnapshot(rows.db, row, ref, snapshot);
+      const name = `${taken.template.name ?? taken.template.id}:${taken.tag}`;
+      await rows.commit(
+        row,
+        {},
+        { type: "snapshot_taken", message: `Snapshot ${name} taken`, data: { snapshot_id: name } },
+      );
+      return taken;
+    });
+  }
+
+  /** Commits a state that is a recorded snapshot's but for its variables, and so needs a row of its own. */
+  commitCopy(
+    row: SandboxRow,
+    manifest: Manifest,
+    originalId: string,
+    changes: Changes,
+    event: SandboxEvent,
+  ): Promise<SandboxRow> {
+    return this.#inTransaction(async (rows) => {
+      const [original] = await rows.db.select().from(snapshots).where(eq(snapshots.id, originalId)).for("key share");
+      if (!original) throw tryAgain("The snapshot has just been deleted");
+      const snapshotId = randomId();
+      await rows.db.insert(snapshots).values({ ...original, id: snapshotId, manifest });
+      return await rows.commit(row, { ...changes, snapshotId }, event);
+    });
   }
 
   /** A deadline counts only if it has not been moved meanwhile. */
-  async commitEnd(row: SandboxRow, reason: "killed" | "timed_out"): Promise<SandboxRow> {
+  async commitEnd(row: SandboxRow, reason: "killed" | "timed_out" | "expired"): Promise<SandboxRow> {
     const [event, now] = [endedEvent(reason), new Date()];
-    if (reason === "timed_out") return await this.commit(row, endedChanges(reason), event, lte(sandboxes.endAt, now));
     const { id, nodeId, state } = row;
-    const lines = JSON.stringify(linesOf(event));
-    return this.#committed(await recordKill(this.db).execute({ id, nodeId, state, now, lines }), event);
+    if (reason === "killed") {
+      return this.#committed(await recordKill(this.db).execute({ id, nodeId, state, now, ...valuesOf(event) }), event);
+    }
+    const isDue = reason === "expired" ? HAS_EXPIRED : sql`${DEADLINE} <= ${now.toISOString()}`;
+    return await this.commit(row, endedChanges(reason), event, isDue);
+  }
+
+  /** Of any node: those that have outstayed their retention time, or slept through their deadline unattended. */
+  overdue(): Promise<SandboxRow[]> {
+    const isAbandoned = and(
+      eq(sandboxes.state, "paused"),
+      lt(sandboxes.asleepUntil, new Date(Date.now() - ABANDONED_MS)),
+    );
+    return this.db.select().from(sandboxes).where(or(HAS_EXPIRED, isAbandoned)).limit(EXPIRED_AT_ONCE);
+  }
+
+  aliveOf(teamId: string): Promise<SandboxRow[]> {
+    return this.db.select().from(sandboxes)
+      .where(and(eq(sandboxes.teamId, teamId), inArray(sandboxes.state, ["running", "paused"]))).limit(EXPIRED_AT_ONCE);
   }
 
   takeOver(row: SandboxRow, isGone: SQL): Promise<SandboxRow> {
@@ -165,9 +207,11 @@ export class SandboxRows {
     });
   }
 
-  /** Deletes those that ended long ago, with their last states. Their templates keep the count. */
+  /** Deletes those that ended long ago and have no descendant left, with their last states. Their templates keep the count. */
   async forgetEnded(): Promise<void> {
-    const old = and(eq(sandboxes.state, "ended"), lt(sandboxes.endAt, new Date(Date.now() - ENDED_KEPT_MS)));
+    const child = alias(sandboxes, "child");
+    const isLeaf = notExists(this.db.select({ id: child.id }).from(child).where(eq(child.sourceId, sandboxes.id)));
+    const old = and(eq(sandboxes.state, "ended"), lt(sandboxes.endAt, new Date(Date.now() - ENDED_KEPT_MS)), isLeaf);
     await this.db.execute(sql`
       with gone as (delete from ${sandboxes} where ${old} returning template_id, started_at, last_state_id),
         states as (delete from ${templates} where id in (select last_state_id from gone)),
@@ -184,7 +228,14 @@ export class SandboxRows {
       const message = `Warning: its VM was lost (${detail}). It is paused as it was at ${savedAt!.toISOString()}`;
       const pauseMode = saved.manifest.memory ? "full" : "filesystem";
       // With no VM's id, so that one which was only cut off is not taken for the sandbox when its node is back.
-      const changes = { state: "paused", pauseMode, machineId: "", endAt: new Date(), revertedAt: new Date() } as const;
+      const changes = {
+        state: "paused",
+        pauseMode,
+        machineId: "",
+        asleepUntil: null,
+        endAt: new Date(),
+        revertedAt: new Date(),
+      } as const;
       return this.commit(row, changes, { type: "reverted", message });
     }
     // A garbled manifest must not keep the sandbox from ending.
@@ -205,29 +256,10 @@ export class SandboxRows {
     return result;
   }
 
-  #committed([row]: SandboxRow[], event?: SandboxEvent): SandboxRow {
+  #committed([row]: SandboxRow[], event: SandboxEvent): SandboxRow {
     endPhase("commit");
     if (!row) throw tryAgain("The sandbox has just been changed by another node");
-    if (event) this.events.emit("change", event, row);
+    this.events.emit("change", event, row);
     return row;
   }
-}
-
-function endedChanges(endReason: EndReason, endDetail?: string): Changes {
-  return { state: "ended", endAt: new Date(), endReason, endDetail, snapshotId: null };
-}
-
-/** The id if the snapshot has not been collected since it was looked up, else null. A running VM needs no row. */
-export function ifStillRecorded(snapshotId: string | null): SQL {
-  return sql`(select ${snapshots.id} from ${snapshots} where ${snapshots.id} = ${snapshotId} for key share)`;
-}
-
-function linesOf({ message, warnings = [] }: SandboxEvent): SandboxLogLine[] {
-  const messages = [message, ...warnings.map((warning) => `Warning: ${warning}`)];
-  return messages.map((message) => ({ unixTimeMs: Date.now(), message }));
-}
-
-function logWith(linesJson: unknown): SQL {
-  const newest = sql.raw(`'$[last - ${MAX_LOG_LINES - 1} to last]'`);
-  return sql`jsonb_path_query_array(${sandboxes.events} || ${linesJson}::text::jsonb, ${newest})`;
 }

@@ -1,50 +1,52 @@
-import { type SQL } from "drizzle-orm";
+import type { SQL } from "drizzle-orm";
 import { EventEmitter } from "node:events";
-import { setTimeout as sleep } from "node:timers/promises";
 import pMap from "p-map";
 import type { Logger } from "pino";
-import type { Host, Manifest } from "../../vmm/index.ts";
+import type { Host, Manifest, UsageSample } from "../../vmm/index.ts";
 import { Gate } from "../../vmm/sys/gate.ts";
-import { KeyedLock } from "../../vmm/sys/keyed-lock.ts";
-import { runAllPeriodically } from "../../vmm/sys/periodic.ts";
 import { randomId } from "../../vmm/sys/random-id.ts";
-import { settleAll } from "../../vmm/sys/settle.ts";
 import { endPhase } from "../../vmm/sys/trace.ts";
 import type { Builds } from "../builds/builds.ts";
 import { type Database, isOutage } from "../db/database.ts";
 import type { SandboxRow } from "../db/schema/index.ts";
 import { ApiError, tryAgain } from "../errors.ts";
 import { type Extension, requireExtension } from "../extension/extension.ts";
+import type { Quotas } from "../teams/quotas.ts";
 import type { TaggedSnapshot } from "../templates/catalogue.ts";
 import { parseNewRef } from "../templates/names.ts";
 import type { Templates } from "../templates/templates.ts";
 import type { Volumes } from "../volumes/volumes.ts";
-import { type Context, type Live, requireAlive, requireOwn, secondsFromNow } from "./context.ts";
+import { type Context, type Live, requireAlive, requireOwn, requireRunning } from "./context.ts";
 import { createSandbox } from "./create.ts";
-import { endIfDue, extendDeadline, pauseIfDue, requireDeadline } from "./deadline.ts";
+import { extendDeadline, moveDeadline, requireDeadline } from "./deadline.ts";
+import { patchMetadata, setRetention } from "./edit.ts";
 import { endSandbox } from "./end.ts";
 import type { SandboxEvents } from "./events.ts";
+import { Families } from "./families.ts";
+import { resizeSandbox, type SizeRequest } from "./hardware.ts";
 import { HeldSandbox } from "./held-sandbox.ts";
 import { createOnce } from "./idempotency.ts";
 import { launchSandbox } from "./launch.ts";
 import { localLocator } from "./locator.ts";
+import { SandboxLocks } from "./locks.ts";
 import { type NetworkRequest, parseNetwork, policyOf } from "./network.ts";
-import { pauseSandbox } from "./pause.ts";
+import { pauseAsleep, pauseSandbox, requireHealthy } from "./pause.ts";
 import type { Peers, Plan } from "./peers.ts";
 import { type Listed, SandboxQueries } from "./queries.ts";
-import { findMismatched, reconcile } from "./reconcile.ts";
+import { reconcile } from "./reconcile.ts";
 import { replaceEgress } from "./replace-egress.ts";
-import type { CreateRequest } from "./request.ts";
-import { type ResumeOptions, resumeSandbox } from "./resume.ts";
+import { type CreateRequest, type Lifetimes, retentionOf } from "./request.ts";
+import { type ResumeOptions, resumeSandbox, wakeSandbox } from "./resume.ts";
 import { rollBackSandbox } from "./rollback.ts";
 import { RoutingTable, type SandboxLocator } from "./routing.ts";
 import { SandboxRows } from "./rows.ts";
 import { Signers } from "./signers.ts";
-import { captureOf, launchChildren, takeSnapshot } from "./snapshot.ts";
+import { captureOf, type ForkRequest, labelsOf, launchChildren, takeSnapshot } from "./snapshot.ts";
+import { isAsleep, stateOf } from "./states.ts";
+import { Upkeep } from "./upkeep.ts";
+import { UsageRecords } from "./usage-records.ts";
 
-const CONCURRENT_PAUSES = 8;
-/** How long a kill or a deadline waits for the transitions ahead of it. */
-const PATIENCE_MS = 5000;
+const CONCURRENT_CHANGES = 8;
 
 /** A sandbox, as one team asks for it. */
 export interface SandboxKey {
@@ -60,6 +62,8 @@ export interface SandboxesParts {
   volumes: Volumes;
   extension?: Extension;
   bootArgumentPrefixes: readonly string[];
+  lifetimes: Lifetimes;
+  quotas: Quotas;
   peers: Peers;
   nodeId: string;
   log: Logger;
@@ -72,31 +76,47 @@ export interface SandboxesParts {
 export class Sandboxes {
   readonly events: EventEmitter<SandboxEvents> = new EventEmitter();
   readonly queries: SandboxQueries;
+  readonly families: Families;
+  readonly upkeep: Upkeep;
   readonly locator: SandboxLocator;
   /** Of creates and forks' children on this node, since the server started. */
   readonly launches = { underWay: 0, succeeded: 0, failed: 0 };
-  readonly #locks = new KeyedLock();
+  readonly #locks = new SandboxLocks();
   readonly #context: Context;
-  readonly #expiring = new Set<string>();
+  readonly #usage: UsageRecords;
   /** The requests that make sandboxes. */
   readonly #making = new Gate(() => tryAgain("The server is stopping"));
 
   constructor(private readonly parts: SandboxesParts) {
-    const { db, host, volumes, peers, nodeId } = parts;
+    const { db, host, volumes, quotas, peers, nodeId, log } = parts;
     const rows = new SandboxRows(db, nodeId, this.events);
-    this.#context = { rows, running: new RoutingTable(), host, volumes, peers, nodeId };
+    this.#context = { rows, running: new RoutingTable(), host, volumes, quotas, peers, nodeId };
+    this.#usage = new UsageRecords(db);
     this.queries = new SandboxQueries(db, nodeId);
+    this.families = new Families(db);
+    this.upkeep = new Upkeep(this.#context, this.#locks, log);
     this.locator = localLocator(this.#context, new Signers(db, nodeId), this);
+    this.events.on("change", (_, { id, state }) => {
+      const samples = state === "running" ? [] : this.running.machineOf(id)?.usage.samples.splice(0) ?? [];
+      this.#usage.add(id, samples).catch((err) => log.warn({ err, sandboxId: id }, "Cannot keep a sandbox's metrics"));
+    });
   }
 
-  get running(): Pick<RoutingTable, "ids" | "size" | "machineOf"> {
+  get running(): Pick<RoutingTable, "ids" | "size" | "entries" | "machineOf"> {
     return this.#context.running;
+  }
+
+  /** How many wait to start on this node: of one team, or without it of all. */
+  queuedFor(teamId?: string): number {
+    const { admission } = this.parts.host;
+    return teamId === undefined ? admission.queued : admission.queuedFor(teamId);
   }
 
   // What a team can ask for.
 
   create(request: CreateRequest): Promise<SandboxRow> {
     const { caller: { teamId }, idempotencyKey: key } = request;
+    this.parts.quotas.checkTimeout(teamId, request.body.timeout);
     const create = (): Promise<SandboxRow> => createSandbox({ ...this.parts, launch: this.launch.bind(this) }, request);
     if (!key) return this.#making.run(create);
     const reconciled = (id: string): Promise<SandboxRow | undefined> => this.#reconcile(id);
@@ -110,19 +130,34 @@ export class Sandboxes {
     return requireOwn(await (hasDied ? this.#reconcile(id) : this.#context.rows.find(id)), teamId, id);
   }
 
-  /** Refuses a sandbox that has ended. */
-  async get(key: SandboxKey): Promise<Listed> {
-    const row = requireAlive(await this.read(key));
+  async get(key: SandboxKey, { includeEnded = false } = {}): Promise<Listed> {
+    const row = await this.read(key);
+    if (!includeEnded) requireAlive(row);
     return { row, uploadedAt: row.state === "paused" ? (await this.#context.rows.snapshotOf(row)).uploadedAt : null };
   }
 
+  /** Oldest first. */
+  async usageOf(id: string): Promise<UsageSample[]> {
+    const usage = this.running.machineOf(id)?.usage;
+    await usage?.refresh();
+    return [...await this.#usage.read(id), ...usage?.samples ?? []];
+  }
+
   /** A sandbox that runs here is paused without a look-up, since the commit checks all that one would. */
-  pause(key: SandboxKey, memory: boolean): Promise<SandboxRow> {
+  pause(
+    key: SandboxKey,
+    { memory, requireHealthyGuest }: { memory: boolean; requireHealthyGuest?: boolean },
+  ): Promise<SandboxRow> {
     return this.#locks.run(key.id, async () => {
       const { running } = this.#context;
-      const routed = running.teamOf(key.id) === key.teamId ? running.machineOf(key.id) : undefined;
-      const machine = routed && !routed.isFrozen ? routed : (await this.#findLive(key)).machine;
+      let machine = running.teamOf(key.id) === key.teamId ? running.machineOf(key.id) : undefined;
+      if (!machine || machine.isFrozen) {
+        const live = await this.#findLive(key);
+        if (isAsleep(live.row)) return await pauseAsleep(this.#context, live.row, memory);
+        machine = live.machine;
+      }
       if (!machine) throw new ApiError("conflict", "The sandbox is already paused");
+      if (requireHealthyGuest) await requireHealthy(machine);
       return await pauseSandbox(this.#context, machine, memory).catch(async (error) => {
         // If the sandbox has ended or moved, that is the news.
         if (!isOutage(error)) await this.#findLive(key);
@@ -132,27 +167,48 @@ export class Sandboxes {
   }
 
   resume(key: SandboxKey, options: ResumeOptions): Promise<SandboxRow> {
-    return this.#transition(key, ({ row, machine }) => {
-      if (machine) throw new ApiError("conflict", "The sandbox is already running");
+    this.parts.quotas.checkTimeout(key.teamId, options.timeoutSeconds);
+    return this.#transition(key, ({ row }) => {
+      if (stateOf(row) === "running") throw new ApiError("conflict", "The sandbox is already running");
       return resumeSandbox(this.#context, row, options);
     });
   }
 
   /** Resumes a paused sandbox, or extends the deadline of a running one. */
   connect(key: SandboxKey, options: ResumeOptions): Promise<{ row: SandboxRow; wasPaused: boolean }> {
-    return this.#transition(key, async ({ row, machine }) =>
-      machine
+    this.parts.quotas.checkTimeout(key.teamId, options.timeoutSeconds);
+    return this.#transition(key, async ({ row }) =>
+      stateOf(row) === "running"
         ? { row: await extendDeadline(this.#context, row, options.timeoutSeconds), wasPaused: false }
         : { row: await resumeSandbox(this.#context, row, options), wasPaused: true });
   }
 
   setTimeout(key: SandboxKey, seconds: number): Promise<SandboxRow> {
-    const { rows } = this.#context;
-    return this.#transition(key, (live) => rows.commit(requireDeadline(live), { endAt: secondsFromNow(seconds) }));
+    this.parts.quotas.checkTimeout(key.teamId, seconds);
+    return this.#transition(key, (live) => moveDeadline(this.#context, requireDeadline(live), seconds));
   }
 
   extendTimeout(key: SandboxKey, seconds: number): Promise<SandboxRow> {
+    this.parts.quotas.checkTimeout(key.teamId, seconds);
     return this.#transition(key, (live) => extendDeadline(this.#context, requireDeadline(live), seconds));
+  }
+
+  setRetention(key: SandboxKey, asked: number | null): Promise<SandboxRow> {
+    return this.#transition(
+      key,
+      ({ row }) => setRetention(this.#context, row, retentionOf(asked, this.parts.lifetimes)),
+    );
+  }
+
+  patchMetadata(key: SandboxKey, patch: Record<string, string | null>): Promise<SandboxRow> {
+    return this.#transition(key, ({ row }) => patchMetadata(this.#context, row, patch));
+  }
+
+  resize(key: SandboxKey, asked: SizeRequest): Promise<SandboxRow> {
+    return this.#transition(key, async (live) => {
+      const [row, { machine }] = [requireRunning(live, "The sandbox is paused. Give it a size as you connect."), live];
+      return resizeSandbox(this.#context, machine ? { row, machine } : await wakeSandbox(this.#context, row), asked);
+    });
   }
 
   /** Returns warnings. */
@@ -170,36 +226,36 @@ export class Sandboxes {
 
   /** The extension works the new value out. Meanwhile the sandbox is not locked, so a slow one holds nothing up. */
   async patchExtensionParams(key: SandboxKey, patch: unknown): Promise<SandboxRow> {
-    const requireRunning = ({ row, machine }: Live): SandboxRow => {
-      if (!machine) throw new ApiError("conflict", "The sandbox is paused");
-      return row;
-    };
     await this.#transition(key, (live) => Promise.resolve(requireRunning(live)));
     const extensionParams = await requireExtension(this.parts.extension).patchParams(key.id, patch);
-    return this.#transition(key, (live) => this.#context.rows.commit(requireRunning(live), { extensionParams }));
+    const event = { type: "updated", message: "Extension parameters changed", isMinor: true } as const;
+    return this.#transition(key, (live) => this.#context.rows.commit(requireRunning(live), { extensionParams }, event));
   }
 
   /** The parent is free again as soon as it is captured. */
-  async fork(key: SandboxKey, count: number, timeoutSeconds: number): Promise<PromiseSettledResult<SandboxRow>[]> {
-    const captureParent = async (live: Live) => [live.row, await captureOf(this.#context, live, true)] as const;
-    const [parent, captured] = await this.#transition(key, captureParent);
+  async fork(key: SandboxKey, request: ForkRequest): Promise<PromiseSettledResult<SandboxRow>[]> {
+    this.parts.quotas.checkTimeout(key.teamId, request.timeout);
+    const captureParent = async (live: Live) =>
+      [live.row, labelsOf(live.row, request), await captureOf(this.#context, live, true)] as const;
+    const [parent, children, captured] = await this.#transition(key, captureParent);
     using capture = captured;
     return await this.#making.run(() =>
-      launchChildren(this.#context, parent, capture.manifest, { count, timeoutSeconds })
+      launchChildren(this.#context, parent, capture.manifest, children, request.timeout)
     );
   }
 
   snapshot(key: SandboxKey, { name, memory }: { name?: string; memory: boolean }): Promise<TaggedSnapshot> {
     const ref = name === undefined ? undefined : parseNewRef(name, key.teamId);
-    return this.#transition(key, (live) => takeSnapshot(this.#context, this.parts.templates, live, { ref, memory }));
+    return this.#transition(key, (live) => takeSnapshot(this.#context, live, { ref, memory }));
   }
 
   rollBack(key: SandboxKey, snapshotName: string): Promise<void> {
-    return this.#transition(key, (live) => rollBackSandbox(this.#context, this.parts.templates, live, snapshotName));
+    const sources = { templates: this.parts.templates, families: this.families };
+    return this.#transition(key, (live) => rollBackSandbox(this.#context, sources, live, snapshotName));
   }
 
   kill({ teamId, id }: SandboxKey): Promise<SandboxRow> {
-    return this.#urgently(id, async () => {
+    return this.#locks.urgently(id, async () => {
       const row = requireAlive(requireOwn(await this.#context.rows.find(id), teamId, id));
       endPhase("lookup");
       if (row.state === "running" && row.nodeId !== this.parts.nodeId) {
@@ -207,6 +263,15 @@ export class Sandboxes {
       }
       return await endSandbox(this.#context, row, "killed");
     });
+  }
+
+  /** On every node. Each of the others ends its VMs when it next reconciles. */
+  async killAllOf(teamId: string): Promise<void> {
+    const kill = (row: SandboxRow): Promise<unknown> =>
+      this.#locks.urgently(row.id, () => endSandbox(this.#context, row, "killed"));
+    for (let rows; (rows = await this.#context.rows.aliveOf(teamId)).length > 0;) {
+      await pMap(rows, kill, { concurrency: CONCURRENT_CHANGES });
+    }
   }
 
   // What the cluster asks.
@@ -237,8 +302,8 @@ export class Sandboxes {
   }
 
   /** Resolves once the transitions that the sandbox has under way are over. */
-  async settled(id: string): Promise<void> {
-    if (this.isChanging(id)) await this.#locks.run(id, () => Promise.resolve());
+  settled(id: string): Promise<void> {
+    return this.#locks.settled(id);
   }
 
   /** Takes a paused sandbox from a node that is gone, provided that `isGone` still holds at the commit. */
@@ -251,25 +316,6 @@ export class Sandboxes {
   }
 
   // What the server does unasked.
-
-  /** At start-up nothing is in mid-transition, so a VM that no running sandbox claims is an orphan. */
-  async adopt(): Promise<void> {
-    const { host, log } = this.parts;
-    await this.#reconcileIdle(await findMismatched(this.#context));
-    const orphans = [...host.machines].filter((vm) => this.running.machineOf(vm.identity.sandboxId) !== vm);
-    await Promise.all(orphans.map((machine) => machine.destroy()));
-    if (this.running.size > 0) log.info({ count: this.running.size }, "Adopted running sandboxes");
-  }
-
-  startTasks(): AsyncDisposable {
-    const dead = (): string[] => this.running.ids.filter((id) => this.running.machineOf(id)!.gone.aborted);
-    const mismatched = (): Promise<string[]> => findMismatched(this.#context);
-    return runAllPeriodically(this.parts.log, [
-      ["expire sandboxes", 500, () => this.#expireDue()],
-      ["record the end of dead VMs", 200, () => this.#reconcileIdle(dead())],
-      ["reconcile the host with the database", 5000, async () => this.#reconcileIdle(await mismatched())],
-    ]);
-  }
 
   forgetEnded(): Promise<void> {
     return this.#context.rows.forgetEnded();
@@ -291,7 +337,7 @@ export class Sandboxes {
     const pause = (id: string): Promise<unknown> =>
       this.exclusively(id, (sandbox) => sandbox.pause())
         .catch((err) => this.parts.log.error({ err, sandboxId: id }, "Cannot pause a sandbox"));
-    await pMap(this.running.ids, pause, { concurrency: CONCURRENT_PAUSES });
+    await pMap(this.running.ids, pause, { concurrency: CONCURRENT_CHANGES });
   }
 
   #transition<T>(key: SandboxKey, work: (live: Live) => Promise<T>): Promise<T> {
@@ -318,30 +364,5 @@ export class Sandboxes {
 
   #reconcile(id: string): Promise<SandboxRow | undefined> {
     return this.#locks.run(id, () => reconcile(this.#context, id));
-  }
-
-  async #reconcileIdle(ids: string[]): Promise<void> {
-    await settleAll([...new Set(ids)].filter((id) => !this.isChanging(id)).map((id) => this.#reconcile(id)));
-  }
-
-  /** Under the sandbox's lock if that comes soon, else without it: a guest can keep a transition waiting for minutes. */
-  async #urgently<T>(id: string, work: () => Promise<T>): Promise<T> {
-    if (this.isChanging(id)) await Promise.race([this.settled(id), sleep(PATIENCE_MS)]);
-    return await (this.isChanging(id) ? work() : this.#locks.run(id, work));
-  }
-
-  async #expireDue(): Promise<void> {
-    if (this.running.size === 0) return;
-    const { rows } = this.#context;
-    for (const { id, onTimeout } of await rows.dueHere()) {
-      if (this.#expiring.has(id)) continue;
-      this.#expiring.add(id);
-      const expired = onTimeout === "kill"
-        ? this.#urgently(id, () => endIfDue(this.#context, id))
-        : this.#locks.run(id, () => pauseIfDue(this.#context, id));
-      // Not awaited, so that one slow pause delays no other deadline.
-      expired.catch((err) => this.parts.log.warn({ err, sandboxId: id }, "Cannot expire a sandbox"))
-        .finally(() => this.#expiring.delete(id));
-    }
   }
 }

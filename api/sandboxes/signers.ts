@@ -35,7 +35,8 @@ export class Signers {
     const search = (among: SQL): Promise<Signer[]> =>
       this.db.execute(sql`select * from (${among}) tokens where ${signs}`).then((rows) => rows as never, () => []);
 
-    const found = await search(sql`${elsewhere} union all (${sleeping} limit ${RECENT_SLEEPERS})`);
+    const asleep = sql`${tokens} where asleep_until is not null and not auto_resume`;
+    const found = await search(sql`${elsewhere} union all ${asleep} union all (${sleeping} limit ${RECENT_SLEEPERS})`);
     const older = sql`${sleeping} offset ${RECENT_SLEEPERS}`;
     if (found.length > 0 || (await this.db.execute(sql`${older} limit 1`).catch(() => [])).length === 0) return found;
     if (performance.now() < this.#nextFullSearchMs) {

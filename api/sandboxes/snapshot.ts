@@ -2,10 +2,11 @@
 import { type Capture, layersOf, type Manifest, parseManifest } from "../../vmm/index.ts";
 import { branchTrace, endPhase } from "../../vmm/sys/trace.ts";
 import type { SandboxRow } from "../db/schema/index.ts";
+import { invalid } from "../errors.ts";
 import type { TaggedSnapshot } from "../templates/catalogue.ts";
 import type { TemplateRef } from "../templates/names.ts";
-import type { Templates } from "../templates/templates.ts";
 import type { Context, Live } from "./context.ts";
+import { checkMetadata, checkVariables } from "./request.ts";
 
 /** A paused sandbox is already captured. */
 export async function captureOf({ rows, host }: Context, { row, machine }: Live, memory: boolean): Promise<Capture> {
@@ -16,17 +17,48 @@ export async function captureOf({ rows, host }: Context, { row, machine }: Live,
   return { manifest, sync: () => Promise.resolve(), [Symbol.dispose]: () => hold[Symbol.dispose]() };
 }
 
+/** What a child adds to its parent's. */
+export interface Labels {
+  metadata?: Record<string, string>;
+  envVars?: Record<string, string>;
+}
+
+export interface ForkRequest extends Labels {
+  count?: number;
+  children?: Labels[];
+  timeout: number;
+}
+
+/** One for each child. */
+export function labelsOf(parent: SandboxRow, { count, children, metadata, envVars }: ForkRequest): Required<Labels>[] {
+  if (count && children && count !== children.length) {
+    throw invalid(`count is ${count}, but children has ${children.length}`);
+  }
+  return Array.from({ length: count ?? children?.length ?? 1 }, (_, at) => {
+    const own = children?.[at];
+    const labels = {
+      metadata: { ...parent.metadata, ...metadata, ...own?.metadata },
+      envVars: { ...envVars, ...own?.envVars },
+    };
+    checkMetadata(labels.metadata);
+    checkVariables(labels.envVars);
+    return labels;
+  });
+}
+
 /** Starts all the children at once. Each succeeds or fails by itself. */
 export function launchChildren(
   { peers }: Context,
   parent: SandboxRow,
   manifest: Manifest,
-  { count, timeoutSeconds }: { count: number; timeoutSeconds: number },
+  children: Required<Labels>[],
+  timeoutSeconds: number,
 ): Promise<PromiseSettledResult<SandboxRow>[]> {
-  const { id: parentId, teamId, templateId, alias, snapshotId, metadata, network, onTimeout, autoResume } = parent;
-  const inherited = { teamId, templateId, alias, snapshotId, metadata, network, onTimeout, autoResume };
+  const { id: parentId, teamId, templateId, alias, buildId, snapshotId, network } = parent;
+  const { onTimeout, autoResume, idleTimeoutSeconds, retentionSeconds } = parent;
   const plan = {
-    ...inherited,
+    ...{ teamId, templateId, alias, buildId, snapshotId, network },
+    ...{ onTimeout, autoResume, idleTimeoutSeconds, retentionSeconds },
     parentId,
     timeoutSeconds,
     envdVersion: parent.envdVersion,
@@ -38,13 +70,15 @@ export function launchChildren(
     },
     extensionParams: parent.extensionParams ?? undefined,
   };
-  const launchChild = peers.childLauncher(plan, manifest);
-  return Promise.allSettled(Array.from({ length: count }, () => branchTrace(launchChild)));
+  const launchChild = peers.childLauncher(manifest);
+  return Promise.allSettled(children.map(({ metadata, envVars }) => {
+    const defaults = { ...manifest.defaults, env: { ...manifest.defaults.env, ...envVars } };
+    return branchTrace(() => launchChild({ ...plan, metadata }, { ...manifest, defaults }));
+  }));
 }
 
 export async function takeSnapshot(
   context: Context,
-  templates: Templates,
   live: Live,
   { ref, memory }: { ref?: TemplateRef; memory: boolean },
 ): Promise<TaggedSnapshot> {
@@ -52,9 +86,5 @@ export async function takeSnapshot(
   await capture.sync();
   endPhase("sync");
   const manifest = { ...capture.manifest, extensionParams: live.row.extensionParams ?? undefined };
-  const taken = await templates.addSnapshot(live.row, ref, manifest);
-  const message = `Snapshot ${taken.template.name ?? taken.template.id}:${taken.tag} taken`;
-  // The snapshot stands even if its line in the log is lost.
-  await context.rows.commit(live.row, {}, { type: "snapshot_taken", message }).catch(() => {});
-  return taken;
+  return await context.rows.commitSnapshot(live.row, ref, manifest);
 }

@@ -118,8 +118,15 @@ export async function insertSnapshot(tx: Database, nodeId: string, manifest: Man
   return id;
 }
 
-export function sizesOf({ shape, disk }: Manifest): Pick<BuildRow, "cpuCount" | "memoryMb" | "diskSizeMb"> {
-  return { cpuCount: shape.vcpus, memoryMb: shape.memoryMiB, diskSizeMb: Math.round(disk.sizeBytes / 2 ** 20) };
+type Sizes = Pick<BuildRow, "cpuCount" | "memoryMb" | "maxCpuCount" | "maxMemoryMb" | "diskSizeMb">;
+
+/** Of a manifest, or of a VM's record. */
+export function sizesOf(
+  { shape, size, disk }: Pick<Manifest, "shape" | "size"> & { disk: { sizeBytes: number } },
+): Sizes {
+  const { vcpus: cpuCount, memoryMiB: memoryMb } = size ?? shape;
+  const maxima = { maxCpuCount: size ? shape.vcpus : null, maxMemoryMb: size ? shape.memoryMiB : null };
+  return { cpuCount, memoryMb, ...maxima, diskSizeMb: Math.round(disk.sizeBytes / 2 ** 20) };
 }
 
 /** Gives a name, or only an id, to a state of the sandbox. Call it in a transaction. */

@@ -74,7 +74,7 @@ export class TemplateQueries {
 
   async snapshots(
     teamId: string,
-    query: PageRequest & { name?: string; sandboxID?: string },
+    query: PageRequest & { name?: string; sandboxID?: string; sandboxIds?: string[] },
   ): Promise<Page<ListedSnapshot>> {
     const ref = query.name ? parseRef(query.name) : undefined;
     const pager = new Pager(query, builds.createdAt, sql`(${templates.id} || ${templateTags.tag})`);
@@ -88,6 +88,7 @@ export class TemplateQueries {
         eq(templates.teamId, teamId),
         eq(templates.kind, "snapshot"),
         query.sandboxID ? eq(builds.sourceSandboxId, query.sandboxID) : undefined,
+        query.sandboxIds && inArray(builds.sourceSandboxId, query.sandboxIds),
         ref && matchesRef(teamId, ref),
         ref?.tag ? eq(templateTags.tag, ref.tag) : undefined,
         pager.where,

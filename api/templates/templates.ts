@@ -1,22 +1,13 @@
 import { and, eq, notExists } from "drizzle-orm";
 import type { Logger } from "pino";
-import { type Host, type Manifest, namesRegistry } from "../../vmm/index.ts";
+import { type Host, namesRegistry } from "../../vmm/index.ts";
 import type { Database } from "../db/database.ts";
-import { type BuildRow, type SandboxRow, type TemplateRow, templates, templateTags } from "../db/schema/index.ts";
+import { type BuildRow, type TemplateRow, templates, templateTags } from "../db/schema/index.ts";
 import { ApiError, invalid, notFound } from "../errors.ts";
 import { DEFAULT_TEAM } from "../teams/teams.ts";
 import { BuiltIns, type BuiltInSettings } from "./built-in.ts";
-import {
-  assignTags,
-  findTaggedBuild,
-  findTemplate,
-  insertSnapshot,
-  publishSnapshot,
-  removeTags,
-  type TaggedBuild,
-  type TaggedSnapshot,
-} from "./catalogue.ts";
-import { BUILT_IN_TEAM, checkTag, DEFAULT_TAG, nodeTag, parseRef, type TemplateRef } from "./names.ts";
+import { assignTags, findTaggedBuild, findTemplate, removeTags, type TaggedBuild } from "./catalogue.ts";
+import { BUILT_IN_TEAM, checkTag, DEFAULT_TAG, nodeTag, parseRef } from "./names.ts";
 import { TemplateQueries } from "./queries.ts";
 
 /** The owner of the catalogue: which templates and snapshots there are, who may use them, and where their tags point. */
@@ -126,13 +117,6 @@ export class Templates {
   async untag(teamId: string, text: string, tags: string[]): Promise<void> {
     const { id } = await this.own(teamId, text);
     await this.db.transaction((tx) => removeTags(tx, id, tags));
-  }
-
-  /** Records a sandbox's capture, whose layers are synced. Without `ref` it has no name. */
-  addSnapshot(source: SandboxRow, ref: TemplateRef | undefined, manifest: Manifest): Promise<TaggedSnapshot> {
-    return this.db.transaction(async (tx) =>
-      publishSnapshot(tx, source, ref, { id: await insertSnapshot(tx, source.nodeId, manifest), manifest })
-    );
   }
 
   /** Loads templates into the snapshot cache, the first one last so that it stays. */

@@ -1,6 +1,7 @@
 /** The operator's commands, which need an admin key: key, node, check and gc. */
 import type { Command } from "commander";
 import { unwrap } from "../../openapi/client.ts";
+import { seconds } from "../arguments.ts";
 import { forEachName } from "../failure.ts";
 import { ago, examples, jsonOption, note, printList, printResult, withListOptions } from "../output.ts";
 import { withProgress } from "../progress.ts";
@@ -20,11 +21,16 @@ export function addAdminCommands(program: Command): void {
   addCheckCommand(program);
   program.command("gc")
     .description("remove unused layers now, without waiting for the server to")
+    .option("--build-cache", "empty the build cache first")
+    .option("--unused-for <duration>", "but spare what was used within this time", seconds)
     .addOption(jsonOption())
     .addHelpText("after", examples("brood template rm old && brood gc"))
-    .action(async (_options: unknown, command: Command) => {
+    .action(async ({ buildCache, unusedFor }: { buildCache?: boolean; unusedFor?: number }, command: Command) => {
       const { api } = await openSession(command);
-      const result = await withProgress("Collecting", unwrap(api.POST("/gc")));
+      const call = buildCache
+        ? api.DELETE("/build-cache", { params: { query: { unusedSeconds: unusedFor } } })
+        : api.POST("/gc");
+      const result = await withProgress("Collecting", unwrap(call));
       const text = `Layers removed: ${result.layersRemoved}. Space freed: ${formatSize(result.bytesFreed)}.`;
       printResult(command, result, text);
     });

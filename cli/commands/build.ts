@@ -15,6 +15,8 @@ import { openSession, type Session } from "../session.ts";
 interface TemplateOptions {
   name?: string;
   cpus?: number;
+  maxCpus?: number;
+  maxMemory?: number;
   memory?: number;
   disk?: number;
   cache: boolean;
@@ -74,6 +76,8 @@ function withTemplateOptions(command: Command, defaultName: string): Command {
     .option("-t, --name <name>", `the template's NAME or NAME:TAG (default: ${defaultName})`)
     .option("--cpus <number>", "virtual CPUs for each of its sandboxes", positiveCount)
     .option("--memory <size>", "memory for each of its sandboxes, such as 2GiB", mebibytes)
+    .option("--max-cpus <number>", "let them be resized up to this", positiveCount)
+    .option("--max-memory <size>", "and up to this", mebibytes)
     .option("--disk <size>", "the size of their disk (default: 16GiB)", mebibytes)
     .option("--no-cache", "redo the work that an earlier build did");
 }
@@ -107,6 +111,7 @@ async function build(directory: string, options: BuildOptions, command: Command)
   let started: Build;
   if (options.sdk || (!needsBuildKit && countsOnDefaultUser(dockerfile))) {
     if (!options.sdk) note(`${path} uses the account "user" without making it, so it is read as E2B's SDKs do.`);
+    if (options.maxCpus || options.maxMemory) throw new CliError("--max-cpus and --max-memory cannot go with --sdk");
     const settings = { cpuCount: options.cpus, memoryMB: options.memory, skipCache: !options.cache };
     const starting = startSdkBuild(session, { name, directory, path, dockerfile, startCmd, readyCmd }, settings);
     started = { name, ...await withProgress("Uploading", starting) };
@@ -125,8 +130,9 @@ async function build(directory: string, options: BuildOptions, command: Command)
   printResult(command, started, name);
 }
 
-async function requestBuild({ api }: Session, name: string, { cpus, memory }: TemplateOptions): Promise<Build> {
-  const body = { name, cpuCount: cpus, memoryMB: memory };
+async function requestBuild({ api }: Session, name: string, options: TemplateOptions): Promise<Build> {
+  const { cpus, memory, maxCpus, maxMemory } = options;
+  const body = { name, cpuCount: cpus, memoryMB: memory, maxCpuCount: maxCpus, maxMemoryMB: maxMemory };
   const { templateID, buildID } = await unwrap(api.POST("/v3/templates", { body }));
   return { name, templateID, buildID };
 }

@@ -13,6 +13,9 @@ type LogEntry = Schemas["SandboxLogEntry"];
 interface ListOptions {
   quiet?: boolean;
   state?: Schemas["SandboxState"];
+  reason?: Schemas["EndReason"];
+  parent?: string;
+  allTeams?: boolean;
   template?: string;
   metadata?: Record<string, string>;
 }
@@ -25,7 +28,10 @@ export function addListCommands(program: Command): void {
     .alias("list")
     .description("list sandboxes, each fork under its parent")
     .option("-q, --quiet", "print only ids")
-    .addOption(new Option("--state <state>", "only those in this state").choices(["running", "paused"]))
+    .addOption(new Option("--state <state>", "only those in this state").choices(["running", "paused", "ended"]))
+    .option("--reason <reason>", "only those that ended for this reason, such as out_of_memory")
+    .option("--parent <sandbox>", "only the forks of this one")
+    .option("-A, --all-teams", "of every team, with an admin key")
     .option("--template <name>", "only those of this template")
     .option("-m, --metadata <key=value>", "only those with this label (repeatable)", pairs)
     .addHelpText("after", examples("brood ls -m run=42", "brood ls -q --state paused | xargs brood rm"))
@@ -50,15 +56,25 @@ export function addListCommands(program: Command): void {
     .action(printLogs);
 }
 
-async function list({ quiet, state, template, metadata }: ListOptions, command: Command): Promise<void> {
+async function list(options: ListOptions, command: Command): Promise<void> {
+  const { quiet, state, reason, parent, allTeams, template, metadata } = options;
+  const session = await openSession(command);
+  const parentSandboxID = parent && await resolveSandboxId(session, parent);
   const filter = new URLSearchParams(Object.entries(metadata ?? {}).map((pair) => pair.map(encodeURIComponent)));
-  const query = { state: state && [state], template, metadata: String(filter) || undefined };
-  const branches = forkTree(await listSandboxes(await openSession(command), query));
+  const query = {
+    state: state && [state],
+    reason: reason && [reason],
+    parentSandboxID,
+    template,
+    metadata: String(filter) || undefined,
+  };
+  const branches = forkTree(await listSandboxes(session, query));
   if (quiet) return branches.forEach((_branch, { sandboxID }) => print(sandboxID));
   printList(command, [...branches.keys()], {
     ID: (sandbox) => branches.get(sandbox) + sandbox.sandboxID,
     TEMPLATE: ({ alias, templateID }) => alias ?? templateID,
-    STATE: ({ state }) => state,
+    ...allTeams && { TEAM: ({ teamID }: Sandbox) => teamID },
+    STATE: ({ state, asleep, termination }) => termination?.reason ?? (asleep ? "asleep" : state),
     CPUS: ({ cpuCount }) => cpuCount,
     MEMORY: ({ memoryMB }) => formatSize(memoryMB * MIB),
     STARTED: ({ startedAt }) => ago(startedAt),

@@ -1,7 +1,7 @@
 /** Commands that run something in a sandbox: start, connect and exec. */
 import type { Command } from "commander";
 import { type Schemas, unwrap } from "../../openapi/client.ts";
-import { listed, pairs, timeoutOption } from "../arguments.ts";
+import { listed, mebibytes, pairs, seconds, type SizeOptions, timeoutOption, withSizeOptions } from "../arguments.ts";
 import { CliError } from "../errors.ts";
 import { attachStreams, attachTerminal } from "../guest/attach.ts";
 import { openGuest } from "../guest/guest.ts";
@@ -21,7 +21,10 @@ interface ProcessOptions extends EnvOptions {
   tty?: boolean;
 }
 
-interface StartOptions extends EnvOptions {
+interface StartOptions extends EnvOptions, SizeOptions {
+  disk?: number;
+  idleTimeout?: number;
+  retention?: number;
   detach?: boolean;
   rm?: boolean;
   timeout: number;
@@ -43,12 +46,15 @@ const EXEC_EXAMPLES = [
 ];
 
 export function addRunCommands(program: Command): void {
-  withEnvOptions(program.command("start"))
+  withSizeOptions(withEnvOptions(program.command("start")))
     .description("create a sandbox and open a shell in it")
     .argument("[template]", "a template, a snapshot, or an image with its registry's host", "base")
     .option("-d, --detach", "print the sandbox's id instead of opening a shell")
     .option("--rm", "remove the sandbox when the shell ends")
     .addOption(timeoutOption("how long it lives unattended"))
+    .option("--disk <size>", "a larger disk than its template's", mebibytes)
+    .option("--idle-timeout <duration>", "let it sleep after this long without work", seconds)
+    .option("--retention <duration>", "end it once it has been paused for this long", seconds)
     .option("--auto-pause", "pause it at the timeout instead of killing it")
     .option("-m, --metadata <key=value>", "label it (repeatable)", pairs)
     .option("-v, --volume <name:path[:ro]>", "mount a volume (repeatable)", volumeMounts)
@@ -101,7 +107,9 @@ async function start(templateID: string, options: StartOptions, command: Command
   const sites = Object.entries(options.header ?? {}).map(([site, headers]) => [site, [{ transform: { headers } }]]);
   const rules = options.header && Object.fromEntries(sites);
   const network = { network: { allowOut, denyOut, rules }, allow_internet_access: internet ? undefined : false };
-  const body = { templateID, timeout, metadata, autoPause, envVars, volumeMounts: options.volume, ...network };
+  const size = { cpuCount: options.cpus, memoryMB: options.memory, diskSizeMB: options.disk };
+  const life = { timeout, autoPause, idleTimeout: options.idleTimeout, pausedRetentionSeconds: options.retention };
+  const body = { templateID, metadata, envVars, volumeMounts: options.volume, ...size, ...life, ...network };
   const sandbox = await withProgress(`Starting ${templateID}`, unwrap(session.api.POST("/v2/sandboxes", { body })));
   const { sandboxID, warnings = [] } = sandbox;
   for (const warning of warnings) note(`Warning: ${warning}`);

@@ -52,6 +52,8 @@ export function controlHandler(
         return await machine.freezeDisk();
       case CONTROL_PATHS.thawDisk:
         return await machine.thawDisk();
+      case CONTROL_PATHS.growDisk:
+        return machine.growDisk();
       case CONTROL_PATHS.warmUp: {
         const isBrief = (await readJsonObject(request.body)).brief === true;
         await warmUp(identity.current, (body) => shakeHands(body, socket), isBrief);

@@ -10,6 +10,8 @@ const RNDADDENTROPY = 0x40085203;
 const RNDRESEEDCRNG = 0x5207;
 const FIFREEZE = 0xc0045877;
 const FITHAW = 0xc0045878;
+const FIGETBSZ = 2;
+const EXT4_IOC_RESIZE_FS = 0x40086610;
 
 /** The guest's clock, random generator and root filesystem. */
 export class Machine {
@@ -34,6 +36,13 @@ export class Machine {
     info.set(entropy, 8);
     checked("add entropy", libc().ioctl(this.#random, RNDADDENTROPY, info));
     checked("reseed", libc().ioctl(this.#random, RNDRESEEDCRNG, NO_BYTES));
+  }
+
+  growDisk(): void {
+    const blockBytes = new Int32Array(1);
+    checked("read the block size", libc().ioctl(this.#root, FIGETBSZ, blockBytes));
+    const blocks = BigInt(Deno.readTextFileSync("/sys/block/vda/size")) * 512n / BigInt(blockBytes[0]);
+    checked("grow the root filesystem", libc().ioctl(this.#root, EXT4_IOC_RESIZE_FS, BigUint64Array.of(blocks)));
   }
 
   async freezeDisk(): Promise<void> {

@@ -18,7 +18,21 @@ export const CpuCountSchema = z.int().min(1).max(32).openapi('CpuCount')
 
 export const MemoryMBSchema = z.int().min(128).max(1048576).openapi('MemoryMB')
 
-export const SandboxStateSchema = z.enum(['running', 'paused']).openapi('SandboxState')
+export const SandboxStateSchema = z.enum(['running', 'paused', 'ended']).openapi('SandboxState')
+
+export const EndReasonSchema = z
+  .enum([
+    'killed',
+    'timed_out',
+    'expired',
+    'out_of_memory',
+    'guest_panic',
+    'guest_shutdown',
+    'host_fault',
+  ])
+  .openapi('EndReason')
+
+export const EndReasonListSchema = commaSeparated(z.array(EndReasonSchema).max(8).openapi('EndReasonList'))
 
 export const SandboxStateListSchema = commaSeparated(z.array(SandboxStateSchema).max(8).openapi('SandboxStateList'))
 
@@ -32,6 +46,10 @@ export const SandboxMetadataSchema = z
     error: 'A key may have at most 256 characters',
   })
   .refine(...atMostEntries(256)).openapi('SandboxMetadata')
+
+export const MetadataPatchSchema = z
+  .record(z.string(), z.string().max(16384).nullable())
+  .openapi('MetadataPatch')
 
 export const EnvVarsSchema = z
   .record(z.string(), z.string().max(130000))
@@ -338,8 +356,13 @@ export const NewSandboxV2Schema = z
   .strictObject({
     templateID: z.string().min(1).max(512),
     timeout: z.int().min(0).max(315360000).default(300),
+    cpuCount: CpuCountSchema.exactOptional(),
+    memoryMB: MemoryMBSchema.exactOptional(),
+    diskSizeMB: z.int().min(64).max(4194304).exactOptional(),
     metadata: SandboxMetadataSchema.exactOptional(),
     envVars: EnvVarsSchema.exactOptional(),
+    idleTimeout: z.int().min(0).max(315360000).exactOptional().openapi({ 'x-brood': true }),
+    pausedRetentionSeconds: z.int().min(3600).max(3153600000).nullable().exactOptional(),
     autoPause: z.boolean().exactOptional(),
     autoPauseMemory: z.boolean().exactOptional(),
     autoResume: SandboxAutoResumeConfigSchema.exactOptional(),
@@ -373,8 +396,13 @@ export const NewSandboxSchema = z
     templateID: z.string().min(1).max(512),
     timeout: z.int().min(0).max(315360000).default(15),
     secure: z.boolean().exactOptional(),
+    cpuCount: CpuCountSchema.exactOptional(),
+    memoryMB: MemoryMBSchema.exactOptional(),
+    diskSizeMB: z.int().min(64).max(4194304).exactOptional(),
     metadata: SandboxMetadataSchema.exactOptional(),
     envVars: EnvVarsSchema.exactOptional(),
+    idleTimeout: z.int().min(0).max(315360000).exactOptional().openapi({ 'x-brood': true }),
+    pausedRetentionSeconds: z.int().min(3600).max(3153600000).nullable().exactOptional(),
     autoPause: z.boolean().exactOptional(),
     autoPauseMemory: z.boolean().exactOptional(),
     autoResume: SandboxAutoResumeConfigSchema.exactOptional(),
@@ -406,16 +434,18 @@ export const NewSandboxSchema = z
 export const NewColdSandboxSchema = z
   .strictObject({
     image: z.string().min(1).max(512),
-    cpuCount: CpuCountSchema.exactOptional(),
-    memoryMB: MemoryMBSchema.exactOptional(),
-    diskSizeMB: z.int().min(64).max(4194304).exactOptional(),
     timeout: z.int().min(0).max(315360000).default(300),
     secure: z.boolean().exactOptional(),
     allowInternetAccess: z.boolean().exactOptional(),
     attachedDrives: z.array(AttachedDriveSchema).max(12).exactOptional(),
     extraBootArgs: z.string().max(1024).exactOptional(),
+    cpuCount: CpuCountSchema.exactOptional(),
+    memoryMB: MemoryMBSchema.exactOptional(),
+    diskSizeMB: z.int().min(64).max(4194304).exactOptional(),
     metadata: SandboxMetadataSchema.exactOptional(),
     envVars: EnvVarsSchema.exactOptional(),
+    idleTimeout: z.int().min(0).max(315360000).exactOptional().openapi({ 'x-brood': true }),
+    pausedRetentionSeconds: z.int().min(3600).max(3153600000).nullable().exactOptional(),
     autoPause: z.boolean().exactOptional(),
     autoPauseMemory: z.boolean().exactOptional(),
     autoResume: SandboxAutoResumeConfigSchema.exactOptional(),
@@ -448,8 +478,22 @@ export const ConnectSandboxV2Schema = z
   .strictObject({
     timeout: z.int().min(0).max(315360000).default(300),
     memory: z.boolean().exactOptional(),
+    cpuCount: CpuCountSchema.exactOptional(),
+    memoryMB: MemoryMBSchema.exactOptional(),
   })
   .openapi('ConnectSandboxV2')
+
+export const SandboxSizeSchema = z
+  .strictObject({
+    cpuCount: CpuCountSchema.exactOptional(),
+    memoryMB: MemoryMBSchema.exactOptional(),
+  })
+  .openapi('SandboxSize')
+
+export const PausedRetentionRequestSchema = z
+  .strictObject({ pausedRetentionSeconds: z.int().min(3600).max(3153600000).nullable() })
+  .openapi({ required: ['pausedRetentionSeconds'] })
+  .openapi('PausedRetentionRequest')
 
 export const ConnectSandboxSchema = z
   .strictObject({ timeout: TimeoutSchema, memory: z.boolean().exactOptional() })
@@ -474,7 +518,10 @@ export const SandboxRefreshRequestSchema = z
   .openapi('SandboxRefreshRequest')
 
 export const SandboxPauseRequestSchema = z
-  .strictObject({ memory: z.boolean().default(true) })
+  .strictObject({
+    memory: z.boolean().default(true),
+    requireHealthyGuest: z.boolean().exactOptional(),
+  })
   .openapi('SandboxPauseRequest')
 
 export const SandboxSnapshotRequestSchema = z
@@ -486,7 +533,20 @@ export const SandboxSnapshotRequestSchema = z
 
 export const SandboxForkRequestSchema = z
   .strictObject({
-    count: z.int().min(1).max(100).default(1),
+    count: z.int().min(1).max(100).exactOptional(),
+    metadata: SandboxMetadataSchema.exactOptional(),
+    envVars: EnvVarsSchema.exactOptional(),
+    children: z
+      .array(
+        z.strictObject({
+          metadata: SandboxMetadataSchema.exactOptional(),
+          envVars: EnvVarsSchema.exactOptional(),
+        }),
+      )
+      .min(1)
+      .max(100)
+      .exactOptional()
+      .openapi({ 'x-brood': true }),
     timeout: z.int().min(0).max(315360000).default(300),
   })
   .openapi('SandboxForkRequest')
@@ -505,11 +565,24 @@ export const SandboxSchema = z
     envdVersion: z.string(),
     domain: z.string(),
     envdAccessToken: z.string().exactOptional(),
+    cpuCount: z.int().exactOptional(),
+    memoryMB: z.int().exactOptional(),
     trafficAccessToken: z.string().nullable().exactOptional(),
     warnings: z.array(z.string()).exactOptional().openapi({ 'x-brood': true }),
   })
   .openapi({ required: ['sandboxID', 'templateID', 'clientID', 'envdVersion', 'domain'] })
   .openapi('Sandbox')
+
+export const SandboxTerminationSchema = z
+  .object({
+    sandboxID: z.string(),
+    reason: EndReasonSchema,
+    detail: z.string().exactOptional(),
+    snapshotID: z.string().exactOptional(),
+    endedAt: z.iso.datetime({ offset: true }),
+  })
+  .openapi({ required: ['sandboxID', 'reason', 'endedAt'] })
+  .openapi('SandboxTermination')
 
 export const ListedSandboxSchema = z
   .object({
@@ -526,8 +599,14 @@ export const ListedSandboxSchema = z
     diskSizeMB: z.int(),
     metadata: SandboxMetadataSchema.exactOptional(),
     volumeMounts: z.array(SandboxVolumeMountSchema).exactOptional(),
+    maxCpuCount: z.int().exactOptional(),
+    maxMemoryMB: z.int().exactOptional(),
     pausedRetentionSeconds: z.int().nullable(),
     expiresAt: z.iso.datetime({ offset: true }).nullable(),
+    teamID: z.string().exactOptional().openapi({ 'x-brood': true }),
+    idleTimeout: z.int().exactOptional().openapi({ 'x-brood': true }),
+    asleep: z.boolean().exactOptional().openapi({ 'x-brood': true }),
+    termination: SandboxTerminationSchema.exactOptional(),
     parentSandboxID: z.string().exactOptional().openapi({ 'x-brood': true }),
     nodeID: z.string().exactOptional().openapi({ 'x-brood': true }),
     uploaded: z.boolean().exactOptional().openapi({ 'x-brood': true }),
@@ -570,8 +649,14 @@ export const SandboxDetailSchema = z
     diskSizeMB: z.int(),
     metadata: SandboxMetadataSchema.exactOptional(),
     volumeMounts: z.array(SandboxVolumeMountSchema).exactOptional(),
+    maxCpuCount: z.int().exactOptional(),
+    maxMemoryMB: z.int().exactOptional(),
     pausedRetentionSeconds: z.int().nullable(),
     expiresAt: z.iso.datetime({ offset: true }).nullable(),
+    teamID: z.string().exactOptional().openapi({ 'x-brood': true }),
+    idleTimeout: z.int().exactOptional().openapi({ 'x-brood': true }),
+    asleep: z.boolean().exactOptional().openapi({ 'x-brood': true }),
+    termination: SandboxTerminationSchema.exactOptional(),
     parentSandboxID: z.string().exactOptional().openapi({ 'x-brood': true }),
     nodeID: z.string().exactOptional().openapi({ 'x-brood': true }),
     uploaded: z.boolean().exactOptional().openapi({ 'x-brood': true }),
@@ -608,24 +693,6 @@ export const SandboxForkResultSchema = z
   .object({ sandbox: SandboxSchema.exactOptional(), error: ErrorSchema.exactOptional() })
   .openapi('SandboxForkResult')
 
-export const SandboxTerminationSchema = z
-  .object({
-    sandboxID: z.string(),
-    reason: z.enum([
-      'killed',
-      'timed_out',
-      'out_of_memory',
-      'guest_panic',
-      'guest_shutdown',
-      'host_fault',
-    ]),
-    detail: z.string().exactOptional(),
-    snapshotID: z.string().exactOptional(),
-    endedAt: z.iso.datetime({ offset: true }),
-  })
-  .openapi({ required: ['sandboxID', 'reason', 'endedAt'] })
-  .openapi('SandboxTermination')
-
 export const SnapshotInfoSchema = z
   .object({
     snapshotID: z.string(),
@@ -640,6 +707,61 @@ export const SnapshotInfoSchema = z
   })
   .openapi({ required: ['snapshotID', 'names'] })
   .openapi('SnapshotInfo')
+
+export const FamilySchema = z
+  .object({
+    sandboxes: z.array(
+      z
+        .object({
+          sandboxID: z.string(),
+          templateID: z.string(),
+          alias: z.string().exactOptional(),
+          clientID: z.string(),
+          envdVersion: z.string(),
+          state: SandboxStateSchema,
+          startedAt: z.iso.datetime({ offset: true }),
+          endAt: z.iso.datetime({ offset: true }),
+          cpuCount: z.int(),
+          memoryMB: z.int(),
+          diskSizeMB: z.int(),
+          metadata: SandboxMetadataSchema.exactOptional(),
+          volumeMounts: z.array(SandboxVolumeMountSchema).exactOptional(),
+          maxCpuCount: z.int().exactOptional(),
+          maxMemoryMB: z.int().exactOptional(),
+          pausedRetentionSeconds: z.int().nullable(),
+          expiresAt: z.iso.datetime({ offset: true }).nullable(),
+          teamID: z.string().exactOptional().openapi({ 'x-brood': true }),
+          idleTimeout: z.int().exactOptional().openapi({ 'x-brood': true }),
+          asleep: z.boolean().exactOptional().openapi({ 'x-brood': true }),
+          termination: SandboxTerminationSchema.exactOptional(),
+          parentSandboxID: z.string().exactOptional().openapi({ 'x-brood': true }),
+          nodeID: z.string().exactOptional().openapi({ 'x-brood': true }),
+          uploaded: z.boolean().exactOptional().openapi({ 'x-brood': true }),
+          sourceSandboxID: z.string().exactOptional(),
+          sourceSnapshotID: z.string().exactOptional(),
+        })
+        .openapi({
+          required: [
+            'sandboxID',
+            'templateID',
+            'clientID',
+            'envdVersion',
+            'state',
+            'startedAt',
+            'endAt',
+            'cpuCount',
+            'memoryMB',
+            'diskSizeMB',
+            'pausedRetentionSeconds',
+            'expiresAt',
+          ],
+        }),
+    ),
+    snapshots: z.array(SnapshotInfoSchema),
+    isWhole: z.boolean(),
+  })
+  .openapi({ required: ['sandboxes', 'snapshots', 'isWhole'] })
+  .openapi('Family')
 
 export const SandboxMetricSchema = z
   .object({
@@ -721,6 +843,8 @@ export const TemplateSchema = z
     public: z.boolean(),
     cpuCount: z.int(),
     memoryMB: z.int(),
+    maxCpuCount: z.int().exactOptional(),
+    maxMemoryMB: z.int().exactOptional(),
     diskSizeMB: z.int(),
     envdVersion: z.string(),
     createdAt: z.iso.datetime({ offset: true }),
@@ -763,6 +887,8 @@ export const TemplateBuildSchema = z
     finishedAt: z.iso.datetime({ offset: true }).exactOptional(),
     cpuCount: z.int(),
     memoryMB: z.int(),
+    maxCpuCount: z.int().exactOptional(),
+    maxMemoryMB: z.int().exactOptional(),
     diskSizeMB: z.int().exactOptional(),
     envdVersion: z.string().exactOptional(),
   })
@@ -779,6 +905,8 @@ export const TemplateV2Schema = z
     public: z.boolean(),
     cpuCount: z.int(),
     memoryMB: z.int(),
+    maxCpuCount: z.int().exactOptional(),
+    maxMemoryMB: z.int().exactOptional(),
     diskSizeMB: z.int(),
     envdVersion: z.string(),
     createdAt: z.iso.datetime({ offset: true }),
@@ -823,6 +951,8 @@ export const TemplateWithBuildsSchema = z
     public: z.boolean(),
     cpuCount: z.int(),
     memoryMB: z.int(),
+    maxCpuCount: z.int().exactOptional(),
+    maxMemoryMB: z.int().exactOptional(),
     diskSizeMB: z.int(),
     envdVersion: z.string(),
     createdAt: z.iso.datetime({ offset: true }),
@@ -867,6 +997,8 @@ export const TemplateBuildWithTagsSchema = z
     finishedAt: z.iso.datetime({ offset: true }).exactOptional(),
     cpuCount: z.int(),
     memoryMB: z.int(),
+    maxCpuCount: z.int().exactOptional(),
+    maxMemoryMB: z.int().exactOptional(),
     diskSizeMB: z.int().exactOptional(),
     envdVersion: z.string().exactOptional(),
     tags: z.array(z.string()),
@@ -931,6 +1063,8 @@ export const TemplateBuildRequestV3Schema = z
     tags: TagListSchema.exactOptional(),
     cpuCount: CpuCountSchema.exactOptional(),
     memoryMB: MemoryMBSchema.exactOptional(),
+    maxCpuCount: CpuCountSchema.exactOptional(),
+    maxMemoryMB: MemoryMBSchema.exactOptional(),
     minFreeDiskMb: z.int().min(0).max(4194304).exactOptional(),
     teamID: z.string().max(128).exactOptional(),
   })
@@ -1224,6 +1358,320 @@ export const GarbageCollectionSchema = z
   .openapi({ required: ['layersRemoved', 'bytesFreed'] })
   .openapi('GarbageCollection')
 
+export const EventTypeSchema = z
+  .enum([
+    'sandbox.lifecycle.created',
+    'sandbox.lifecycle.updated',
+    'sandbox.lifecycle.paused',
+    'sandbox.lifecycle.resumed',
+    'sandbox.lifecycle.checkpointed',
+    'sandbox.lifecycle.killed',
+  ])
+  .openapi('EventType')
+
+export const EventTypeListSchema = commaSeparated(z.array(EventTypeSchema).max(16).openapi('EventTypeList'))
+
+export const SandboxEventSchema = z
+  .object({
+    id: z.uuid(),
+    version: z.literal('v2'),
+    type: EventTypeSchema,
+    timestamp: z.iso.datetime({ offset: true }),
+    eventData: z
+      .looseObject({
+        change: z
+          .enum([
+            'created',
+            'paused',
+            'resumed',
+            'slept',
+            'woke',
+            'snapshot_taken',
+            'rolled_back',
+            'reverted',
+            'updated',
+            'moved',
+            'ended',
+          ])
+          .openapi({ 'x-brood': true }),
+        message: z.string().openapi({ 'x-brood': true }),
+        sandbox_metadata: z.record(z.string(), z.string()),
+        key_name: z.string().exactOptional().openapi({ 'x-brood': true }),
+        phases_ms: z.record(z.string(), z.number()).exactOptional().openapi({ 'x-brood': true }),
+        end_reason: EndReasonSchema.exactOptional(),
+      })
+      .openapi({ required: ['change', 'message', 'sandbox_metadata'] }),
+    sandboxId: z.string(),
+    sandboxExecutionId: z.string(),
+    sandboxTemplateId: z.string(),
+    sandboxBuildId: z.string(),
+    sandboxTeamId: z.string(),
+  })
+  .openapi({
+    required: [
+      'id',
+      'version',
+      'type',
+      'timestamp',
+      'eventData',
+      'sandboxId',
+      'sandboxExecutionId',
+      'sandboxTemplateId',
+      'sandboxBuildId',
+      'sandboxTeamId',
+    ],
+  })
+  .openapi('SandboxEvent')
+
+export const AdminEventSchema = z
+  .object({
+    id: z.uuid(),
+    type: z.string(),
+    timestamp: z.iso.datetime({ offset: true }),
+    eventData: z
+      .looseObject({
+        message: z.string(),
+        key_name: z.string().exactOptional(),
+        key_id: z.string().exactOptional(),
+      })
+      .openapi({ required: ['message'] }),
+  })
+  .openapi({ required: ['id', 'type', 'timestamp', 'eventData'] })
+  .openapi('AdminEvent')
+
+export const NewWebhookSchema = z
+  .strictObject({
+    name: z.string().min(1).max(128),
+    url: z.string().max(2048),
+    events: z.array(EventTypeSchema).min(1).max(16),
+    signatureSecret: z.string().min(1).max(1024),
+    enabled: z.boolean().exactOptional(),
+  })
+  .openapi({ required: ['name', 'url', 'events', 'signatureSecret'] })
+  .openapi('NewWebhook')
+
+export const WebhookUpdateSchema = z
+  .strictObject({
+    name: z.string().min(1).max(128).exactOptional(),
+    url: z.string().max(2048).exactOptional(),
+    events: z.array(EventTypeSchema).min(1).max(16).exactOptional(),
+    signatureSecret: z.string().min(1).max(1024).exactOptional(),
+    enabled: z.boolean().exactOptional(),
+  })
+  .openapi('WebhookUpdate')
+
+export const WebhookSchema = z
+  .object({
+    id: z.string(),
+    teamId: z.string(),
+    name: z.string(),
+    createdAt: z.iso.datetime({ offset: true }),
+    url: z.string(),
+    enabled: z.boolean(),
+    events: z.array(z.string()),
+  })
+  .openapi({ required: ['id', 'teamId', 'name', 'createdAt', 'url', 'enabled', 'events'] })
+  .openapi('Webhook')
+
+export const DeliveryStatusListSchema = commaSeparated(z
+  .array(z.enum(['success', 'failed']))
+  .max(4)
+  .openapi('DeliveryStatusList'))
+
+export const WebhookAttemptSchema = z
+  .object({
+    id: z.string(),
+    teamId: z.string(),
+    webhookId: z.string(),
+    eventId: z.string(),
+    sandboxId: z.string(),
+    eventType: z.string(),
+    status: z.enum(['success', 'failed']),
+    timestamp: z.iso.datetime({ offset: true }),
+    durationMs: z.int(),
+    requestUrl: z.string(),
+    requestBody: z.string(),
+    requestHeaders: z.string(),
+    responseHttpStatusCode: z.int().nullable().exactOptional(),
+    responseHeaders: z.string().nullable().exactOptional(),
+    responseBody: z.string().nullable().exactOptional(),
+    errorMessage: z.string().nullable().exactOptional(),
+    errorClass: z.string().nullable().exactOptional(),
+  })
+  .openapi({
+    required: [
+      'id',
+      'teamId',
+      'webhookId',
+      'eventId',
+      'sandboxId',
+      'eventType',
+      'status',
+      'timestamp',
+      'durationMs',
+      'requestUrl',
+      'requestBody',
+      'requestHeaders',
+    ],
+  })
+  .openapi('WebhookAttempt')
+
+export const WebhookDeliveriesSchema = z
+  .object({
+    nextCursor: z.string().nullable(),
+    data: z.array(
+      z
+        .object({
+          eventId: z.string(),
+          eventType: z.string(),
+          sandboxId: z.string(),
+          nextAttemptAt: z.iso.datetime({ offset: true }).exactOptional().openapi({ 'x-brood': true }),
+          attempts: z.array(WebhookAttemptSchema),
+        })
+        .openapi({ required: ['eventId', 'eventType', 'sandboxId', 'attempts'] }),
+    ),
+  })
+  .openapi({ required: ['data', 'nextCursor'] })
+  .openapi('WebhookDeliveries')
+
+export const WebhookStatsSchema = z
+  .object({
+    total: z.int(),
+    failed: z.int(),
+    durationMs: z
+      .object({ minimum: z.number(), average: z.number(), maximum: z.number() })
+      .openapi({ required: ['minimum', 'average', 'maximum'] }),
+    buckets: z.array(
+      z
+        .object({
+          timestamp: z.iso.datetime({ offset: true }),
+          total: z.int(),
+          failed: z.int(),
+          durationMs: z
+            .object({ minimum: z.number(), average: z.number(), maximum: z.number() })
+            .openapi({ required: ['minimum', 'average', 'maximum'] }),
+        })
+        .openapi({ required: ['timestamp', 'total', 'failed', 'durationMs'] }),
+    ),
+  })
+  .openapi({ required: ['total', 'failed', 'durationMs', 'buckets'] })
+  .openapi('WebhookStats')
+
+export const OverviewSchema = z
+  .object({
+    team: z.string(),
+    admin: z.boolean(),
+    running: z.int(),
+    asleep: z.int(),
+    paused: z.int(),
+    queued: z.int(),
+    vcpus: z.int(),
+    memoryMB: z.int(),
+    storedBytes: z.int().exactOptional(),
+    endings: z.record(z.string(), z.int()),
+  })
+  .openapi({
+    required: [
+      'team',
+      'admin',
+      'running',
+      'asleep',
+      'paused',
+      'queued',
+      'vcpus',
+      'memoryMB',
+      'endings',
+    ],
+  })
+  .openapi('Overview')
+
+export const QuotasSchema = z
+  .strictObject({
+    sandboxes: z.int().min(0).max(9007199254740991).exactOptional(),
+    vcpus: z.int().min(0).max(9007199254740991).exactOptional(),
+    memoryMB: z.int().min(0).max(9007199254740991).exactOptional(),
+    storedBytes: z.int().min(0).max(9007199254740991).exactOptional(),
+    timeoutSeconds: z.int().min(0).max(9007199254740991).exactOptional(),
+    requestsPerSecond: z.int().min(0).max(9007199254740991).exactOptional(),
+  })
+  .openapi('Quotas')
+
+export const TeamSchema = z
+  .object({
+    teamID: z.string(),
+    quotas: QuotasSchema,
+    use: z
+      .object({
+        sandboxes: z.int(),
+        vcpus: z.int(),
+        memoryMB: z.int(),
+        storedBytes: z.int(),
+        pausedSandboxes: z.int(),
+        keys: z.int(),
+      })
+      .openapi({
+        required: ['sandboxes', 'vcpus', 'memoryMB', 'storedBytes', 'pausedSandboxes', 'keys'],
+      }),
+  })
+  .openapi({ required: ['teamID', 'quotas', 'use'] })
+  .openapi('Team')
+
+export const TeamUsageSchema = z
+  .object({ starts: z.int(), vcpuSeconds: z.number(), gibSeconds: z.number() })
+  .openapi({ required: ['starts', 'vcpuSeconds', 'gibSeconds'] })
+  .openapi('TeamUsage')
+
+export const TeamMetricSchema = z
+  .object({
+    timestamp: z.iso.datetime({ offset: true }),
+    timestampUnix: z.int(),
+    concurrentSandboxes: z.int(),
+    sandboxStartRate: z.number(),
+  })
+  .openapi({ required: ['timestamp', 'timestampUnix', 'concurrentSandboxes', 'sandboxStartRate'] })
+  .openapi('TeamMetric')
+
+export const TeamMetricMaxSchema = z
+  .object({ timestamp: z.iso.datetime({ offset: true }), timestampUnix: z.int(), value: z.number() })
+  .openapi({ required: ['timestamp', 'timestampUnix', 'value'] })
+  .openapi('TeamMetricMax')
+
+export const NewSessionSchema = z.strictObject({ link: z.boolean().exactOptional() }).openapi('NewSession')
+
+export const SessionSchema = z
+  .object({ token: z.string(), expiresAt: z.iso.datetime({ offset: true }) })
+  .openapi({ required: ['token', 'expiresAt'] })
+  .openapi('Session')
+
+export const StorageReportSchema = z
+  .object({
+    totalBytes: z.int(),
+    kinds: z.array(
+      z
+        .object({
+          kind: z.enum(['sandbox', 'snapshot', 'template', 'volume', 'build_cache']),
+          bytes: z.int(),
+          freeableBytes: z.int(),
+          count: z.int(),
+        })
+        .openapi({ required: ['kind', 'count', 'bytes', 'freeableBytes'] }),
+    ),
+    largest: z.array(
+      z
+        .object({
+          kind: z.enum(['sandbox', 'snapshot', 'template', 'volume', 'build_cache']),
+          bytes: z.int(),
+          freeableBytes: z.int(),
+          id: z.string(),
+          name: z.string().exactOptional(),
+          team: z.string(),
+        })
+        .openapi({ required: ['kind', 'id', 'team', 'bytes', 'freeableBytes'] }),
+    ),
+  })
+  .openapi({ required: ['totalBytes', 'kinds', 'largest'] })
+  .openapi('StorageReport')
+
 const FailureResponse = {
   description: '',
   content: { 'application/json': { schema: ErrorSchema } },
@@ -1361,7 +1809,7 @@ export const listSandboxesV2Route = createRoute({
   method: 'get',
   path: '/v2/sandboxes',
   tags: ['sandboxes'],
-  summary: 'List running and paused sandboxes',
+  summary: 'List running and paused sandboxes, or those that ended',
   operationId: 'listSandboxesV2',
   request: {
     query: z.object({
@@ -1401,6 +1849,38 @@ export const listSandboxesV2Route = createRoute({
         .openapi({
           param: {
             name: 'template',
+            in: 'query',
+            schema: { type: 'string', minLength: 1, maxLength: 512 },
+          },
+        }),
+      parentSandboxID: z
+        .string()
+        .min(1)
+        .max(512)
+        .exactOptional()
+        .openapi({
+          param: {
+            name: 'parentSandboxID',
+            in: 'query',
+            schema: { type: 'string', minLength: 1, maxLength: 512 },
+          },
+        }),
+      reason: EndReasonListSchema.exactOptional().openapi({
+        param: {
+          name: 'reason',
+          in: 'query',
+          explode: false,
+          schema: { $ref: '#/components/schemas/EndReasonList' },
+        },
+      }),
+      search: z
+        .string()
+        .min(1)
+        .max(512)
+        .exactOptional()
+        .openapi({
+          param: {
+            name: 'search',
             in: 'query',
             schema: { type: 'string', minLength: 1, maxLength: 512 },
           },
@@ -1517,7 +1997,15 @@ export const getSandboxRoute = createRoute({
   tags: ['sandboxes'],
   summary: 'Describe a sandbox',
   operationId: 'getSandbox',
-  request: { params: z.object({ sandboxID: SandboxIDParamsSchema }) },
+  request: {
+    params: z.object({ sandboxID: SandboxIDParamsSchema }),
+    query: z.object({
+      includeEnded: z
+        .stringbool()
+        .exactOptional()
+        .openapi({ param: { name: 'includeEnded', in: 'query', schema: { type: 'boolean' } } }),
+    }),
+  },
   responses: {
     200: { description: '', content: { 'application/json': { schema: SandboxDetailSchema } } },
   },
@@ -1603,6 +2091,66 @@ export const refreshSandboxRoute = createRoute({
   middleware: checkUrlAndJson,
 })
 
+export const setPausedRetentionRoute = createRoute({
+  method: 'put',
+  path: '/sandboxes/{sandboxID}/paused-retention',
+  tags: ['sandboxes'],
+  summary: 'Set how long a sandbox is kept while paused',
+  operationId: 'setPausedRetention',
+  request: {
+    params: z.object({ sandboxID: SandboxIDParamsSchema }),
+    body: {
+      content: { 'application/json': { schema: PausedRetentionRequestSchema } },
+      required: true,
+    },
+  },
+  responses: { 204: { description: '' } },
+  middleware: checkUrlAndJson,
+})
+
+export const resizeSandboxRoute = createRoute({
+  method: 'patch',
+  path: '/sandboxes/{sandboxID}/size',
+  tags: ['sandboxes'],
+  summary: 'Resize a running sandbox',
+  operationId: 'resizeSandbox',
+  request: {
+    params: z.object({ sandboxID: SandboxIDParamsSchema }),
+    body: { content: { 'application/json': { schema: SandboxSizeSchema } }, required: true },
+  },
+  responses: { 204: { description: '' } },
+  middleware: checkUrlAndJson,
+})
+
+export const patchSandboxMetadataRoute = createRoute({
+  method: 'patch',
+  path: '/sandboxes/{sandboxID}/metadata',
+  tags: ['sandboxes'],
+  summary: "Edit a sandbox's metadata",
+  operationId: 'patchSandboxMetadata',
+  request: {
+    params: z.object({ sandboxID: SandboxIDParamsSchema }),
+    body: { content: { 'application/json': { schema: MetadataPatchSchema } }, required: true },
+  },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: SandboxMetadataSchema } } },
+  },
+  middleware: checkUrlAndJson,
+})
+
+export const getSandboxFamilyRoute = createRoute({
+  method: 'get',
+  path: '/sandboxes/{sandboxID}/family',
+  tags: ['snapshots'],
+  summary: 'Read the whole tree that a sandbox is part of',
+  operationId: 'getSandboxFamily',
+  request: { params: z.object({ sandboxID: SandboxIDParamsSchema }) },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: FamilySchema } } },
+  },
+  middleware: checkUrl,
+})
+
 export const updateSandboxNetworkRoute = createRoute({
   method: 'put',
   path: '/sandboxes/{sandboxID}/network',
@@ -1658,6 +2206,10 @@ export const getSandboxMetricsRoute = createRoute({
   request: {
     params: z.object({ sandboxID: SandboxIDParamsSchema }),
     query: z.object({
+      includeEnded: z
+        .stringbool()
+        .exactOptional()
+        .openapi({ param: { name: 'includeEnded', in: 'query', schema: { type: 'boolean' } } }),
       start: z.coerce
         .number()
         .pipe(z.int().min(0))
@@ -1905,7 +2457,7 @@ export const rollbackSandboxRoute = createRoute({
   method: 'post',
   path: '/sandboxes/{sandboxID}/rollback',
   tags: ['snapshots'],
-  summary: 'Return a sandbox to one of its snapshots',
+  summary: 'Return a sandbox to a snapshot of itself or of an ancestor',
   operationId: 'rollbackSandbox',
   request: {
     params: z.object({ sandboxID: SandboxIDParamsSchema }),
@@ -3257,6 +3809,747 @@ export const rotateSecretKeyRoute = createRoute({
         },
       },
     },
+  },
+  middleware: checkUrl,
+})
+
+export const streamEventsRoute = createRoute({
+  method: 'get',
+  path: '/events/stream',
+  tags: ['events'],
+  summary: 'Follow events as they happen',
+  operationId: 'streamEvents',
+  request: {
+    query: z.object({
+      after: z.coerce
+        .number()
+        .pipe(z.int().min(0))
+        .exactOptional()
+        .openapi({
+          param: { name: 'after', in: 'query', schema: { type: 'integer', minimum: 0 } },
+        }),
+      sandboxID: z
+        .string()
+        .min(1)
+        .max(512)
+        .exactOptional()
+        .openapi({
+          param: {
+            name: 'sandboxID',
+            in: 'query',
+            schema: { type: 'string', minLength: 1, maxLength: 512 },
+          },
+        }),
+    }),
+  },
+  responses: { 200: { description: '', content: { 'text/event-stream': { schema: z.string() } } } },
+  middleware: checkUrl,
+})
+
+export const listAdminEventsRoute = createRoute({
+  method: 'get',
+  path: '/events/admin',
+  tags: ['events'],
+  summary: 'List what admin keys have done',
+  operationId: 'listAdminEvents',
+  request: {
+    query: z.object({
+      offset: z.coerce
+        .number()
+        .pipe(z.int().min(0).max(1000000))
+        .default(0)
+        .openapi({
+          param: {
+            name: 'offset',
+            in: 'query',
+            schema: { type: 'integer', minimum: 0, maximum: 1000000, default: 0 },
+          },
+        }),
+      limit: z.coerce
+        .number()
+        .pipe(z.int().min(1).max(100))
+        .default(10)
+        .openapi({
+          param: {
+            name: 'limit',
+            in: 'query',
+            schema: { type: 'integer', minimum: 1, maximum: 100, default: 10 },
+          },
+        }),
+      orderAsc: z
+        .stringbool()
+        .exactOptional()
+        .openapi({ param: { name: 'orderAsc', in: 'query', schema: { type: 'boolean' } } }),
+    }),
+  },
+  responses: {
+    200: {
+      description: '',
+      content: { 'application/json': { schema: z.array(AdminEventSchema) } },
+    },
+  },
+  middleware: checkUrl,
+})
+
+export const listEventsRoute = createRoute({
+  method: 'get',
+  path: '/events/sandboxes',
+  tags: ['events'],
+  summary: "List the team's events",
+  operationId: 'listEvents',
+  request: {
+    query: z.object({
+      offset: z.coerce
+        .number()
+        .pipe(z.int().min(0).max(1000000))
+        .default(0)
+        .openapi({
+          param: {
+            name: 'offset',
+            in: 'query',
+            schema: { type: 'integer', minimum: 0, maximum: 1000000, default: 0 },
+          },
+        }),
+      limit: z.coerce
+        .number()
+        .pipe(z.int().min(1).max(100))
+        .default(10)
+        .openapi({
+          param: {
+            name: 'limit',
+            in: 'query',
+            schema: { type: 'integer', minimum: 1, maximum: 100, default: 10 },
+          },
+        }),
+      orderAsc: z
+        .stringbool()
+        .exactOptional()
+        .openapi({ param: { name: 'orderAsc', in: 'query', schema: { type: 'boolean' } } }),
+      types: EventTypeListSchema.exactOptional().openapi({
+        param: {
+          name: 'types',
+          in: 'query',
+          schema: { $ref: '#/components/schemas/EventTypeList' },
+        },
+      }),
+    }),
+  },
+  responses: {
+    200: {
+      description: '',
+      content: { 'application/json': { schema: z.array(SandboxEventSchema) } },
+    },
+  },
+  middleware: checkUrl,
+})
+
+export const listSandboxEventsRoute = createRoute({
+  method: 'get',
+  path: '/events/sandboxes/{sandboxID}',
+  tags: ['events'],
+  summary: "List one sandbox's events",
+  operationId: 'listSandboxEvents',
+  request: {
+    params: z.object({ sandboxID: SandboxIDParamsSchema }),
+    query: z.object({
+      offset: z.coerce
+        .number()
+        .pipe(z.int().min(0).max(1000000))
+        .default(0)
+        .openapi({
+          param: {
+            name: 'offset',
+            in: 'query',
+            schema: { type: 'integer', minimum: 0, maximum: 1000000, default: 0 },
+          },
+        }),
+      limit: z.coerce
+        .number()
+        .pipe(z.int().min(1).max(100))
+        .default(10)
+        .openapi({
+          param: {
+            name: 'limit',
+            in: 'query',
+            schema: { type: 'integer', minimum: 1, maximum: 100, default: 10 },
+          },
+        }),
+      orderAsc: z
+        .stringbool()
+        .exactOptional()
+        .openapi({ param: { name: 'orderAsc', in: 'query', schema: { type: 'boolean' } } }),
+      types: EventTypeListSchema.exactOptional().openapi({
+        param: {
+          name: 'types',
+          in: 'query',
+          schema: { $ref: '#/components/schemas/EventTypeList' },
+        },
+      }),
+    }),
+  },
+  responses: {
+    200: {
+      description: '',
+      content: { 'application/json': { schema: z.array(SandboxEventSchema) } },
+    },
+  },
+  middleware: checkUrl,
+})
+
+export const listWebhooksRoute = createRoute({
+  method: 'get',
+  path: '/events/webhooks',
+  tags: ['events'],
+  summary: 'List webhooks',
+  operationId: 'listWebhooks',
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: z.array(WebhookSchema) } } },
+  },
+  middleware: checkUrl,
+})
+
+export const createWebhookRoute = createRoute({
+  method: 'post',
+  path: '/events/webhooks',
+  tags: ['events'],
+  summary: 'Have events sent to a URL',
+  operationId: 'createWebhook',
+  request: {
+    body: { content: { 'application/json': { schema: NewWebhookSchema } }, required: true },
+  },
+  responses: {
+    201: { description: '', content: { 'application/json': { schema: WebhookSchema } } },
+  },
+  middleware: checkUrlAndJson,
+})
+
+export const getWebhookRoute = createRoute({
+  method: 'get',
+  path: '/events/webhooks/{webhookID}',
+  tags: ['events'],
+  summary: 'Describe a webhook',
+  operationId: 'getWebhook',
+  request: {
+    params: z.object({
+      webhookID: z
+        .string()
+        .min(1)
+        .max(512)
+        .openapi({
+          param: {
+            name: 'webhookID',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 512 },
+          },
+        }),
+    }),
+  },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: WebhookSchema } } },
+  },
+  middleware: checkUrl,
+})
+
+export const deleteWebhookRoute = createRoute({
+  method: 'delete',
+  path: '/events/webhooks/{webhookID}',
+  tags: ['events'],
+  summary: 'Delete a webhook, with its deliveries',
+  operationId: 'deleteWebhook',
+  request: {
+    params: z.object({
+      webhookID: z
+        .string()
+        .min(1)
+        .max(512)
+        .openapi({
+          param: {
+            name: 'webhookID',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 512 },
+          },
+        }),
+    }),
+  },
+  responses: { 200: { description: '' } },
+  middleware: checkUrl,
+})
+
+export const updateWebhookRoute = createRoute({
+  method: 'patch',
+  path: '/events/webhooks/{webhookID}',
+  tags: ['events'],
+  summary: 'Change a webhook',
+  operationId: 'updateWebhook',
+  request: {
+    params: z.object({
+      webhookID: z
+        .string()
+        .min(1)
+        .max(512)
+        .openapi({
+          param: {
+            name: 'webhookID',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 512 },
+          },
+        }),
+    }),
+    body: { content: { 'application/json': { schema: WebhookUpdateSchema } }, required: true },
+  },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: WebhookSchema } } },
+  },
+  middleware: checkUrlAndJson,
+})
+
+export const listWebhookDeliveriesRoute = createRoute({
+  method: 'get',
+  path: '/events/webhooks/{webhookID}/deliveries',
+  tags: ['events'],
+  summary: "List a webhook's attempts, by event",
+  operationId: 'listWebhookDeliveries',
+  request: {
+    params: z.object({
+      webhookID: z
+        .string()
+        .min(1)
+        .max(512)
+        .openapi({
+          param: {
+            name: 'webhookID',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 512 },
+          },
+        }),
+    }),
+    query: z.object({
+      cursor: z
+        .string()
+        .max(512)
+        .exactOptional()
+        .openapi({
+          param: { name: 'cursor', in: 'query', schema: { type: 'string', maxLength: 512 } },
+        }),
+      limit: z.coerce
+        .number()
+        .pipe(z.int().min(1).max(100))
+        .default(25)
+        .openapi({
+          param: {
+            name: 'limit',
+            in: 'query',
+            schema: { type: 'integer', minimum: 1, maximum: 100, default: 25 },
+          },
+        }),
+      orderAsc: z
+        .stringbool()
+        .exactOptional()
+        .openapi({ param: { name: 'orderAsc', in: 'query', schema: { type: 'boolean' } } }),
+      start: z.iso.datetime({ offset: true })
+        .exactOptional()
+        .openapi({
+          param: { name: 'start', in: 'query', schema: { type: 'string', format: 'date-time' } },
+        }),
+      end: z.iso.datetime({ offset: true })
+        .exactOptional()
+        .openapi({
+          param: { name: 'end', in: 'query', schema: { type: 'string', format: 'date-time' } },
+        }),
+      deliveryStatus: DeliveryStatusListSchema.exactOptional().openapi({
+        param: {
+          name: 'deliveryStatus',
+          in: 'query',
+          explode: false,
+          schema: { $ref: '#/components/schemas/DeliveryStatusList' },
+        },
+      }),
+      eventType: EventTypeListSchema.exactOptional().openapi({
+        param: {
+          name: 'eventType',
+          in: 'query',
+          explode: false,
+          schema: { $ref: '#/components/schemas/EventTypeList' },
+        },
+      }),
+    }),
+  },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: WebhookDeliveriesSchema } } },
+  },
+  middleware: checkUrl,
+})
+
+export const getWebhookStatsRoute = createRoute({
+  method: 'get',
+  path: '/events/webhooks/{webhookID}/stats',
+  tags: ['events'],
+  summary: "Count a webhook's attempts",
+  operationId: 'getWebhookStats',
+  request: {
+    params: z.object({
+      webhookID: z
+        .string()
+        .min(1)
+        .max(512)
+        .openapi({
+          param: {
+            name: 'webhookID',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', minLength: 1, maxLength: 512 },
+          },
+        }),
+    }),
+    query: z.object({
+      start: z.iso.datetime({ offset: true })
+        .exactOptional()
+        .openapi({
+          param: { name: 'start', in: 'query', schema: { type: 'string', format: 'date-time' } },
+        }),
+      end: z.iso.datetime({ offset: true })
+        .exactOptional()
+        .openapi({
+          param: { name: 'end', in: 'query', schema: { type: 'string', format: 'date-time' } },
+        }),
+    }),
+  },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: WebhookStatsSchema } } },
+  },
+  middleware: checkUrl,
+})
+
+export const getOverviewRoute = createRoute({
+  method: 'get',
+  path: '/overview',
+  tags: ['teams'],
+  summary: "Learn whose key this is, and how that team's sandboxes are doing",
+  operationId: 'getOverview',
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: OverviewSchema } } },
+  },
+  middleware: checkUrl,
+})
+
+export const listTeamsRoute = createRoute({
+  method: 'get',
+  path: '/teams',
+  tags: ['teams'],
+  summary: 'List the teams that have a key, a quota or anything else',
+  operationId: 'listTeams',
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: z.array(TeamSchema) } } },
+  },
+  middleware: checkUrl,
+})
+
+export const getTeamRoute = createRoute({
+  method: 'get',
+  path: '/teams/{teamID}',
+  tags: ['teams'],
+  summary: "Read a team's quotas and use",
+  operationId: 'getTeam',
+  request: {
+    params: z.object({
+      teamID: z
+        .string()
+        .regex(/^[a-z0-9_-]{1,64}$/)
+        .openapi({
+          param: {
+            name: 'teamID',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', pattern: '^[a-z0-9_-]{1,64}$' },
+          },
+        }),
+    }),
+  },
+  responses: { 200: { description: '', content: { 'application/json': { schema: TeamSchema } } } },
+  middleware: checkUrl,
+})
+
+export const deleteTeamRoute = createRoute({
+  method: 'delete',
+  path: '/teams/{teamID}',
+  tags: ['teams'],
+  summary: 'Delete a team, with all that it owns',
+  operationId: 'deleteTeam',
+  request: {
+    params: z.object({
+      teamID: z
+        .string()
+        .regex(/^[a-z0-9_-]{1,64}$/)
+        .openapi({
+          param: {
+            name: 'teamID',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', pattern: '^[a-z0-9_-]{1,64}$' },
+          },
+        }),
+    }),
+  },
+  responses: { 204: { description: '' } },
+  middleware: checkUrl,
+})
+
+export const setTeamQuotasRoute = createRoute({
+  method: 'put',
+  path: '/teams/{teamID}/quotas',
+  tags: ['teams'],
+  summary: "Replace a team's quotas",
+  operationId: 'setTeamQuotas',
+  request: {
+    params: z.object({
+      teamID: z
+        .string()
+        .regex(/^[a-z0-9_-]{1,64}$/)
+        .openapi({
+          param: {
+            name: 'teamID',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', pattern: '^[a-z0-9_-]{1,64}$' },
+          },
+        }),
+    }),
+    body: { content: { 'application/json': { schema: QuotasSchema } }, required: true },
+  },
+  responses: { 200: { description: '', content: { 'application/json': { schema: TeamSchema } } } },
+  middleware: checkUrlAndJson,
+})
+
+export const getTeamUsageRoute = createRoute({
+  method: 'get',
+  path: '/teams/{teamID}/usage',
+  tags: ['teams'],
+  summary: "Add up what a team's sandboxes have used",
+  operationId: 'getTeamUsage',
+  request: {
+    params: z.object({
+      teamID: z
+        .string()
+        .regex(/^[a-z0-9_-]{1,64}$/)
+        .openapi({
+          param: {
+            name: 'teamID',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', pattern: '^[a-z0-9_-]{1,64}$' },
+          },
+        }),
+    }),
+    query: z.object({
+      start: z.coerce
+        .number()
+        .pipe(z.int().min(0).max(99999999999))
+        .exactOptional()
+        .openapi({
+          param: {
+            name: 'start',
+            in: 'query',
+            schema: { type: 'integer', minimum: 0, maximum: 99999999999 },
+          },
+        }),
+      end: z.coerce
+        .number()
+        .pipe(z.int().min(0).max(99999999999))
+        .exactOptional()
+        .openapi({
+          param: {
+            name: 'end',
+            in: 'query',
+            schema: { type: 'integer', minimum: 0, maximum: 99999999999 },
+          },
+        }),
+    }),
+  },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: TeamUsageSchema } } },
+  },
+  middleware: checkUrl,
+})
+
+export const getTeamMetricsRoute = createRoute({
+  method: 'get',
+  path: '/teams/{teamID}/metrics',
+  tags: ['teams'],
+  summary: 'Read how many sandboxes a team ran and started over time',
+  operationId: 'getTeamMetrics',
+  request: {
+    params: z.object({
+      teamID: z
+        .string()
+        .regex(/^[a-z0-9_-]{1,64}$/)
+        .openapi({
+          param: {
+            name: 'teamID',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', pattern: '^[a-z0-9_-]{1,64}$' },
+          },
+        }),
+    }),
+    query: z.object({
+      start: z.coerce
+        .number()
+        .pipe(z.int().min(0).max(99999999999))
+        .exactOptional()
+        .openapi({
+          param: {
+            name: 'start',
+            in: 'query',
+            schema: { type: 'integer', minimum: 0, maximum: 99999999999 },
+          },
+        }),
+      end: z.coerce
+        .number()
+        .pipe(z.int().min(0).max(99999999999))
+        .exactOptional()
+        .openapi({
+          param: {
+            name: 'end',
+            in: 'query',
+            schema: { type: 'integer', minimum: 0, maximum: 99999999999 },
+          },
+        }),
+    }),
+  },
+  responses: {
+    200: {
+      description: '',
+      content: { 'application/json': { schema: z.array(TeamMetricSchema) } },
+    },
+  },
+  middleware: checkUrl,
+})
+
+export const getTeamMetricMaxRoute = createRoute({
+  method: 'get',
+  path: '/teams/{teamID}/metrics/max',
+  tags: ['teams'],
+  summary: 'Find the peak of one of those',
+  operationId: 'getTeamMetricMax',
+  request: {
+    params: z.object({
+      teamID: z
+        .string()
+        .regex(/^[a-z0-9_-]{1,64}$/)
+        .openapi({
+          param: {
+            name: 'teamID',
+            in: 'path',
+            required: true,
+            schema: { type: 'string', pattern: '^[a-z0-9_-]{1,64}$' },
+          },
+        }),
+    }),
+    query: z.object({
+      start: z.coerce
+        .number()
+        .pipe(z.int().min(0).max(99999999999))
+        .exactOptional()
+        .openapi({
+          param: {
+            name: 'start',
+            in: 'query',
+            schema: { type: 'integer', minimum: 0, maximum: 99999999999 },
+          },
+        }),
+      end: z.coerce
+        .number()
+        .pipe(z.int().min(0).max(99999999999))
+        .exactOptional()
+        .openapi({
+          param: {
+            name: 'end',
+            in: 'query',
+            schema: { type: 'integer', minimum: 0, maximum: 99999999999 },
+          },
+        }),
+      metric: z
+        .enum(['concurrent_sandboxes', 'sandbox_start_rate'])
+        .openapi({
+          param: {
+            name: 'metric',
+            in: 'query',
+            required: true,
+            schema: { type: 'string', enum: ['concurrent_sandboxes', 'sandbox_start_rate'] },
+          },
+        }),
+    }),
+  },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: TeamMetricMaxSchema } } },
+  },
+  middleware: checkUrl,
+})
+
+export const createSessionRoute = createRoute({
+  method: 'post',
+  path: '/sessions',
+  tags: ['teams'],
+  summary: 'Get a token that stands for this key',
+  operationId: 'createSession',
+  request: {
+    body: { content: { 'application/json': { schema: NewSessionSchema } }, required: true },
+  },
+  responses: {
+    201: { description: '', content: { 'application/json': { schema: SessionSchema } } },
+  },
+  middleware: checkUrlAndJson,
+})
+
+export const deleteSessionRoute = createRoute({
+  method: 'delete',
+  path: '/sessions',
+  tags: ['teams'],
+  summary: 'End the session that makes this call',
+  operationId: 'deleteSession',
+  responses: { 204: { description: '' } },
+  middleware: checkUrl,
+})
+
+export const getStorageRoute = createRoute({
+  method: 'get',
+  path: '/storage',
+  tags: ['operations'],
+  summary: 'Learn what takes the disk',
+  operationId: 'getStorage',
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: StorageReportSchema } } },
+  },
+  middleware: checkUrl,
+})
+
+export const pruneBuildCacheRoute = createRoute({
+  method: 'delete',
+  path: '/build-cache',
+  tags: ['operations'],
+  summary: 'Empty the build cache',
+  operationId: 'pruneBuildCache',
+  request: {
+    query: z.object({
+      unusedSeconds: z.coerce
+        .number()
+        .pipe(z.int().min(0).max(315360000))
+        .default(0)
+        .openapi({
+          param: {
+            name: 'unusedSeconds',
+            in: 'query',
+            schema: { type: 'integer', minimum: 0, maximum: 315360000, default: 0 },
+          },
+        }),
+    }),
+  },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: GarbageCollectionSchema } } },
   },
   middleware: checkUrl,
 })

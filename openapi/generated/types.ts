@@ -24,7 +24,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List running and paused sandboxes */
+        /** List running and paused sandboxes, or those that ended */
         get: operations["listSandboxesV2"];
         put?: never;
         /**
@@ -182,6 +182,83 @@ export interface paths {
          * @description May move the deadline later, never earlier.
          */
         post: operations["refreshSandbox"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sandboxes/{sandboxID}/paused-retention": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Set how long a sandbox is kept while paused
+         * @description For one that is paused, the time counts from now.
+         */
+        put: operations["setPausedRetention"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sandboxes/{sandboxID}/size": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /**
+         * Resize a running sandbox
+         * @description Up to its template's maxima. Its vCPUs may go either way, and its memory may only grow.
+         */
+        patch: operations["resizeSandbox"];
+        trace?: never;
+    };
+    "/sandboxes/{sandboxID}/metadata": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /** Edit a sandbox's metadata */
+        patch: operations["patchSandboxMetadata"];
+        trace?: never;
+    };
+    "/sandboxes/{sandboxID}/family": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Read the whole tree that a sandbox is part of
+         * @description From its oldest ancestor down, through forks and through snapshots, with those that ended.
+         */
+        get: operations["getSandboxFamily"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -348,7 +425,7 @@ export interface paths {
         put?: never;
         /**
          * Pause a sandbox
-         * @description A paused sandbox uses no CPU or memory and does not expire. If the pause fails, the sandbox runs on. The answer is 409 if it is already paused.
+         * @description A paused sandbox uses no CPU or memory, and expires only if it has a retention time. If the pause fails, the sandbox runs on. The answer is 409 if it is already paused.
          */
         post: operations["pauseSandbox"];
         delete?: never;
@@ -427,7 +504,7 @@ export interface paths {
         get?: never;
         put?: never;
         /**
-         * Return a sandbox to one of its snapshots
+         * Return a sandbox to a snapshot of itself or of an ancestor
          * @description Memory and disk go back. The id and the tokens stay.
          */
         post: operations["rollbackSandbox"];
@@ -1027,6 +1104,341 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/events/stream": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Follow events as they happen
+         * @description Server-sent events, in one order that all nodes agree on. Each `data` is a `SandboxEvent`, or for an admin key perhaps an `AdminEvent`. To go on after a break, on any node, send the last `id` in `Last-Event-ID`.
+         */
+        get: operations["streamEvents"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/events/admin": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List what admin keys have done */
+        get: operations["listAdminEvents"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/events/sandboxes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the team's events */
+        get: operations["listEvents"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/events/sandboxes/{sandboxID}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List one sandbox's events */
+        get: operations["listSandboxEvents"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/events/webhooks": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List webhooks */
+        get: operations["listWebhooks"];
+        put?: never;
+        /** Have events sent to a URL */
+        post: operations["createWebhook"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/events/webhooks/{webhookID}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Describe a webhook */
+        get: operations["getWebhook"];
+        put?: never;
+        post?: never;
+        /** Delete a webhook, with its deliveries */
+        delete: operations["deleteWebhook"];
+        options?: never;
+        head?: never;
+        /** Change a webhook */
+        patch: operations["updateWebhook"];
+        trace?: never;
+    };
+    "/events/webhooks/{webhookID}/deliveries": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List a webhook's attempts, by event */
+        get: operations["listWebhookDeliveries"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/events/webhooks/{webhookID}/stats": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Count a webhook's attempts
+         * @description By default, those of the last 24 hours.
+         */
+        get: operations["getWebhookStats"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/overview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Learn whose key this is, and how that team's sandboxes are doing */
+        get: operations["getOverview"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/teams": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the teams that have a key, a quota or anything else */
+        get: operations["listTeams"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/teams/{teamID}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read a team's quotas and use */
+        get: operations["getTeam"];
+        put?: never;
+        post?: never;
+        /**
+         * Delete a team, with all that it owns
+         * @description Its keys go first. If the call fails midway, repeat it. The team's usage is kept.
+         */
+        delete: operations["deleteTeam"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/teams/{teamID}/quotas": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /**
+         * Replace a team's quotas
+         * @description Every node applies them within 2 seconds. What already runs is left alone.
+         */
+        put: operations["setTeamQuotas"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/teams/{teamID}/usage": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Add up what a team's sandboxes have used
+         * @description By their sizes, while they were awake. Beyond 7 days it is known by the day, in UTC.
+         */
+        get: operations["getTeamUsage"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/teams/{teamID}/metrics": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read how many sandboxes a team ran and started over time */
+        get: operations["getTeamMetrics"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/teams/{teamID}/metrics/max": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Find the peak of one of those */
+        get: operations["getTeamMetricMax"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sessions": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Get a token that stands for this key
+         * @description The console keeps it in place of the key. It lasts 7 days, or until its key is revoked. With `link` it lasts 5 minutes, and can only be sent to this route, once, in exchange for a session.
+         */
+        post: operations["createSession"];
+        /** End the session that makes this call */
+        delete: operations["deleteSession"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/storage": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Learn what takes the disk
+         * @description It covers the whole cluster, and leaves out what running sandboxes have written since their last capture.
+         */
+        get: operations["getStorage"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/build-cache": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Empty the build cache
+         * @description No template is harmed. Later builds run their steps again.
+         */
+        delete: operations["pruneBuildCache"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/.well-known/openid-configuration": {
         parameters: {
             query?: never;
@@ -1080,8 +1492,17 @@ export interface components {
         CpuCount: number;
         /** @description Memory in MiB. */
         MemoryMB: number;
-        /** @enum {string} */
-        SandboxState: "running" | "paused";
+        /**
+         * @description `ended` is shown only to those who ask for it.
+         * @enum {string}
+         */
+        SandboxState: "running" | "paused" | "ended";
+        /**
+         * @description Only `host_fault` is the infrastructure's doing.
+         * @enum {string}
+         */
+        EndReason: "killed" | "timed_out" | "expired" | "out_of_memory" | "guest_panic" | "guest_shutdown" | "host_fault";
+        EndReasonList: components["schemas"]["EndReason"][];
         SandboxStateList: components["schemas"]["SandboxState"][];
         SandboxIdList: string[];
         /** @enum {string} */
@@ -1089,6 +1510,10 @@ export interface components {
         /** @description Labels of your own, which the list can filter by. */
         SandboxMetadata: {
             [key: string]: string;
+        };
+        /** @description The keys to set. Null removes one. */
+        MetadataPatch: {
+            [key: string]: string | null;
         };
         /** @description Environment variables for every command. */
         EnvVars: {
@@ -1379,8 +1804,16 @@ export interface components {
              * @default 300
              */
             timeout?: number;
+            cpuCount?: components["schemas"]["CpuCount"];
+            memoryMB?: components["schemas"]["MemoryMB"];
+            /** @description The size of the disk in MiB. */
+            diskSizeMB?: number;
             metadata?: components["schemas"]["SandboxMetadata"];
             envVars?: components["schemas"]["EnvVars"];
+            /** @description Seconds of idleness after which it sleeps until its next request. 0 is never. Without it, the server's default. */
+            idleTimeout?: number;
+            /** @description How long it is kept while paused. Null is as long as the server allows, which by default is for ever. */
+            pausedRetentionSeconds?: number | null;
             /** @description Pause at the deadline instead of killing. */
             autoPause?: boolean;
             /** @description False makes that pause keep only the disk. */
@@ -1416,8 +1849,16 @@ export interface components {
             timeout?: number;
             /** @description Whether the sandbox's daemon demands `envdAccessToken`. */
             secure?: boolean;
+            cpuCount?: components["schemas"]["CpuCount"];
+            memoryMB?: components["schemas"]["MemoryMB"];
+            /** @description The size of the disk in MiB. */
+            diskSizeMB?: number;
             metadata?: components["schemas"]["SandboxMetadata"];
             envVars?: components["schemas"]["EnvVars"];
+            /** @description Seconds of idleness after which it sleeps until its next request. 0 is never. Without it, the server's default. */
+            idleTimeout?: number;
+            /** @description How long it is kept while paused. Null is as long as the server allows, which by default is for ever. */
+            pausedRetentionSeconds?: number | null;
             /** @description Pause at the deadline instead of killing. */
             autoPause?: boolean;
             /** @description False makes that pause keep only the disk. */
@@ -1446,10 +1887,6 @@ export interface components {
         NewColdSandbox: {
             /** @description An OCI image, such as `registry.example/name:tag`. */
             image: string;
-            cpuCount?: components["schemas"]["CpuCount"];
-            memoryMB?: components["schemas"]["MemoryMB"];
-            /** @description The size of the disk in MiB. */
-            diskSizeMB?: number;
             /**
              * @description Seconds from now until it is killed or paused.
              * @default 300
@@ -1462,8 +1899,16 @@ export interface components {
             attachedDrives?: components["schemas"]["AttachedDrive"][];
             /** @description Kernel arguments. Those that `BROOD_BOOT_ARG_PREFIXES` does not allow are dropped. */
             extraBootArgs?: string;
+            cpuCount?: components["schemas"]["CpuCount"];
+            memoryMB?: components["schemas"]["MemoryMB"];
+            /** @description The size of the disk in MiB. */
+            diskSizeMB?: number;
             metadata?: components["schemas"]["SandboxMetadata"];
             envVars?: components["schemas"]["EnvVars"];
+            /** @description Seconds of idleness after which it sleeps until its next request. 0 is never. Without it, the server's default. */
+            idleTimeout?: number;
+            /** @description How long it is kept while paused. Null is as long as the server allows, which by default is for ever. */
+            pausedRetentionSeconds?: number | null;
             /** @description Pause at the deadline instead of killing. */
             autoPause?: boolean;
             /** @description False makes that pause keep only the disk. */
@@ -1497,6 +1942,16 @@ export interface components {
             timeout?: number;
             /** @description False boots a paused sandbox afresh from its disk. */
             memory?: boolean;
+            cpuCount?: components["schemas"]["CpuCount"];
+            memoryMB?: components["schemas"]["MemoryMB"];
+        };
+        SandboxSize: {
+            cpuCount?: components["schemas"]["CpuCount"];
+            memoryMB?: components["schemas"]["MemoryMB"];
+        };
+        PausedRetentionRequest: {
+            /** @description How long it is kept while paused. Null is as long as the server allows, which by default is for ever. */
+            pausedRetentionSeconds: number | null;
         };
         ConnectSandbox: {
             timeout: components["schemas"]["Timeout"];
@@ -1530,6 +1985,8 @@ export interface components {
              * @default true
              */
             memory?: boolean;
+            /** @description If the sandbox's daemon is silent, answer 503 and let it run on. */
+            requireHealthyGuest?: boolean;
         };
         SandboxSnapshotRequest: {
             /** @description `name` or `name:tag`. A name in use moves to the new snapshot. */
@@ -1541,11 +1998,15 @@ export interface components {
             memory?: boolean;
         };
         SandboxForkRequest: {
-            /**
-             * @description How many children.
-             * @default 1
-             */
+            /** @description How many children. Without it, as many as `children` has, or one. */
             count?: number;
+            metadata?: components["schemas"]["SandboxMetadata"];
+            envVars?: components["schemas"]["EnvVars"];
+            /** @description For each child, what to add to the parent's metadata and variables and to those given for all. */
+            children?: {
+                metadata?: components["schemas"]["SandboxMetadata"];
+                envVars?: components["schemas"]["EnvVars"];
+            }[];
             /**
              * @description Seconds from now until each child is killed or paused.
              * @default 300
@@ -1553,7 +2014,7 @@ export interface components {
             timeout?: number;
         };
         SandboxRollbackRequest: {
-            /** @description The id or name of a snapshot taken of this sandbox. */
+            /** @description The id or name of a snapshot of this sandbox or of an ancestor. */
             snapshotID: string;
         };
         /** @description What a client needs to reach a running sandbox. */
@@ -1570,6 +2031,8 @@ export interface components {
             domain: string;
             /** @description Goes to the sandbox's daemon as `X-Access-Token`. */
             envdAccessToken?: string;
+            cpuCount?: number;
+            memoryMB?: number;
             /** @description Present if `allowPublicTraffic` is false. */
             trafficAccessToken?: string | null;
             /** @description Settings that are unlikely to do what was meant. */
@@ -1597,13 +2060,23 @@ export interface components {
             diskSizeMB: number;
             metadata?: components["schemas"]["SandboxMetadata"];
             volumeMounts?: components["schemas"]["SandboxVolumeMount"][];
-            /** @description Always null: a paused sandbox is kept until it is killed. */
+            /** @description The most that a sandbox can have without a boot. */
+            maxCpuCount?: number;
+            /** @description The most that a sandbox can have without a boot. */
+            maxMemoryMB?: number;
+            /** @description Null if it is kept until it is killed. */
             pausedRetentionSeconds: number | null;
             /**
              * Format: date-time
-             * @description Always null, for the same reason.
+             * @description When a paused sandbox with a retention time ends.
              */
             expiresAt: string | null;
+            teamID?: string;
+            /** @description Seconds of idleness after which it sleeps. */
+            idleTimeout?: number;
+            /** @description It counts as running, but has no VM until its next request. */
+            asleep?: boolean;
+            termination?: components["schemas"]["SandboxTermination"];
             /** @description The sandbox that this one was forked from. */
             parentSandboxID?: string;
             /** @description The node that runs or holds it. */
@@ -1633,13 +2106,23 @@ export interface components {
             diskSizeMB: number;
             metadata?: components["schemas"]["SandboxMetadata"];
             volumeMounts?: components["schemas"]["SandboxVolumeMount"][];
-            /** @description Always null: a paused sandbox is kept until it is killed. */
+            /** @description The most that a sandbox can have without a boot. */
+            maxCpuCount?: number;
+            /** @description The most that a sandbox can have without a boot. */
+            maxMemoryMB?: number;
+            /** @description Null if it is kept until it is killed. */
             pausedRetentionSeconds: number | null;
             /**
              * Format: date-time
-             * @description Always null, for the same reason.
+             * @description When a paused sandbox with a retention time ends.
              */
             expiresAt: string | null;
+            teamID?: string;
+            /** @description Seconds of idleness after which it sleeps. */
+            idleTimeout?: number;
+            /** @description It counts as running, but has no VM until its next request. */
+            asleep?: boolean;
+            termination?: components["schemas"]["SandboxTermination"];
             /** @description The sandbox that this one was forked from. */
             parentSandboxID?: string;
             /** @description The node that runs or holds it. */
@@ -1684,11 +2167,7 @@ export interface components {
         };
         SandboxTermination: {
             sandboxID: string;
-            /**
-             * @description Only `host_fault` is the infrastructure's doing.
-             * @enum {string}
-             */
-            reason: "killed" | "timed_out" | "out_of_memory" | "guest_panic" | "guest_shutdown" | "host_fault";
+            reason: components["schemas"]["EndReason"];
             detail?: string;
             /** @description Its last pause or rollback, if it ended unasked. It lasts as long as this record. */
             snapshotID?: string;
@@ -1709,6 +2188,62 @@ export interface components {
             diskSizeMB?: number;
             /** @description Whether it has reached the object store. */
             uploaded?: boolean;
+        };
+        Family: {
+            /** @description Oldest first. */
+            sandboxes: {
+                sandboxID: string;
+                templateID: string;
+                /** @description The template's name. */
+                alias?: string;
+                /** @description Means nothing, but E2B's clients require it. */
+                clientID: string;
+                /** @description The protocol version of the daemon in the sandbox. */
+                envdVersion: string;
+                state: components["schemas"]["SandboxState"];
+                /** Format: date-time */
+                startedAt: string;
+                /**
+                 * Format: date-time
+                 * @description The deadline of a running sandbox.
+                 */
+                endAt: string;
+                cpuCount: number;
+                memoryMB: number;
+                diskSizeMB: number;
+                metadata?: components["schemas"]["SandboxMetadata"];
+                volumeMounts?: components["schemas"]["SandboxVolumeMount"][];
+                /** @description The most that a sandbox can have without a boot. */
+                maxCpuCount?: number;
+                /** @description The most that a sandbox can have without a boot. */
+                maxMemoryMB?: number;
+                /** @description Null if it is kept until it is killed. */
+                pausedRetentionSeconds: number | null;
+                /**
+                 * Format: date-time
+                 * @description When a paused sandbox with a retention time ends.
+                 */
+                expiresAt: string | null;
+                teamID?: string;
+                /** @description Seconds of idleness after which it sleeps. */
+                idleTimeout?: number;
+                /** @description It counts as running, but has no VM until its next request. */
+                asleep?: boolean;
+                termination?: components["schemas"]["SandboxTermination"];
+                /** @description The sandbox that this one was forked from. */
+                parentSandboxID?: string;
+                /** @description The node that runs or holds it. */
+                nodeID?: string;
+                /** @description Whether a paused sandbox has reached the object store, and so outlives its node. */
+                uploaded?: boolean;
+                /** @description Its parent, or the sandbox whose snapshot it was created from. */
+                sourceSandboxID?: string;
+                /** @description That snapshot, while it exists. */
+                sourceSnapshotID?: string;
+            }[];
+            snapshots: components["schemas"]["SnapshotInfo"][];
+            /** @description False beyond 2000 sandboxes or snapshots. The nearest to the root are given. */
+            isWhole: boolean;
         };
         /** @description One sample. Sizes are in bytes. */
         SandboxMetric: {
@@ -1770,6 +2305,10 @@ export interface components {
             public: boolean;
             cpuCount: number;
             memoryMB: number;
+            /** @description The most that a sandbox can have without a boot. */
+            maxCpuCount?: number;
+            /** @description The most that a sandbox can have without a boot. */
+            maxMemoryMB?: number;
             diskSizeMB: number;
             envdVersion: string;
             /** Format: date-time */
@@ -1799,6 +2338,10 @@ export interface components {
             public: boolean;
             cpuCount: number;
             memoryMB: number;
+            /** @description The most that a sandbox can have without a boot. */
+            maxCpuCount?: number;
+            /** @description The most that a sandbox can have without a boot. */
+            maxMemoryMB?: number;
             diskSizeMB: number;
             envdVersion: string;
             /** Format: date-time */
@@ -1828,6 +2371,10 @@ export interface components {
             public: boolean;
             cpuCount: number;
             memoryMB: number;
+            /** @description The most that a sandbox can have without a boot. */
+            maxCpuCount?: number;
+            /** @description The most that a sandbox can have without a boot. */
+            maxMemoryMB?: number;
             diskSizeMB: number;
             envdVersion: string;
             /** Format: date-time */
@@ -1857,6 +2404,10 @@ export interface components {
             finishedAt?: string;
             cpuCount: number;
             memoryMB: number;
+            /** @description The most that a sandbox can have without a boot. */
+            maxCpuCount?: number;
+            /** @description The most that a sandbox can have without a boot. */
+            maxMemoryMB?: number;
             diskSizeMB?: number;
             envdVersion?: string;
         };
@@ -1872,6 +2423,10 @@ export interface components {
             finishedAt?: string;
             cpuCount: number;
             memoryMB: number;
+            /** @description The most that a sandbox can have without a boot. */
+            maxCpuCount?: number;
+            /** @description The most that a sandbox can have without a boot. */
+            maxMemoryMB?: number;
             diskSizeMB?: number;
             envdVersion?: string;
             /** @description Those that point at it now. */
@@ -1930,6 +2485,8 @@ export interface components {
             tags?: components["schemas"]["TagList"];
             cpuCount?: components["schemas"]["CpuCount"];
             memoryMB?: components["schemas"]["MemoryMB"];
+            maxCpuCount?: components["schemas"]["CpuCount"];
+            maxMemoryMB?: components["schemas"]["MemoryMB"];
             /** @description Free disk space to leave in MiB. */
             minFreeDiskMb?: number;
             /** @description Has no effect: the key names the team. */
@@ -2180,6 +2737,237 @@ export interface components {
             layersRemoved: number;
             bytesFreed: number;
         };
+        /** @enum {string} */
+        EventType: "sandbox.lifecycle.created" | "sandbox.lifecycle.updated" | "sandbox.lifecycle.paused" | "sandbox.lifecycle.resumed" | "sandbox.lifecycle.checkpointed" | "sandbox.lifecycle.killed";
+        EventTypeList: components["schemas"]["EventType"][];
+        SandboxEvent: {
+            /** Format: uuid */
+            id: string;
+            /** @enum {string} */
+            version: "v2";
+            type: components["schemas"]["EventType"];
+            /** Format: date-time */
+            timestamp: string;
+            eventData: {
+                /**
+                 * @description Finer than `type`.
+                 * @enum {string}
+                 */
+                change: "created" | "paused" | "resumed" | "slept" | "woke" | "snapshot_taken" | "rolled_back" | "reverted" | "updated" | "moved" | "ended";
+                message: string;
+                sandbox_metadata: {
+                    [key: string]: string;
+                };
+                /** @description Of the key that asked for it. */
+                key_name?: string;
+                /** @description Where a start's time went. */
+                phases_ms?: {
+                    [key: string]: number;
+                };
+                end_reason?: components["schemas"]["EndReason"];
+            } & {
+                [key: string]: unknown;
+            };
+            sandboxId: string;
+            /** @description New at each resume. */
+            sandboxExecutionId: string;
+            sandboxTemplateId: string;
+            sandboxBuildId: string;
+            sandboxTeamId: string;
+        };
+        AdminEvent: {
+            /** Format: uuid */
+            id: string;
+            /** @description Such as `admin.key.created`. */
+            type: string;
+            /** Format: date-time */
+            timestamp: string;
+            eventData: {
+                message: string;
+                /** @description Of the key that did it. The server's own is `root`. */
+                key_name?: string;
+                key_id?: string;
+            } & {
+                [key: string]: unknown;
+            };
+        };
+        NewWebhook: {
+            name: string;
+            url: string;
+            events: components["schemas"]["EventType"][];
+            /** @description No answer ever has it. */
+            signatureSecret: string;
+            enabled?: boolean;
+        };
+        WebhookUpdate: {
+            name?: string;
+            url?: string;
+            events?: components["schemas"]["EventType"][];
+            /** @description No answer ever has it. */
+            signatureSecret?: string;
+            enabled?: boolean;
+        };
+        Webhook: {
+            id: string;
+            teamId: string;
+            name: string;
+            /** Format: date-time */
+            createdAt: string;
+            url: string;
+            enabled: boolean;
+            events: string[];
+        };
+        DeliveryStatusList: ("success" | "failed")[];
+        WebhookDeliveries: {
+            nextCursor: string | null;
+            data: {
+                eventId: string;
+                eventType: string;
+                sandboxId: string;
+                /** Format: date-time */
+                nextAttemptAt?: string;
+                attempts: components["schemas"]["WebhookAttempt"][];
+            }[];
+        };
+        WebhookAttempt: {
+            id: string;
+            teamId: string;
+            webhookId: string;
+            eventId: string;
+            sandboxId: string;
+            eventType: string;
+            /** @enum {string} */
+            status: "success" | "failed";
+            /** Format: date-time */
+            timestamp: string;
+            durationMs: number;
+            requestUrl: string;
+            requestBody: string;
+            /** @description As JSON, without the signature. */
+            requestHeaders: string;
+            responseHttpStatusCode?: number | null;
+            responseHeaders?: string | null;
+            /** @description Its first 1024 bytes. */
+            responseBody?: string | null;
+            errorMessage?: string | null;
+            /** @description `http_error`, `dns_error`, `timeout`, `transport_error` or `request_error`. */
+            errorClass?: string | null;
+        };
+        WebhookStats: {
+            total: number;
+            failed: number;
+            durationMs: {
+                minimum: number;
+                average: number;
+                maximum: number;
+            };
+            buckets: {
+                /** Format: date-time */
+                timestamp: string;
+                total: number;
+                failed: number;
+                durationMs: {
+                    minimum: number;
+                    average: number;
+                    maximum: number;
+                };
+            }[];
+        };
+        Overview: {
+            team: string;
+            admin: boolean;
+            /** @description Without those that are asleep. */
+            running: number;
+            asleep: number;
+            paused: number;
+            /** @description Waiting to start on the node that answers. */
+            queued: number;
+            /** @description Of those that are running. */
+            vcpus: number;
+            memoryMB: number;
+            /** @description As last measured. */
+            storedBytes?: number;
+            /** @description In the last day, by reason. */
+            endings: {
+                [key: string]: number;
+            };
+        };
+        /** @description For the whole cluster. One that is absent is no limit. */
+        Quotas: {
+            /** @description Running or asleep. */
+            sandboxes?: number;
+            vcpus?: number;
+            memoryMB?: number;
+            storedBytes?: number;
+            /** @description The longest timeout that may be asked for. */
+            timeoutSeconds?: number;
+            /** @description To the API. Traffic to sandboxes does not count. */
+            requestsPerSecond?: number;
+        };
+        Team: {
+            teamID: string;
+            quotas: components["schemas"]["Quotas"];
+            use: {
+                sandboxes: number;
+                vcpus: number;
+                memoryMB: number;
+                /** @description As last measured. */
+                storedBytes: number;
+                pausedSandboxes: number;
+                keys: number;
+            };
+        };
+        TeamUsage: {
+            starts: number;
+            vcpuSeconds: number;
+            gibSeconds: number;
+        };
+        TeamMetric: {
+            /** Format: date-time */
+            timestamp: string;
+            timestampUnix: number;
+            /** @description The most that were awake at once. */
+            concurrentSandboxes: number;
+            /** @description Creates and resumes a second. */
+            sandboxStartRate: number;
+        };
+        TeamMetricMax: {
+            /** Format: date-time */
+            timestamp: string;
+            timestampUnix: number;
+            value: number;
+        };
+        NewSession: {
+            link?: boolean;
+        };
+        Session: {
+            token: string;
+            /** Format: date-time */
+            expiresAt: string;
+        };
+        StorageReport: {
+            totalBytes: number;
+            kinds: {
+                /** @enum {string} */
+                kind: "sandbox" | "snapshot" | "template" | "volume" | "build_cache";
+                /** @description All that it needs, shared or not. */
+                bytes: number;
+                /** @description What nothing else needs. */
+                freeableBytes: number;
+                count: number;
+            }[];
+            largest: {
+                /** @enum {string} */
+                kind: "sandbox" | "snapshot" | "template" | "volume" | "build_cache";
+                /** @description All that it needs, shared or not. */
+                bytes: number;
+                /** @description What nothing else needs. */
+                freeableBytes: number;
+                id: string;
+                name?: string;
+                team: string;
+            }[];
+        };
     };
     responses: {
         /** @description The request failed, and the message says why. */
@@ -2272,7 +3060,7 @@ export interface operations {
             query?: {
                 /** @description Keep sandboxes whose metadata has all these pairs: `key=value&key=value`, with each key and value percent-encoded twice. Like any parameter, the whole is then encoded once more. */
                 metadata?: components["parameters"]["metadataFilter"];
-                /** @description Keep sandboxes in these states, separated by commas. */
+                /** @description Keep sandboxes in these states, separated by commas. Without it, none that ended is listed. */
                 state?: components["schemas"]["SandboxStateList"];
                 /** @description By start time. */
                 order?: "asc" | "desc";
@@ -2280,6 +3068,12 @@ export interface operations {
                 startedAfter?: string;
                 /** @description Keep sandboxes of the template with this id or name. */
                 template?: string;
+                /** @description Keep the forks of this sandbox. */
+                parentSandboxID?: string;
+                /** @description Keep the sandboxes that ended for these reasons, separated by commas. */
+                reason?: components["schemas"]["EndReasonList"];
+                /** @description Keep those with this text in their id, their template's name or their metadata. */
+                search?: string;
                 /** @description The previous page's `X-Next-Token`. */
                 nextToken?: components["parameters"]["nextToken"];
                 /** @description The size of a page. */
@@ -2447,7 +3241,10 @@ export interface operations {
     };
     getSandbox: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description Answers for a sandbox that has ended too. */
+                includeEnded?: boolean;
+            };
             header?: never;
             path: {
                 /** @description A sandbox's id. */
@@ -2625,6 +3422,116 @@ export interface operations {
             default: components["responses"]["Failure"];
         };
     };
+    setPausedRetention: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A sandbox's id. */
+                sandboxID: components["parameters"]["sandboxID"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PausedRetentionRequest"];
+            };
+        };
+        responses: {
+            /** @description It is set. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    resizeSandbox: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A sandbox's id. */
+                sandboxID: components["parameters"]["sandboxID"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SandboxSize"];
+            };
+        };
+        responses: {
+            /** @description The guest has the new size. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            404: components["responses"]["NotFound"];
+            409: components["responses"]["Conflict"];
+            429: components["responses"]["Busy"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    patchSandboxMetadata: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A sandbox's id. */
+                sandboxID: components["parameters"]["sandboxID"];
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["MetadataPatch"];
+            };
+        };
+        responses: {
+            /** @description All of its metadata. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SandboxMetadata"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    getSandboxFamily: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A sandbox's id. */
+                sandboxID: components["parameters"]["sandboxID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The family. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Family"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
     updateSandboxNetwork: {
         parameters: {
             query?: never;
@@ -2712,6 +3619,8 @@ export interface operations {
     getSandboxMetrics: {
         parameters: {
             query?: {
+                /** @description Answers for a sandbox that has ended too. */
+                includeEnded?: boolean;
                 /** @description From this time, in Unix seconds. */
                 start?: number;
                 /** @description Up to this time, in Unix seconds. */
@@ -4400,6 +5309,611 @@ export interface operations {
                         /** @description How many values were under another key. */
                         reencrypted: number;
                     };
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    streamEvents: {
+        parameters: {
+            query?: {
+                /** @description As `Last-Event-ID`. 0 gives all that is kept. Without either, it starts now. */
+                after?: number;
+                /** @description Keep this sandbox's. */
+                sandboxID?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The stream. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/event-stream": string;
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    listAdminEvents: {
+        parameters: {
+            query?: {
+                /** @description How many to skip. */
+                offset?: number;
+                /** @description The most to return. */
+                limit?: number;
+                /** @description Oldest first. */
+                orderAsc?: boolean;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The events, newest first. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["AdminEvent"][];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    listEvents: {
+        parameters: {
+            query?: {
+                /** @description How many to skip. */
+                offset?: number;
+                /** @description The most to return. */
+                limit?: number;
+                /** @description Oldest first. */
+                orderAsc?: boolean;
+                /** @description Keep these types. */
+                types?: components["schemas"]["EventTypeList"];
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The events, newest first. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SandboxEvent"][];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    listSandboxEvents: {
+        parameters: {
+            query?: {
+                /** @description How many to skip. */
+                offset?: number;
+                /** @description The most to return. */
+                limit?: number;
+                /** @description Oldest first. */
+                orderAsc?: boolean;
+                /** @description Keep these types. */
+                types?: components["schemas"]["EventTypeList"];
+            };
+            header?: never;
+            path: {
+                /** @description A sandbox's id. */
+                sandboxID: components["parameters"]["sandboxID"];
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The events, newest first. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SandboxEvent"][];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    listWebhooks: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The team's webhooks. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Webhook"][];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    createWebhook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewWebhook"];
+            };
+        };
+        responses: {
+            /** @description The new webhook. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Webhook"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    getWebhook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A webhook's id. */
+                webhookID: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The webhook. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Webhook"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    deleteWebhook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A webhook's id. */
+                webhookID: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description It is gone. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    updateWebhook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A webhook's id. */
+                webhookID: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["WebhookUpdate"];
+            };
+        };
+        responses: {
+            /** @description The webhook. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Webhook"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    listWebhookDeliveries: {
+        parameters: {
+            query?: {
+                /** @description The previous page's `nextCursor`. */
+                cursor?: string;
+                /** @description The size of a page. */
+                limit?: number;
+                /** @description Oldest first. */
+                orderAsc?: boolean;
+                /** @description From this time. */
+                start?: string;
+                /** @description Up to this time but without it. */
+                end?: string;
+                /** @description Keep the events that have such an attempt. */
+                deliveryStatus?: components["schemas"]["DeliveryStatusList"];
+                /** @description Keep these types. */
+                eventType?: components["schemas"]["EventTypeList"];
+            };
+            header?: never;
+            path: {
+                /** @description A webhook's id. */
+                webhookID: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description One page, newest first. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WebhookDeliveries"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    getWebhookStats: {
+        parameters: {
+            query?: {
+                /** @description From this time. */
+                start?: string;
+                /** @description Up to this time but without it. */
+                end?: string;
+            };
+            header?: never;
+            path: {
+                /** @description A webhook's id. */
+                webhookID: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description In all, and for each hour that had any. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WebhookStats"];
+                };
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    getOverview: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The figures of this moment. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Overview"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    listTeams: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description All of them. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Team"][];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    getTeam: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A team's name. Only an admin key may give another team's. */
+                teamID: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The team. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Team"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    deleteTeam: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A team's name. Only an admin key may give another team's. */
+                teamID: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description It is gone. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            404: components["responses"]["NotFound"];
+            default: components["responses"]["Failure"];
+        };
+    };
+    setTeamQuotas: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description A team's name. Only an admin key may give another team's. */
+                teamID: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Quotas"];
+            };
+        };
+        responses: {
+            /** @description The team. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Team"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    getTeamUsage: {
+        parameters: {
+            query?: {
+                /** @description From this time, in Unix seconds. By default 7 days ago. */
+                start?: number;
+                /** @description Up to this time, in Unix seconds. By default now. */
+                end?: number;
+            };
+            header?: never;
+            path: {
+                /** @description A team's name. Only an admin key may give another team's. */
+                teamID: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The sums. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TeamUsage"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    getTeamMetrics: {
+        parameters: {
+            query?: {
+                /** @description From this time, in Unix seconds. By default 7 days ago. */
+                start?: number;
+                /** @description Up to this time, in Unix seconds. By default now. */
+                end?: number;
+            };
+            header?: never;
+            path: {
+                /** @description A team's name. Only an admin key may give another team's. */
+                teamID: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Oldest first, in steps of 5 seconds to 15 minutes. A step in which nothing ran is left out. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TeamMetric"][];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    getTeamMetricMax: {
+        parameters: {
+            query: {
+                /** @description From this time, in Unix seconds. By default 7 days ago. */
+                start?: number;
+                /** @description Up to this time, in Unix seconds. By default now. */
+                end?: number;
+                /** @description Which one. */
+                metric: "concurrent_sandboxes" | "sandbox_start_rate";
+            };
+            header?: never;
+            path: {
+                /** @description A team's name. Only an admin key may give another team's. */
+                teamID: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The highest value of any 5 seconds, and when that was. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TeamMetricMax"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    createSession: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["NewSession"];
+            };
+        };
+        responses: {
+            /** @description Send the token as if it were a key. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Session"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    deleteSession: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Its token no longer works. */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    getStorage: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The sums, and the 100 things whose deletion would free the most. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["StorageReport"];
+                };
+            };
+            default: components["responses"]["Failure"];
+        };
+    };
+    pruneBuildCache: {
+        parameters: {
+            query?: {
+                /** @description Spare what was used within this time. */
+                unusedSeconds?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description What was removed from this node's disk. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GarbageCollection"];
                 };
             };
             default: components["responses"]["Failure"];

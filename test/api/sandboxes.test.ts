@@ -59,13 +59,6 @@ describe("errors", () => {
     expect((await create({}, { "X-API-Key": "" })).body).toMatchObject({ code: 401, message: /X-API-Key/ });
   });
 
-  test.each([["PUT", "/sandboxes/s/paused-retention"]])("%s %s answers 501 by name", async (method, path) => {
-    expect((await server.request(method, path)).body).toMatchObject({
-      code: 501,
-      message: expect.stringContaining("retention"),
-    });
-  });
-
   test.each(["nextToken=zzz", "metadata=a%3D%25zz%25", "metadata=a%3D%252500", "limit=0", "state=dead"])(
     "listing with %s is a 400",
     async (query) => {

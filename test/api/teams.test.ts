@@ -13,6 +13,12 @@ const as = (team, method, path, body?, headers = {}) =>
 
 /** On the denied loopback, so that nothing is ever pulled or pushed. */
 const IMAGE = "127.0.0.1:1/secret:latest";
+const WEBHOOK = {
+  name: "secret",
+  url: "http://hook.invalid",
+  events: ["sandbox.lifecycle.killed"],
+  signatureSecret: "s",
+};
 const ONCE = { "Idempotency-Key": "once" };
 
 beforeAll(async () => {
@@ -34,6 +40,8 @@ beforeAll(async () => {
     hash: "abc",
     apiKeyID: keys.red.id,
     nodeID: "any",
+    teamID: "red",
+    webhookID: (await as("red", "POST", "/events/webhooks", { ...WEBHOOK, enabled: false })).body.id,
   });
 });
 
@@ -55,14 +63,19 @@ const bodies = () => ({
   createVolume: { name: "red/secret" },
   createSecret: { name: "red/secret", value: "mine" },
   updateSecret: { value: "mine" },
+  setPausedRetention: { pausedRetentionSeconds: 3600 },
 });
 
 const OPEN = ["getHealth", "getOpenIdConfiguration", "getSigningKeys"];
-const ADMIN = /^\/(api-keys|secret-keys|nodes|gc|metrics)/;
+/** These have tests of their own, in events.test.ts and the console's. */
+const APART = ["streamEvents", "createSession"];
+const ADMIN = /^\/(api-keys|secret-keys|nodes|gc|metrics|teams|storage|build-cache|events\/admin)/;
 /** These look nothing up, and so refuse in other words than "not found". */
 const REFUSALS = {
   createVolume: /Invalid request. name/,
   createSecret: /Invalid request. name/,
+  createWebhook: /Invalid request. name/,
+  deleteSession: /made with a key/,
   requestTemplateBuild: /names another team/,
   createColdSandbox: /does not pull from/,
   uploadTemplateFiles: /upload URL is not valid/,
@@ -73,24 +86,31 @@ const operations = Object.entries(spec.paths).flatMap(([path, item]) =>
     .map(([method, { operationId }]) => ({ method: method.toUpperCase(), path, operationId }))
 ).filter(({ operationId }) => !OPEN.includes(operationId));
 
-test.each(operations)("$method $path gives another team, or no key, nothing", async ({ method, path, operationId }) => {
-  const queries = { listSandboxMetrics: `?sandbox_ids=${own.sandboxID}`, uploadTemplateFiles: "?token=guess" };
-  const url = path.replaceAll(/\{(\w+)\}/g, (_, name) => own[name] ?? "any") + (queries[operationId] ?? "");
-  const body = method === "GET" ? undefined : bodies()[operationId] ?? {};
-  const anonymous = await server.request(method, url, body, { "X-API-Key": "e2b_wrong" });
-  expect(operationId === "uploadTemplateFiles" ? [401, 403] : [401]).toContain(anonymous.status);
+test.each(operations.filter(({ operationId }) => !APART.includes(operationId)))(
+  "$method $path gives another team, or no key, nothing",
+  async ({ method, path, operationId }) => {
+    const queries = {
+      listSandboxMetrics: `?sandbox_ids=${own.sandboxID}`,
+      uploadTemplateFiles: "?token=guess",
+      getTeamMetricMax: "?metric=sandbox_start_rate",
+    };
+    const url = path.replaceAll(/\{(\w+)\}/g, (_, name) => own[name] ?? "any") + (queries[operationId] ?? "");
+    const body = method === "GET" ? undefined : bodies()[operationId] ?? {};
+    const anonymous = await server.request(method, url, body, { "X-API-Key": "e2b_wrong" });
+    expect(operationId === "uploadTemplateFiles" ? [401, 403] : [401]).toContain(anonymous.status);
 
-  const answer = await as("blue", method, url, body);
-  if (path.startsWith("/volumecontent")) expect(answer.status).toBe(401);
-  else if (ADMIN.test(path)) expect(answer.status).toBe(403);
-  else if (operationId in REFUSALS) expect(answer.body.message).toMatch(REFUSALS[operationId]);
-  else if (method !== "GET" || path.includes("{")) {
-    expect(answer.body).toMatchObject({ code: 404, message: expect.stringMatching(/not found/) });
-  } else {
-    expect(answer.status).toBe(200);
-    for (const id of [own.sandboxID, own.templateID, "secret"]) expect(JSON.stringify(answer.body)).not.toContain(id);
-  }
-});
+    const answer = await as("blue", method, url, body);
+    if (path.startsWith("/volumecontent")) expect(answer.status).toBe(401);
+    else if (ADMIN.test(path)) expect(answer.status).toBe(403);
+    else if (operationId in REFUSALS) expect(answer.body.message).toMatch(REFUSALS[operationId]);
+    else if (method !== "GET" || (path.includes("{") && operationId !== "listSandboxEvents")) {
+      expect(answer.body).toMatchObject({ code: 404, message: expect.stringMatching(/not found/) });
+    } else {
+      expect(answer.status).toBe(200);
+      for (const id of [own.sandboxID, own.templateID, "secret"]) expect(JSON.stringify(answer.body)).not.toContain(id);
+    }
+  },
+);
 
 test("the app has no route that the spec lacks, but for its own reference and the one that nodes call", () => {
   const served = createApp({}).routes.filter(({ method }) => method !== "ALL")
@@ -101,6 +121,8 @@ test("the app has no route that the spec lacks, but for its own reference and th
     "GET /openapi.json",
     "GET /docs",
     ...["start.js", "swagger-ui.css", "swagger-ui-bundle.js"].map((name) => `GET /docs/${name}`),
+    "GET /console/assets/{version}/{name}",
+    "GET /console/*",
     "POST /cluster/children",
   ]);
 });

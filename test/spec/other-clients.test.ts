@@ -85,12 +85,3 @@ print(get_sandbox_termination.sync(parent, client=client).reason, get_sandbox.sy
     "[True, True]\n[204, 204, 204]\nkilled 404\n",
   );
 });
-
-test.each([
-  ["PUT", "/sandboxes/any/paused-retention", "retention"],
-])("%s %s, which only Python 2.68 calls, is refused by name", async (method, path, feature) => {
-  expect((await server.request(method, path)).body).toMatchObject({
-    code: 501,
-    message: expect.stringContaining(feature),
-  });
-});

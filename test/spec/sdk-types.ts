@@ -22,9 +22,14 @@ type RequestFault<Theirs, Ours> = [UnknownFields<Theirs, Ours>] extends [never]
   ? (Theirs extends Ours ? never : "request")
   : UnknownFields<Theirs, Ours>;
 
+/** The state `ended` is shown only to a request that asks for it, which no SDK's does. */
+type Unasked<Body> = Body extends (infer Item)[] ? Unasked<Item>[]
+  : Body extends { state: string } ? Omit<Body, "state"> & { state: Exclude<Body["state"], "ended"> }
+  : Body;
+
 type ResponseFault<Theirs, Ours> = {
   [Status in keyof Theirs & (200 | 201 | 202 | 204)]: Status extends keyof Ours
-    ? (Json<Ours[Status]> extends Json<Theirs[Status]> ? never : Status)
+    ? (Unasked<Json<Ours[Status]>> extends Json<Theirs[Status]> ? never : Status)
     : Status;
 }[keyof Theirs & (200 | 201 | 202 | 204)];
 

@@ -88,6 +88,8 @@ export interface Vm {
   capture(): Promise<PendingCapture>;
   /** Says that a capture's pages are kept. Until then the next capture, by any server, includes them again. */
   acknowledge(captureNumber: number): Promise<void>;
+  /** Frees what the host has cached of this VM's disks alone. The layers under them stay cached. */
+  dropDiskCache?(): Promise<void>;
   /** Drops our connection and whatever else we hold. The process is the jail's to end. */
   close(): void | Promise<void>;
   /** Called when a guest that the hypervisor itself had stopped runs again. */

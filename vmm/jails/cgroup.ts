@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ifExists, namesIn } from "../sys/files.ts";
 
@@ -8,11 +9,20 @@ type Controller = typeof CONTROLLERS[number];
 
 /** A hypervisor has a thread per vCPU and a few for I/O. */
 const MAX_TASKS = 512;
+/** The kernel's default. */
+const CPU_PERIOD_US = 100_000;
+/** What a hypervisor's other threads may use beside its vCPUs. */
+const IO_CORES = 0.5;
 
 export interface CgroupLimits {
   memoryBytes: number;
   /** Sets the share of a contended host. */
   vcpus: number;
+}
+
+export interface MemoryRoom {
+  totalBytes: number;
+  availableBytes: number;
 }
 
 /** One control group, on cgroup v2 or spread over v1's hierarchies. */
@@ -43,11 +53,38 @@ export class Cgroup {
     return namesIn(this.dirs.memory, (entry) => entry.isDirectory);
   }
 
-  create({ memoryBytes, vcpus }: CgroupLimits): void {
+  create(limits: CgroupLimits): void {
     for (const dir of this.#distinctDirs()) Deno.mkdirSync(dir);
+    this.limit(limits);
+    this.#write("pids", ["pids.max", "pids.max"], MAX_TASKS);
+  }
+
+  limit({ memoryBytes, vcpus }: CgroupLimits): void {
     this.#write("memory", ["memory.limit_in_bytes", "memory.max"], memoryBytes);
     this.#write("cpu", ["cpu.shares", "cpu.weight"], vcpus * (this.version === 1 ? 1024 : 100));
-    this.#write("pids", ["pids.max", "pids.max"], MAX_TASKS);
+  }
+
+  /** For a VM with more vCPUs than it may use. */
+  capCpu(vcpus: number): void {
+    this.#write("cpu", ["cpu.cfs_quota_us", "cpu.max"], (vcpus + IO_CORES) * CPU_PERIOD_US);
+  }
+
+  /** Of this group and those above it, as far as they have a limit. Page cache counts as available. */
+  memoryRooms(): MemoryRoom[] {
+    const [limit, usage, prefix] = this.version === 1
+      ? ["memory.limit_in_bytes", "memory.usage_in_bytes", "total_"]
+      : ["memory.max", "memory.current", ""];
+    const rooms: MemoryRoom[] = [];
+    for (let dir = this.dirs.memory; existsSync(`${dir}/${limit}`); dir = dirname(dir)) {
+      const read = (name: string): string => Deno.readTextFileSync(`${dir}/${name}`);
+      const totalBytes = Number(read(limit));
+      // No limit reads as "max", or as nearly 2^63.
+      if (!Number.isSafeInteger(totalBytes)) continue;
+      const lists = read("memory.stat").matchAll(new RegExp(`^${prefix}(?:in)?active_file (\\d+)`, "gm"));
+      const cacheBytes = lists.reduce((sum, [, bytes]) => sum + Number(bytes), 0);
+      rooms.push({ totalBytes, availableBytes: totalBytes - Number(read(usage)) + cacheBytes });
+    }
+    return rooms;
   }
 
   /** A process with one thread joins by writing 0 to each. v1's `tasks` spares it a wait on a global lock. */

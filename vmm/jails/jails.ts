@@ -2,7 +2,7 @@ import type { EgressPolicy, SlotSource } from "../network/network.ts";
 import { ifExists, namesIn } from "../sys/files.ts";
 import { unmountBelow } from "../sys/mounts.ts";
 import { randomId } from "../sys/random-id.ts";
-import { Cgroup, type CgroupLimits } from "./cgroup.ts";
+import { Cgroup, type CgroupLimits, type MemoryRoom } from "./cgroup.ts";
 import { consoleTail } from "./console.ts";
 import { diagnose, type Ending } from "./ending.ts";
 import { HostJail } from "./host-jail.ts";
@@ -40,6 +40,16 @@ export class Jails {
     Deno.chownSync(jail.dir, jail.uid, jail.uid);
     undo.move();
     return jail;
+  }
+
+  /** Holds a jail to less than its VM's hardware could use. */
+  limit(id: string, limits: CgroupLimits): void {
+    this.parent.child(id).limit(limits);
+    this.parent.child(id).capCpu(limits.vcpus);
+  }
+
+  memoryRooms(): MemoryRoom[] {
+    return this.parent.memoryRooms();
   }
 
   /** Every jail of which anything is left. */

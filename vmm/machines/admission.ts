@@ -62,13 +62,26 @@ export class Admission {
     return [...this.#queues.values()].reduce((sum, queue) => sum + queue.length, 0);
   }
 
+  queuedFor(tenant: string): number {
+    return this.#queues.get(tenant)?.length ?? 0;
+  }
+
+  /** Throws for a VM that could never fit. */
+  checkShape(shape: Shape): void {
+    const { largest } = this.limits;
+    if (shape.vcpus <= largest.vcpus && shape.memoryMiB <= largest.memoryMiB) return;
+    const limit = `${largest.vcpus} vCPUs and ${largest.memoryMiB} MiB`;
+    const asked = `${shape.vcpus} vCPUs and ${shape.memoryMiB} MiB`;
+    throw new VmmError("invalid", `A sandbox on this host has at most ${limit}, not ${asked}`);
+  }
+
   admit(tenant: string, shape: Shape): Promise<Ticket> {
-    const { largest, queueLength } = this.limits;
-    if (shape.vcpus > largest.vcpus || shape.memoryMiB > largest.memoryMiB) {
-      const limit = `${largest.vcpus} vCPUs and ${largest.memoryMiB} MiB`;
-      const asked = `${shape.vcpus} vCPUs and ${shape.memoryMiB} MiB`;
-      return Promise.reject(new VmmError("invalid", `A sandbox on this host has at most ${limit}, not ${asked}`));
-    }
+    return Promise.try(() => this.#enqueue(tenant, shape));
+  }
+
+  #enqueue(tenant: string, shape: Shape): Promise<Ticket> {
+    const { queueLength } = this.limits;
+    this.checkShape(shape);
     const waiter = { shape, arrival: this.#arrivals++, sinceMs: Date.now(), outcome: Promise.withResolvers<Ticket>() };
     this.#queues.set(tenant, [...this.#queues.get(tenant) ?? [], waiter]);
     this.#advance();

@@ -113,6 +113,7 @@ function manifestOf({ parts, machine: { record } }: Job, saved: Saved): Manifest
     { version: MANIFEST_VERSION, shape, disk, defaults: { user, workdir, env } },
     saved.drives,
   );
+  if (record.size) manifest.size = record.size;
   if (saved.memory) manifest.memory = saved.memory;
   if (saved.memory && record.sharedMounts) manifest.hasSharedMounts = true;
   return manifest;

@@ -2,7 +2,6 @@ import type { AdmissionLimits } from "./admission.ts";
 
 /** Firecracker's limit. */
 const MAX_VCPUS = 32;
-const MIN_AVAILABLE_FRACTION = 0.05;
 
 export interface AdmissionSettings {
   /** How many times the host's memory and cores may be promised to guests. */
@@ -25,9 +24,4 @@ export function admissionLimits(settings: AdmissionSettings): AdmissionLimits {
     queueLength: settings.queueLength,
     fullWaitMs: settings.fullWaitMs,
   };
-}
-
-export function isLowOnMemory(): boolean {
-  const { available, total } = Deno.systemMemoryInfo();
-  return available < total * MIN_AVAILABLE_FRACTION;
 }

@@ -13,13 +13,17 @@ import { GuestControl } from "../runners/guest-control.ts";
 import { DESTROYED, type VmProcess } from "../runners/runners.ts";
 import type { LayerHold } from "../snapshots/layer-store.ts";
 import type { AttachedDrive, Manifest } from "../snapshots/manifest.ts";
+import { sizeOf } from "../snapshots/sizes.ts";
 import { VmmError } from "../sys/errors.ts";
 import { endPhase } from "../sys/trace.ts";
+import { Activity } from "./activity.ts";
 import { type Capture, capture, type CaptureOptions, type CaptureParts } from "./capture.ts";
 import { flushDrives, mountDrives, type RunInGuest, sealDrives } from "./drives.ts";
 import { runInGuest, writeInGuest } from "./guest-commands.ts";
 import type { MachineHooks } from "./hooks.ts";
+import { dropGuestCaches, hasOutboundConnection } from "./idle-guest.ts";
 import { type MachineRecord, writeRecord } from "./record.ts";
+import { resizeGuest } from "./resize.ts";
 import { mountShared } from "./shared-mounts.ts";
 import { installAuthority, needsTrust, trustMark, withTrustVariables } from "./trust.ts";
 import { UsageHistory } from "./usage-history.ts";
@@ -52,6 +56,7 @@ export interface Mounts {
 /** One VM with a guest in it. Callers take turns: no two of its methods may run at once, `destroy` aside. */
 export class Machine {
   readonly usage: UsageHistory;
+  readonly activity: Activity = new Activity();
   /** Aborts when the VM is destroyed or dies. */
   readonly gone: AbortSignal;
   /** Asked just before a pause: whether commands' output is on its way to any client. */
@@ -60,6 +65,7 @@ export class Machine {
   #record: MachineRecord;
   #guest?: GuestControl;
   #destroying?: Promise<void>;
+  #ending?: Ending;
   #frozenAtMs?: number;
   #diskFrozen = false;
   #isUnresponsive = false;
@@ -100,6 +106,10 @@ export class Machine {
     return this.#record.shape;
   }
 
+  get size(): Shape {
+    return sizeOf(this.#record);
+  }
+
   /** Where the host reaches the guest's ports. */
   get address(): string {
     return this.jail.slot.guestAddress;
@@ -132,6 +142,7 @@ export class Machine {
     this.#frozenAtMs = undefined;
     await this.jail.runner.handshake(this.id, identity, isFrozen);
     this.#update({ identity });
+    this.activity.touch();
   }
 
   /** Tells the operator's hooks, if there are any, that the VM is about to run as this sandbox. Gives their kernel arguments. */
@@ -160,6 +171,29 @@ export class Machine {
     if (needsDrives) await mountDrives(run, this.drives);
     if (needsShared) await mountShared(run, sharedMounts, hasSharedMounts);
     if (needsDrives || needsShared) endPhase("mount");
+  }
+
+  /** Safe to repeat. The caller sees to the VM's share of the host. */
+  async resize(size: Shape): Promise<void> {
+    const { id, shape, jail: { runner } } = this;
+    await runner.limit(id, shape, size);
+    await resizeGuest(this.#runner(this.parts.guestTimeoutMs), shape, size).catch(async (error) => {
+      if (!this.gone.aborted) await runner.limit(id, shape, this.size);
+      throw error;
+    });
+    this.#update({ size });
+  }
+
+  /** Gives the host what the guest has only cached. Best effort, and it may overlap other calls. */
+  async reclaim(): Promise<void> {
+    this.activity.noteReclaim();
+    await dropGuestCaches(this.#runner(this.parts.guestTimeoutMs))
+      .then(() => this.jail.runner.dropDiskCache(this.id)).catch(() => {});
+  }
+
+  /** False for a guest that will not say. It may overlap other calls. */
+  hasOutboundConnection(): Promise<boolean> {
+    return hasOutboundConnection(this.#runner(this.parts.guestTimeoutMs / 4)).catch(() => false);
   }
 
   /** The drives alone, on stable storage, without stopping the guest. It works on a VM that has died, too. */
@@ -272,8 +306,15 @@ export class Machine {
     this.#update({ memoryBase });
   }
 
+  /** Kills the VM as if it had died by itself, for that reason. It needs neither the guest nor the database. */
+  async end(ending: Ending): Promise<void> {
+    this.#ending = ending;
+    await this.jail.runner.kill(this.id);
+  }
+
   /** For a VM that died by itself. */
   async diagnose(): Promise<Ending> {
+    if (this.#ending) return this.#ending;
     const ending = await this.parts.jails.diagnose(this.id);
     const damage = ending.reason === "host_fault" && await this.parts.storage.damageIn(this.layers).catch(() => "");
     return damage ? { ...ending, detail: damage } : ending;

@@ -2,12 +2,14 @@ import { isDeepStrictEqual } from "node:util";
 import pMap from "p-map";
 import type { GuestIdentity } from "../../envd/wire.ts";
 import type { GuestAssets } from "../assets/guest-assets.ts";
+import type { Shape } from "../hypervisor/hypervisor.ts";
 import type { Ending } from "../jails/ending.ts";
 import { type EgressPolicy, OPEN_EGRESS } from "../network/network.ts";
 import type { Runners, VmProcess } from "../runners/runners.ts";
 import { explainDamage } from "../snapshots/check.ts";
 import { type DiskImage, layersOf, type Manifest, type Origin } from "../snapshots/manifest.ts";
 import { whyCannotRestore } from "../snapshots/origin.ts";
+import { isSameShape, sizeOf } from "../snapshots/sizes.ts";
 import { errorOf, VmmError } from "../sys/errors.ts";
 import { settleAll } from "../sys/settle.ts";
 import { endPhase } from "../sys/trace.ts";
@@ -46,8 +48,12 @@ export interface StartRequest extends Mounts {
   tenant: string;
   /** Skips the queue, for a VM that is about to replace one of the same size. */
   replacing?: boolean;
+  /** For a restore, in place of the manifest's. It must be one that the guest can become. */
+  size?: Shape;
   /** For a boot. */
   kernelArguments?: readonly string[];
+  /** For a boot: the root disk has been made larger than its filesystem. */
+  hasGrownDisk?: boolean;
   /** For the operator's hooks. */
   hookParams?: Record<string, unknown>;
 }
@@ -88,8 +94,8 @@ export class Machines implements Iterable<Machine> {
     if (unsafe) throw new VmmError("invalid", unsafe);
     using _hold = layers.hold(layersOf(manifest));
     layers.assertRoom();
-    const { shape } = manifest;
-    const ticket = request.replacing ? admission.reserve(shape) : await admission.admit(request.tenant, shape);
+    const size = request.size ?? sizeOf(manifest);
+    const ticket = request.replacing ? admission.reserve(size) : await admission.admit(request.tenant, size);
     endPhase("queue");
 
     await using undo = new AsyncDisposableStack();
@@ -99,6 +105,11 @@ export class Machines implements Iterable<Machine> {
       if (!manifest.memory) await machine.waitUntilBooted();
       await machine.handshake(request.identity);
       endPhase("handshake");
+      if (request.hasGrownDisk) await machine.guest.ask("growDisk");
+      if (!isSameShape(size, manifest.memory ? sizeOf(manifest) : manifest.shape)) {
+        await machine.resize(size);
+        endPhase("resize");
+      }
       await machine.mount(request);
       await machine.trustAuthority();
       ticket.started();
@@ -109,13 +120,28 @@ export class Machines implements Iterable<Machine> {
     }
   }
 
+  /** Changes the size of a running VM. It does not queue: without room it fails at once. */
+  async resize(machine: Machine, size: Shape): Promise<void> {
+    const { admission } = this.parts;
+    const growth = { vcpus: size.vcpus - machine.size.vcpus, memoryMiB: size.memoryMiB - machine.size.memoryMiB };
+    if ((growth.vcpus > 0 || growth.memoryMiB > 0) && !admission.hasRoomFor(growth)) {
+      throw new VmmError("busy", "This host has no memory or CPU left for the sandbox to grow");
+    }
+    using undo = new DisposableStack();
+    const ticket = undo.use(admission.reserve(growth));
+    await machine.resize(size);
+    machine.gone.throwIfAborted();
+    machine.gone.addEventListener("abort", () => ticket[Symbol.dispose]());
+    undo.move();
+  }
+
   /** A frozen guest for the ready pool. It skips the queue, so call it only while nobody waits and there is room. */
   async prepare(manifest: Manifest): Promise<Machine> {
     const obstacle = this.whyCannotRestore(manifest);
     if (obstacle) throw new VmmError("incompatible", `The snapshot cannot be restored here: ${obstacle}`);
     using _hold = this.parts.layers.hold(layersOf(manifest));
     using undo = new DisposableStack();
-    const ticket = undo.use(this.parts.admission.reserve(manifest.shape));
+    const ticket = undo.use(this.parts.admission.reserve(sizeOf(manifest)));
     const identity = { ...manifest.defaults, sandboxId: "", templateId: "" };
     const machine = await this.#run({ manifest, identity, egress: OPEN_EGRESS, tenant: "" }, ticket, "ahead");
     undo.move();
@@ -165,6 +191,7 @@ export class Machines implements Iterable<Machine> {
       pid: jail.pid,
       slotIndex: jail.slot.index,
       shape,
+      size: manifest.size,
       identity,
       egress,
       disk,
@@ -183,6 +210,7 @@ export class Machines implements Iterable<Machine> {
       memory && layers.readDeviceState(memory),
       !isDeepStrictEqual(egress, OPEN_EGRESS) && runner.setPolicy(id, egress),
       when !== "ahead" && machine.shareVolumes(request),
+      manifest.size && runner.limit(id, shape, manifest.size),
     ]);
     endPhase("storage");
 
@@ -214,7 +242,7 @@ export class Machines implements Iterable<Machine> {
     const { runners, admission, log } = this.parts;
     const { jail, failure } = await runners.adopt(id, record);
     if (failure) log.error({ err: errorOf(failure), sandboxId: record.identity.sandboxId }, "Cannot adopt a VM");
-    if (jail) this.#register(jail, admission.reserve(record.shape), record);
+    if (jail) this.#register(jail, admission.reserve(sizeOf(record)), record);
     return jail !== undefined;
   }
 

@@ -1,6 +1,7 @@
 import type { Shape } from "../hypervisor/hypervisor.ts";
 import type { LayerId } from "../layers/layer-id.ts";
 import type { Manifest } from "../snapshots/manifest.ts";
+import { sizeOf } from "../snapshots/sizes.ts";
 import { Demand } from "./demand.ts";
 import type { Machine } from "./machine.ts";
 
@@ -51,7 +52,7 @@ export class ReadyPool {
 
   /** The part of the host that the pool gives up when sandboxes need it. */
   get held(): Shape {
-    const shapes = [...this.#entries.values()].flatMap(({ ready }) => ready.map(({ shape }) => shape));
+    const shapes = [...this.#entries.values()].flatMap(({ ready }) => ready.map(({ size }) => size));
     const sum = (field: keyof Shape): number => shapes.reduce((total, shape) => total + shape[field], 0);
     return { vcpus: sum("vcpus"), memoryMiB: sum("memoryMiB") };
   }
@@ -82,6 +83,12 @@ export class ReadyPool {
     if (machine) this.#end(machine);
   }
 
+  /** Ends all its guests, and waits for that. */
+  async empty(): Promise<void> {
+    for (const { ready } of this.#entries.values()) for (const machine of ready.splice(0)) this.#end(machine);
+    await Promise.all(this.#leaving.values());
+  }
+
   /** Forgets the snapshots that no longer exist, and waits until their guests have ended. */
   async retain(inUse: ReadonlySet<LayerId | undefined>): Promise<void> {
     for (const [key, entry] of this.#entries) {
@@ -107,7 +114,7 @@ export class ReadyPool {
       if (isUnused) this.#entries.delete(entry.manifest.memory?.deviceState);
     }
     const entry = lacking.sort((a, b) => countOf(a) - countOf(b))
-      .find(({ manifest }) => this.source.hasRoomFor(manifest.shape));
+      .find(({ manifest }) => this.source.hasRoomFor(sizeOf(manifest)));
     return entry && this.#add(entry);
   }
 

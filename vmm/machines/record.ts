@@ -16,6 +16,8 @@ export interface MachineRecord {
   pid: number;
   slotIndex: number;
   shape: Shape;
+  /** The part of `shape` that the guest has online. Without it, all. */
+  size?: Shape;
   identity: GuestIdentity;
   egress: EgressPolicy;
   disk: Omit<RootDisk, "layers">;

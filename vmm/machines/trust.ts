@@ -2,6 +2,7 @@
 import { rootCertificates } from "node:tls";
 import type { GuestIdentity } from "../../envd/wire.ts";
 import type { EgressPolicy } from "../network/network.ts";
+import type { Manifest } from "../snapshots/manifest.ts";
 import { sha256 } from "../sys/bytes.ts";
 import { VmmError } from "../sys/errors.ts";
 import { busyboxScript, type RunInGuest } from "./drives.ts";
@@ -59,4 +60,13 @@ export async function installAuthority(
     ({ exitCode, output } = await install());
   }
   if (exitCode !== 0) throw new VmmError("invalid", `The guest cannot store it: ${JSON.stringify(output)}`);
+}
+
+/** Gives a snapshot other variables. Whether it trusts the authority is a fact about its disk, and so stays. */
+export function withVariables(manifest: Manifest, { BROOD_EGRESS_CA: _, ...env }: Record<string, string>): Manifest {
+  const { BROOD_EGRESS_CA } = manifest.defaults.env;
+  return {
+    ...manifest,
+    defaults: { ...manifest.defaults, env: { ...env, ...BROOD_EGRESS_CA && { BROOD_EGRESS_CA } } },
+  };
 }

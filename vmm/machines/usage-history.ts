@@ -1,10 +1,10 @@
 import { z } from "zod";
 
 export const SAMPLE_INTERVAL_MS = 5000;
-const MAX_SAMPLES = 720;
+export const MAX_SAMPLES = 720;
 const FRESH_MS = 1000;
 /** More than a sample itself costs, even under the emulator. */
-export const BUSY_CPU_MS = SAMPLE_INTERVAL_MS / 10;
+export const BUSY_CPU_SHARE = 0.1;
 
 const bytes = z.int().nonnegative();
 const answer = z.object({

@@ -66,7 +66,7 @@ export class GuestControl {
     await this.#call({ port: CONTROL_PORT, path: CONTROL_PATHS.variables, body: { env } }).catch(() => {});
   }
 
-  async ask(action: "freezeDisk" | "thawDisk"): Promise<void> {
+  async ask(action: "freezeDisk" | "thawDisk" | "growDisk"): Promise<void> {
     await this.#call({ port: CONTROL_PORT, path: CONTROL_PATHS[action], body: {} });
   }
 
@@ -86,6 +86,10 @@ export class GuestControl {
     // Nobody has asked for this guest, so a slow one must not hold up the pools, or a stop, for long.
     const timeoutMs = this.timeoutMs / 4;
     await this.#call({ port: CONTROL_PORT, path: CONTROL_PATHS.warmUp, body: { brief: true }, timeoutMs });
+  }
+
+  isHealthy(): Promise<boolean> {
+    return this.#call({ port: ENVD_PORT, path: "/health", timeoutMs: BRIEF_TIMEOUT_MS }).then(() => true, () => false);
   }
 
   /** envd's `/metrics`, unchecked. */

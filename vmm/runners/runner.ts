@@ -8,14 +8,15 @@ import type {
   Shape,
   Vm,
 } from "../hypervisor/hypervisor.ts";
+import type { CgroupLimits } from "../jails/cgroup.ts";
 import type { HostJail } from "../jails/host-jail.ts";
 import type { Jails } from "../jails/jails.ts";
 import type { EgressEntry } from "../network/egress-log.ts";
-import type { EgressPolicy, NetworkSlot } from "../network/network.ts";
+import { type EgressPolicy, type NetworkSlot, TAP_NAME } from "../network/network.ts";
 import type { Slots } from "../network/slots.ts";
 import { type LocateVolume, openVolumeGate, type SharedMount } from "../network/volume-gate.ts";
 import { type Failure, failureOf } from "../sys/errors.ts";
-import { cpuMsOfProcess } from "../sys/process-usage.ts";
+import { anonymousBytesOfProcess, cpuMsOfProcess, packetsSeenByProcess } from "../sys/process-usage.ts";
 import { GuestControl } from "./guest-control.ts";
 
 /** What other threads know of a jail. */
@@ -31,6 +32,16 @@ export interface FormerVm {
   egress: EgressPolicy;
   sharedMounts?: readonly SharedMount[];
   origin: { hypervisor: { version: string } };
+}
+
+/** What a VM did between two looks. */
+export interface ActivitySample {
+  id: string;
+  /** Of one core. */
+  cpuShare: number;
+  hasTraffic: boolean;
+  /** The pages that it has written. */
+  ownBytes: number;
 }
 
 /** Neither is there if the process has ended. */
@@ -54,7 +65,7 @@ interface Entry {
   jail: HostJail;
   vm: Vm;
   guest: GuestControl;
-  cpuMs?: number;
+  counters: { cpuMs: number; packets: number; atMs: number };
   volumeGate?: Disposable;
 }
 
@@ -69,10 +80,7 @@ export class Runner {
 
   async spawn(shape: Shape, version: string, purpose: "boot" | "restore", driveCount = 0): Promise<JailFacts> {
     const { jails, hypervisor } = this.parts;
-    // Twice the guest's memory, because a capture's diff is charged to the VM until it has become a layer.
-    // Page tables add 2%.
-    const memoryBytes = Math.ceil(2.02 * shape.memoryMiB + hypervisor.overheadMiB) * 2 ** 20;
-    const jail = await jails.create({ memoryBytes, vcpus: shape.vcpus });
+    const jail = await jails.create(this.#limitsOf(shape, shape));
     try {
       return this.#add(jail, await hypervisor.spawn(jail, shape, version, purpose, driveCount));
     } catch (error) {
@@ -155,15 +163,23 @@ export class Runner {
     return this.#entry(id).guest.metrics(accessToken);
   }
 
-  /** The VMs that have used more than `cpuMs` since the last call. */
-  async busy(cpuMs: number): Promise<string[]> {
-    const ids: string[] = [];
-    for (const [id, entry] of [...this.#entries]) {
-      const total = await cpuMsOfProcess(entry.jail.pid);
-      if (total - (entry.cpuMs ?? total) > cpuMs) ids.push(id);
-      entry.cpuMs = total;
-    }
-    return ids;
+  limit(id: string, shape: Shape, size: Shape): void {
+    this.parts.jails.limit(id, this.#limitsOf(shape, size));
+  }
+
+  async dropDiskCache(id: string): Promise<void> {
+    await this.#entry(id).vm.dropDiskCache?.();
+  }
+
+  /** What each VM has done since the last call, or since its start. */
+  activity(): Promise<ActivitySample[]> {
+    return Array.fromAsync([...this.#entries], async ([id, entry]) => {
+      const { jail: { pid }, counters: before } = entry;
+      const [cpuMs, packets] = [await cpuMsOfProcess(pid), await packetsSeenByProcess(pid, TAP_NAME)];
+      entry.counters = { cpuMs, packets, atMs: performance.now() };
+      const cpuShare = (cpuMs - before.cpuMs) / (entry.counters.atMs - before.atMs);
+      return { id, cpuShare, hasTraffic: packets !== before.packets, ownBytes: await anonymousBytesOfProcess(pid) };
+    });
   }
 
   /** Ends the process, and leaves its network to `destroy`. Others have been in there, so no VM gets it next. */
@@ -191,6 +207,15 @@ export class Runner {
     return this.parts.slots.releaseAll();
   }
 
+  /** Twice the guest's memory, because a capture's diff is charged to the VM until it has become a layer. */
+  #limitsOf(shape: Shape, { vcpus, memoryMiB }: Shape): CgroupLimits {
+    const pageTablesMiB = 0.02 * shape.memoryMiB;
+    return {
+      vcpus,
+      memoryBytes: Math.ceil(2 * memoryMiB + pageTablesMiB + this.parts.hypervisor.overheadMiB) * 2 ** 20,
+    };
+  }
+
   #reportEgressOf({ id, slot }: HostJail): void {
     const entries = slot.takeEgress();
     if (entries.length > 0) this.parts.onEgress(id, entries);
@@ -209,7 +234,7 @@ export class Runner {
     const isEmulated = this.parts.hypervisor.identity.accelerator === "tcg";
     const guest = new GuestControl(guestAddress, exited, this.parts.guestTimeoutMs, isEmulated);
     vm.afterStall = (): void => void guest.setClock().catch(() => {});
-    this.#entries.set(id, { jail, vm, guest });
+    this.#entries.set(id, { jail, vm, guest, counters: { cpuMs: 0, packets: 0, atMs: performance.now() } });
     return { id, home, pid, slot: { index, guestAddress, namespacePath } };
   }
 }

@@ -4,7 +4,7 @@ import type { Shape } from "../hypervisor/hypervisor.ts";
 import { VmmError } from "../sys/errors.ts";
 import { entryPoint } from "../sys/package-files.ts";
 import { openChannel } from "./channel.ts";
-import type { Adoption, FormerVm, JailFacts, Runner } from "./runner.ts";
+import type { ActivitySample, Adoption, FormerVm, JailFacts, Runner } from "./runner.ts";
 import type { RunnerListener, RunnerServices, RunnerSettings } from "./thread.ts";
 
 /** A thread spends part of each start waiting in the kernel, so even a small host has a few. */
@@ -51,11 +51,9 @@ export class Runners {
     return { jail: jail && this.#track(runner, jail), failure };
   }
 
-  /** The ids of the VMs that have used more than `cpuMs` since the last call. */
-  async busy(cpuMs: number): Promise<string[]> {
-    return this.#exits.size === 0
-      ? []
-      : (await Promise.all(this.#threads.map(({ runner }) => runner.busy(cpuMs)))).flat();
+  async activity(): Promise<ActivitySample[]> {
+    if (this.#exits.size === 0) return [];
+    return (await Promise.all(this.#threads.map(({ runner }) => runner.activity()))).flat();
   }
 
   async reportEgress(): Promise<void> {

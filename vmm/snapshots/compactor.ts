@@ -9,6 +9,8 @@ import type { LayerStore } from "./layer-store.ts";
 const MERGE_DEPTH = 8;
 const MAX_DEPTH = 48;
 const MIN_RUN = 4;
+/** Less than this is not worth a look at a stack's index. */
+const MIN_WASTE_BYTES = 32 * 2 ** 20;
 
 interface Merge {
   run: Stack;
@@ -36,11 +38,11 @@ export class Compactor {
     }, stack);
   }
 
-  /** Starts a merge if the stack is deep. Resolves at once, unless captures have far outrun the merging. */
+  /** Starts a merge if the stack is deep or mostly dead. Resolves at once, unless captures have far outrun the merging. */
   consider(stack: Stack, baseDepth: number): Promise<void> {
     // The top layer is left out: under QEMU the next capture replaces it.
     const upper = this.shorten(stack).slice(baseDepth, -1);
-    if (upper.length >= MERGE_DEPTH && !this.#queued.has(upper[0])) {
+    if (upper.length >= 2 && !this.#queued.has(upper[0])) {
       const hold = this.layers.hold(upper);
       this.#queued.add(upper[0]);
       this.#queue = untraced(() =>
@@ -71,10 +73,20 @@ export class Compactor {
 
   async #merge(upper: Stack, merged: LayerId): Promise<void> {
     const files = await Promise.all(upper.map((id) => ifExists(Deno.stat(this.layers.path(id)))));
-    const run = upper.slice(startOfRun(files.map((file) => file?.size ?? 0)));
+    const sizesBytes = files.map((file) => file?.size ?? 0);
+    const isWasteful = await this.#isMostlyDead(upper, sizesBytes.reduce((a, b) => a + b));
+    if (!isWasteful && upper.length < MERGE_DEPTH) return;
+    const run = isWasteful ? upper : upper.slice(startOfRun(sizesBytes));
     await this.storage.merge(run, merged);
     await this.storage.substitute(run, merged);
     this.#merges.push({ run, merged });
+  }
+
+  /** Whether over half of what the layers store has been overwritten or freed by later ones. */
+  async #isMostlyDead(layers: Stack, storedBytes: number): Promise<boolean> {
+    if (storedBytes < MIN_WASTE_BYTES) return false;
+    const liveBytes = (await this.storage.dataExtents(layers)).reduce((sum, { length }) => sum + length, 0);
+    return storedBytes > 2 * liveBytes && storedBytes - liveBytes > MIN_WASTE_BYTES;
   }
 }
 

@@ -13,6 +13,8 @@ export const READABLE_VERSIONS = [MANIFEST_VERSION, VERSION_WITH_DRIVES] as cons
 export interface Manifest {
   version: typeof READABLE_VERSIONS[number];
   shape: Shape;
+  /** The part of `shape` that the guest has online. Without it, all. */
+  size?: Shape;
   disk: RootDisk;
   defaults: GuestDefaults;
   /** Without it, starting is a boot from the disk. */
@@ -64,11 +66,13 @@ export interface Origin {
 
 const layerId = z.string().refine(isLayerId);
 const count = z.int().nonnegative();
+const shape = z.object({ vcpus: count, memoryMiB: count });
 const diskImage = z.object({ layers: z.array(layerId), sizeBytes: count });
 
 const schema: z.ZodType<Manifest> = z.object({
   version: z.literal(READABLE_VERSIONS),
-  shape: z.object({ vcpus: count, memoryMiB: count }),
+  shape,
+  size: shape.optional(),
   disk: diskImage.extend({ baseDepth: count }),
   defaults: z.object({ user: z.string(), workdir: z.string().optional(), env: z.record(z.string(), z.string()) }),
   memory: z.object({

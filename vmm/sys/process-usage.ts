@@ -25,3 +25,9 @@ export async function anonymousBytesOfProcess(pid: number): Promise<number> {
   const [, residentPages = 0, sharedPages = 0] = (await readProcFile(pid, "statm")).split(" ").map(Number);
   return (residentPages - sharedPages) * 4096;
 }
+
+/** Those that have crossed a link of its network namespace, either way. */
+export async function packetsSeenByProcess(pid: number, link: string): Promise<number> {
+  const counters = new RegExp(`^ *${link}: *(.*)`, "m").exec(await readProcFile(pid, "net/dev"))?.[1].split(/ +/);
+  return Number(counters?.[1] ?? 0) + Number(counters?.[9] ?? 0);
+}

@@ -4,6 +4,8 @@ import { AsyncLocalStorage } from "node:async_hooks";
 export class Trace {
   readonly startedMs: number = performance.now();
   readonly phasesMs: Map<string, number> = new Map();
+  /** Who made the request, once that is known. */
+  caller?: { teamId: string; keyId?: string; keyName?: string };
   #lastMarkMs = this.startedMs;
 
   constructor(readonly requestId: string) {}
@@ -32,7 +34,8 @@ export function endPhase(phase: string): void {
 
 /** For one of several parallel parts of a request. It keeps the id, but its phases overlap and are not booked. */
 export function branchTrace<T>(work: () => T): T {
-  return new Trace(current.getStore()?.requestId ?? "").run(work);
+  const { requestId = "", caller } = current.getStore() ?? {};
+  return Object.assign(new Trace(requestId), { caller }).run(work);
 }
 
 /** For work that a request sets off but does not wait for. */

@@ -1,11 +1,11 @@
 import { isNotNull, sql } from "drizzle-orm";
-import { boolean, index, integer, jsonb, pgTable, text, uniqueIndex } from "drizzle-orm/pg-core";
-import type { Ending, SocksProxy } from "../../../vmm/index.ts";
+import { bigint, boolean, index, integer, jsonb, pgTable, text, uniqueIndex, uuid } from "drizzle-orm/pg-core";
+import type { Ending, SocksProxy, UsageSample } from "../../../vmm/index.ts";
 import { envdVersion, instant } from "./columns.ts";
 import { snapshots } from "./snapshots.ts";
 import type { VolumeMount } from "./volumes.ts";
 
-export type EndReason = "killed" | "timed_out" | Ending["reason"];
+export type EndReason = "killed" | "timed_out" | "expired" | Ending["reason"];
 
 /** As the client gave it. */
 export interface SandboxNetwork {
@@ -50,8 +50,14 @@ export const sandboxes = pgTable("sandboxes", {
   templateId: text().notNull(),
   alias: text(),
   parentId: text(),
+  /** Its parent, or the sandbox of its team whose snapshot it was created from. */
+  sourceId: text(),
+  buildId: uuid(),
   cpuCount: integer().notNull(),
   memoryMb: integer().notNull(),
+  /** Set if its VM has more hardware than it uses. */
+  maxCpuCount: integer(),
+  maxMemoryMb: integer(),
   diskSizeMb: integer().notNull(),
   metadata: jsonb().$type<Record<string, string>>().notNull(),
   network: jsonb().$type<SandboxNetwork>().notNull(),
@@ -64,7 +70,14 @@ export const sandboxes = pgTable("sandboxes", {
   autoResume: boolean().notNull(),
   /** The lifetime that it was created with, which traffic renews when it wakes it. */
   timeoutSeconds: integer().notNull(),
+  idleTimeoutSeconds: integer(),
+  /** Set while it is paused only because it was idle. It then counts as running, and this is its deadline. */
+  asleepUntil: instant(),
+  /** How long it is kept while paused: from the pause, or from `retentionSetAt` if that is later. */
+  retentionSeconds: bigint({ mode: "number" }),
+  retentionSetAt: instant(),
   startedAt: instant().notNull(),
+  resumedAt: instant(),
   /** The deadline while it runs. Otherwise, when it stopped. */
   endAt: instant().notNull(),
   endReason: text().$type<EndReason>(),
@@ -76,9 +89,20 @@ export const sandboxes = pgTable("sandboxes", {
   index().on(table.nodeId, table.state, table.endAt),
   index().on(table.teamId, table.state, table.startedAt),
   index("sandboxes_sleeping_index").on(table.endAt).where(sql`${table.state} = 'paused' and ${table.autoResume}`),
+  index().on(table.asleepUntil).where(isNotNull(table.asleepUntil)),
+  index("sandboxes_retained_index").on(table.endAt).where(
+    sql`${table.state} = 'paused' and ${table.retentionSeconds} is not null`,
+  ),
+  index().on(table.sourceId).where(isNotNull(table.sourceId)),
   index().on(table.snapshotId),
   index().on(table.templateId),
   uniqueIndex().on(table.teamId, table.idempotencyKey).where(isNotNull(table.idempotencyKey)),
 ]);
+
+/** What a sandbox's earlier VMs used. Its present one keeps its samples in memory. */
+export const sandboxUsage = pgTable("sandbox_usage", {
+  sandboxId: text().primaryKey().references(() => sandboxes.id, { onDelete: "cascade" }),
+  samples: jsonb().$type<UsageSample[]>().notNull(),
+});
 
 export type SandboxRow = typeof sandboxes.$inferSelect;

@@ -17,24 +17,38 @@ export const templates = pgTable("templates", {
   updatedAt: instant().notNull().defaultNow(),
 }, (table) => [unique().on(table.name, table.teamId)]);
 
-export const builds = pgTable("builds", {
-  id: uuid().primaryKey().defaultRandom(),
-  templateId: text().notNull().references(() => templates.id, { onDelete: "cascade" }),
-  status: text().$type<"waiting" | "building" | "ready" | "error">().notNull(),
-  /** Set while a tag points here, and for a while after another build has taken its last one. */
-  snapshotId: text().references(() => snapshots.id),
-  /** For a user's snapshot, the sandbox that it was taken from. */
-  sourceSandboxId: text(),
-  /** For a built-in template, a hash of all that it was made from. */
-  recipe: text(),
-  envdVersion: envdVersion(),
-  cpuCount: integer().notNull(),
-  memoryMb: integer().notNull(),
-  diskSizeMb: integer().notNull().default(0),
-  createdAt: instant().notNull().defaultNow(),
-  updatedAt: instant().notNull().defaultNow(),
-  finishedAt: instant(),
-}, (table) => [index().on(table.templateId), index().on(table.snapshotId), index().on(table.createdAt)]);
+export const builds = pgTable(
+  "builds",
+  {
+    id: uuid().primaryKey().defaultRandom(),
+    templateId: text().notNull().references(() => templates.id, { onDelete: "cascade" }),
+    status: text().$type<"waiting" | "building" | "ready" | "error">().notNull(),
+    /** Set while a tag points here, and for a while after another build has taken its last one. */
+    snapshotId: text().references(() => snapshots.id),
+    /** For a user's snapshot, the sandbox that it was taken from. */
+    sourceSandboxId: text(),
+    /** For a built-in template, a hash of all that it was made from. */
+    recipe: text(),
+    envdVersion: envdVersion(),
+    cpuCount: integer().notNull(),
+    memoryMb: integer().notNull(),
+    /** Set if its sandboxes can grow without a boot. */
+    maxCpuCount: integer(),
+    maxMemoryMb: integer(),
+    diskSizeMb: integer().notNull().default(0),
+    createdAt: instant().notNull().defaultNow(),
+    updatedAt: instant().notNull().defaultNow(),
+    finishedAt: instant(),
+  },
+  (
+    table,
+  ) => [
+    index().on(table.templateId),
+    index().on(table.snapshotId),
+    index().on(table.createdAt),
+    index().on(table.sourceSandboxId),
+  ],
+);
 
 /** Only ready builds are tagged. */
 export const templateTags = pgTable("template_tags", {

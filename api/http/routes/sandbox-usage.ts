@@ -5,8 +5,9 @@ import type { SandboxRow } from "../../db/schema/index.ts";
 import { ApiError } from "../../errors.ts";
 import type { EgressRecords } from "../../sandboxes/egress-records.ts";
 import type { Sandboxes } from "../../sandboxes/sandboxes.ts";
-import { DEFAULT_TAG } from "../../templates/names.ts";
+import { stateOf } from "../../sandboxes/states.ts";
 import { newRouter, type Router, sandboxKey } from "../router.ts";
+import { terminationView } from "../views/sandboxes.ts";
 
 const LEVELS = ["debug", "info", "warn", "error"];
 
@@ -15,9 +16,7 @@ export function usageRoutes(sandboxes: Sandboxes, egress: EgressRecords): Router
   const router = newRouter();
 
   async function usageOf(sandboxId: string): Promise<Schemas["SandboxMetric"][]> {
-    const usage = sandboxes.running.machineOf(sandboxId)?.usage;
-    await usage?.refresh();
-    return usage?.samples.map(metricView) ?? [];
+    return (await sandboxes.usageOf(sandboxId)).map(metricView);
   }
 
   router.openapi(routes.listSandboxMetricsRoute, async (c) => {
@@ -30,8 +29,8 @@ export function usageRoutes(sandboxes: Sandboxes, egress: EgressRecords): Router
   });
 
   router.openapi(routes.getSandboxMetricsRoute, async (c) => {
-    const { start = 0, end = Infinity } = c.req.valid("query");
-    const { row: { id } } = await sandboxes.get(sandboxKey(c));
+    const { start = 0, end = Infinity, includeEnded } = c.req.valid("query");
+    const { row: { id } } = await sandboxes.get(sandboxKey(c), { includeEnded });
     return c.json(
       (await usageOf(id)).filter(({ timestampUnix }) => timestampUnix >= start && timestampUnix <= end),
       200,
@@ -69,7 +68,7 @@ export function usageRoutes(sandboxes: Sandboxes, egress: EgressRecords): Router
 
   router.openapi(routes.getSandboxTerminationRoute, async (c) => {
     const row = await sandboxes.read(sandboxKey(c));
-    if (!row.endReason) throw new ApiError("conflict", `The sandbox has not ended: it is ${row.state}`);
+    if (!row.endReason) throw new ApiError("conflict", `The sandbox has not ended: it is ${stateOf(row)}`);
     return c.json(terminationView(row), 200);
   });
 
@@ -79,17 +78,6 @@ export function usageRoutes(sandboxes: Sandboxes, egress: EgressRecords): Router
   });
 
   return router;
-}
-
-function terminationView({ id, endReason, endDetail, endAt, lastStateId }: SandboxRow): Schemas["SandboxTermination"] {
-  const snapshotID = lastStateId ? `${lastStateId}:${DEFAULT_TAG}` : undefined;
-  return {
-    sandboxID: id,
-    reason: endReason!,
-    detail: endDetail ?? undefined,
-    snapshotID,
-    endedAt: endAt.toISOString(),
-  };
 }
 
 function metricView(sample: UsageSample): Schemas["SandboxMetric"] {
@@ -107,7 +95,7 @@ function metricView(sample: UsageSample): Schemas["SandboxMetric"] {
 }
 
 function logOf({ id, events, endReason }: SandboxRow): Schemas["SandboxLogEntry"][] {
-  const endedBadly = endReason !== null && !["killed", "timed_out"].includes(endReason);
+  const endedBadly = endReason !== null && !["killed", "timed_out", "expired"].includes(endReason);
   return events.map(({ unixTimeMs, message }, index) => ({
     timestamp: new Date(unixTimeMs).toISOString(),
     level: endedBadly && index === events.length - 1 ? "error" : message.startsWith("Warning: ") ? "warn" : "info",

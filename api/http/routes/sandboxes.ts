@@ -21,8 +21,8 @@ export function sandboxRoutes(sandboxes: Sandboxes, domain: string): Router {
 
   for (const route of [routes.connectSandboxV2Route, routes.connectSandboxRoute]) {
     router.openapi(route as typeof routes.connectSandboxRoute, async (c) => {
-      const { timeout, memory } = c.req.valid("json");
-      const { row, wasPaused } = await sandboxes.connect(sandboxKey(c), { timeoutSeconds: timeout, memory });
+      const { timeout, ...options } = c.req.valid("json");
+      const { row, wasPaused } = await sandboxes.connect(sandboxKey(c), { timeoutSeconds: timeout, ...options });
       return wasPaused ? c.json(connectionView(row, domain), 201) : c.json(connectionView(row, domain), 200);
     });
   }
@@ -40,7 +40,7 @@ export function sandboxRoutes(sandboxes: Sandboxes, domain: string): Router {
   });
 
   router.openapi(routes.getSandboxRoute, async (c) => {
-    return c.json(detailView(await sandboxes.get(sandboxKey(c)), domain), 200);
+    return c.json(detailView(await sandboxes.get(sandboxKey(c), c.req.valid("query")), domain), 200);
   });
 
   router.openapi(routes.killSandboxRoute, async (c) => {
@@ -56,6 +56,20 @@ export function sandboxRoutes(sandboxes: Sandboxes, domain: string): Router {
   router.openapi(routes.refreshSandboxRoute, async (c) => {
     await sandboxes.extendTimeout(sandboxKey(c), c.req.valid("json").duration);
     return c.body(null, 204);
+  });
+
+  router.openapi(routes.setPausedRetentionRoute, async (c) => {
+    await sandboxes.setRetention(sandboxKey(c), c.req.valid("json").pausedRetentionSeconds);
+    return c.body(null, 204);
+  });
+
+  router.openapi(routes.resizeSandboxRoute, async (c) => {
+    await sandboxes.resize(sandboxKey(c), c.req.valid("json"));
+    return c.body(null, 204);
+  });
+
+  router.openapi(routes.patchSandboxMetadataRoute, async (c) => {
+    return c.json((await sandboxes.patchMetadata(sandboxKey(c), c.req.valid("json"))).metadata, 200);
   });
 
   router.openapi(routes.updateSandboxNetworkRoute, async (c) => {

@@ -1,11 +1,12 @@
 import type { Schemas } from "../../../openapi/client.ts";
 import * as routes from "../../../openapi/generated/routes.ts";
 import type { SecretRow } from "../../db/schema/index.ts";
+import type { Events } from "../../events/events.ts";
 import { TOKEN_ALGORITHM } from "../../secrets/identity.ts";
 import type { Secrets } from "../../secrets/secrets.ts";
 import { itemsOf, newRouter, type Router } from "../router.ts";
 
-export function secretRoutes(secrets: Secrets): Router {
+export function secretRoutes(secrets: Secrets, events: Events): Router {
   const router = newRouter();
   router.use("/secrets/*", (c, next) => {
     c.header("Cache-Control", "no-store");
@@ -38,7 +39,11 @@ export function secretRoutes(secrets: Secrets): Router {
     return c.body(null, 204);
   });
 
-  router.openapi(routes.rotateSecretKeyRoute, async (c) => c.json({ reencrypted: await secrets.rotateKey() }, 200));
+  router.openapi(routes.rotateSecretKeyRoute, async (c) => {
+    const reencrypted = await secrets.rotateKey();
+    await events.recordAdminAction("secret_key.rotated", { message: "Rotated the key of secrets" });
+    return c.json({ reencrypted }, 200);
+  });
 
   return router;
 }

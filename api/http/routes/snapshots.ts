@@ -2,20 +2,21 @@ import type { Logger } from "pino";
 import type { Schemas } from "../../../openapi/client.ts";
 import * as routes from "../../../openapi/generated/routes.ts";
 import { notFound } from "../../errors.ts";
+import { MAX_FAMILY_SIZE } from "../../sandboxes/families.ts";
 import type { Sandboxes } from "../../sandboxes/sandboxes.ts";
 import type { TaggedSnapshot } from "../../templates/catalogue.ts";
 import type { ListedSnapshot } from "../../templates/queries.ts";
 import type { Templates } from "../../templates/templates.ts";
 import { errorBody } from "../errors.ts";
 import { itemsOf, newRouter, type Router, sandboxKey } from "../router.ts";
-import { connectionView } from "../views/sandboxes.ts";
+import { connectionView, listedView } from "../views/sandboxes.ts";
 
 /** Pause, resume, fork, snapshots and rollback. */
 export function snapshotRoutes(sandboxes: Sandboxes, templates: Templates, domain: string, log: Logger): Router {
   const router = newRouter();
 
   router.openapi(routes.pauseSandboxRoute, async (c) => {
-    await sandboxes.pause(sandboxKey(c), c.req.valid("json").memory);
+    await sandboxes.pause(sandboxKey(c), c.req.valid("json"));
     return c.body(null, 204);
   });
 
@@ -27,8 +28,7 @@ export function snapshotRoutes(sandboxes: Sandboxes, templates: Templates, domai
   });
 
   router.openapi(routes.forkSandboxRoute, async (c) => {
-    const { count, timeout } = c.req.valid("json");
-    const results = (await sandboxes.fork(sandboxKey(c), count, timeout)).map((outcome) => {
+    const results = (await sandboxes.fork(sandboxKey(c), c.req.valid("json"))).map((outcome) => {
       if (outcome.status === "fulfilled") return { sandbox: connectionView(outcome.value, domain) };
       log.warn({ err: outcome.reason }, "A fork's child did not start");
       return { error: errorBody(outcome.reason) };
@@ -48,6 +48,21 @@ export function snapshotRoutes(sandboxes: Sandboxes, templates: Templates, domai
   router.openapi(routes.rollbackSandboxRoute, async (c) => {
     await sandboxes.rollBack(sandboxKey(c), c.req.valid("json").snapshotID);
     return c.body(null, 204);
+  });
+
+  router.openapi(routes.getSandboxFamilyRoute, async (c) => {
+    const member = await sandboxes.read(sandboxKey(c));
+    const { rows, isWhole } = await sandboxes.families.membersOf(member);
+    const query = { sandboxIds: rows.map(({ id }) => id), limit: MAX_FAMILY_SIZE, order: "asc" } as const;
+    const { items, nextToken } = await templates.queries.snapshots(member.teamId, query);
+    const snapshotIds = new Map(items.map((snapshot) => [snapshot.build.id, snapshotNames(snapshot).snapshotID]));
+    const views = rows.map((row) => ({
+      ...listedView({ row, uploadedAt: null }),
+      uploaded: undefined,
+      sourceSandboxID: row.sourceId ?? undefined,
+      sourceSnapshotID: row.parentId ? undefined : snapshotIds.get(row.buildId!),
+    }));
+    return c.json({ sandboxes: views, snapshots: items.map(snapshotView), isWhole: isWhole && !nextToken }, 200);
   });
 
   router.openapi(routes.listSnapshotsRoute, async (c) => {

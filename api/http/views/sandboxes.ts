@@ -4,6 +4,8 @@ import { parseValue } from "../../../vmm/index.ts";
 import type { SandboxNetwork, SandboxRow } from "../../db/schema/index.ts";
 import { networkWarnings } from "../../sandboxes/network.ts";
 import type { Listed } from "../../sandboxes/queries.ts";
+import { deadlineOf, expiryOf, isAsleep, stateOf } from "../../sandboxes/states.ts";
+import { DEFAULT_TAG } from "../../templates/names.ts";
 
 function naming(
   row: SandboxRow,
@@ -25,6 +27,8 @@ export function connectionView(row: SandboxRow, domain: string): Schemas["Sandbo
     ...naming(row),
     domain,
     envdAccessToken: row.accessToken ?? undefined,
+    cpuCount: row.cpuCount,
+    memoryMB: row.memoryMb,
     trafficAccessToken: row.trafficAccessToken,
     warnings: warnings.length > 0 ? warnings : undefined,
   };
@@ -33,17 +37,22 @@ export function connectionView(row: SandboxRow, domain: string): Schemas["Sandbo
 export function listedView({ row, uploadedAt }: Listed): Schemas["ListedSandbox"] {
   return {
     ...naming(row),
-    state: row.state === "paused" ? "paused" : "running",
+    state: stateOf(row),
     startedAt: row.startedAt.toISOString(),
-    endAt: row.endAt.toISOString(),
+    endAt: deadlineOf(row).toISOString(),
     cpuCount: row.cpuCount,
     memoryMB: row.memoryMb,
     diskSizeMB: row.diskSizeMb,
     metadata: row.metadata,
     volumeMounts: row.volumeMounts.map(({ name, path, readOnly }) => ({ name, path, readOnly: readOnly || undefined })),
-    // A paused sandbox is kept until it is killed.
-    pausedRetentionSeconds: null,
-    expiresAt: null,
+    maxCpuCount: row.maxCpuCount ?? undefined,
+    maxMemoryMB: row.maxMemoryMb ?? undefined,
+    pausedRetentionSeconds: row.retentionSeconds,
+    expiresAt: expiryOf(row)?.toISOString() ?? null,
+    teamID: row.teamId,
+    idleTimeout: row.idleTimeoutSeconds ?? undefined,
+    asleep: isAsleep(row) || undefined,
+    termination: row.endReason ? terminationView(row) : undefined,
     parentSandboxID: row.parentId ?? undefined,
     nodeID: row.nodeId,
     uploaded: row.state === "paused" ? !!uploadedAt : undefined,
@@ -58,8 +67,21 @@ export function detailView({ row, uploadedAt }: Listed, domain: string): Schemas
     allowInternetAccess: row.network.allowInternetAccess ?? null,
     network: networkView(row.network),
     lifecycle: { onTimeout: row.onTimeout === "kill" ? "kill" : "pause", autoResume: row.autoResume },
-    pauseMode: row.pauseMode ?? undefined,
+    pauseMode: stateOf(row) === "paused" ? row.pauseMode ?? undefined : undefined,
     reverted: row.revertedAt ? { at: row.revertedAt.toISOString(), to: row.savedAt!.toISOString() } : undefined,
+  };
+}
+
+export function terminationView(
+  { id, endReason, endDetail, endAt, lastStateId }: SandboxRow,
+): Schemas["SandboxTermination"] {
+  const snapshotID = lastStateId ? `${lastStateId}:${DEFAULT_TAG}` : undefined;
+  return {
+    sandboxID: id,
+    reason: endReason!,
+    detail: endDetail ?? undefined,
+    snapshotID,
+    endedAt: endAt.toISOString(),
   };
 }
 

@@ -11,6 +11,8 @@ const NO_BUILD = {
   status: "waiting",
   cpuCount: 0,
   memoryMb: 0,
+  maxCpuCount: null,
+  maxMemoryMb: null,
   diskSizeMb: 0,
   envdVersion: ENVD_VERSION,
 } as const;
@@ -31,6 +33,8 @@ export function templateView(summary: TemplateSummary): Schemas["Template"] {
     isDefault: template.teamId === BUILT_IN_TEAM,
     cpuCount: build.cpuCount,
     memoryMB: build.memoryMb,
+    maxCpuCount: build.maxCpuCount ?? undefined,
+    maxMemoryMB: build.maxMemoryMb ?? undefined,
     diskSizeMB: build.diskSizeMb,
     envdVersion: build.envdVersion,
     createdAt: template.createdAt.toISOString(),
@@ -51,6 +55,8 @@ export function buildView(build: BuildRow): Schemas["TemplateBuild"] {
     finishedAt: build.finishedAt?.toISOString(),
     cpuCount: build.cpuCount,
     memoryMB: build.memoryMb,
+    maxCpuCount: build.maxCpuCount ?? undefined,
+    maxMemoryMB: build.maxMemoryMb ?? undefined,
     diskSizeMB: build.diskSizeMb,
     envdVersion: build.envdVersion,
   };

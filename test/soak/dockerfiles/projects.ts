@@ -12,7 +12,7 @@ ARG DEBIAN_FRONTEND=noninteractive
 ENV TZ=Etc/UTC PATH=/opt/miniconda3/bin:$PATH
 COPY ./setup_repo.sh /root/
 RUN sed -i -e 's/\r$//' /root/setup_repo.sh && /bin/bash /root/setup_repo.sh
-RUN adduser -D -u 1000 nonroot && sed -i '/^nonroot/d' /etc/shadow
+RUN echo nonroot:x:1000:1000::/home/nonroot:/bin/sh >>/etc/passwd && mkdir -p /home/nonroot
 WORKDIR /testbed/
 RUN echo "source /opt/miniconda3/etc/profile.d/conda.sh && conda activate testbed" > /root/.bashrc
 `,
@@ -75,7 +75,7 @@ USER 65532
   "node": {
     Dockerfile: raw`ARG VERSION=20
 FROM ubuntu:\${VERSION} AS base
-RUN addgroup -g 1000 node && adduser -D -u 1000 -G node node && rm -f /etc/shadow*
+RUN echo node:x:1000: >>/etc/group && echo node:x:1000:1000::/home/node:/bin/sh >>/etc/passwd && mkdir -p /home/node && rm -f /etc/shadow*
 WORKDIR /srv/app
 FROM base AS dependencies
 RUN --mount=type=bind,source=package.json,target=package.json mkdir node_modules && cp package.json node_modules/lock

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, VmmError } from "../../sys/errors.ts";
 import { ifExists, namesIn } from "../../sys/files.ts";
+import { run } from "../../sys/run.ts";
 import { settleAll } from "../../sys/settle.ts";
 import type { BootSource, Drives, Jail, PendingCapture, RateLimits, RestoreSource, Shape, Vm } from "../hypervisor.ts";
 import { explainShortage, readDeviceState } from "../jailed.ts";
@@ -46,8 +47,7 @@ export class FirecrackerVm implements Vm {
   async freeze(options = { flush: true }): Promise<void> {
     if (!options.flush) return await this.request(PAUSE);
     using opened = new DisposableStack();
-    const names = (await namesIn(this.jail.dir)).filter((name) => name.endsWith(".disk"));
-    const disks = await Array.fromAsync(names, async (name) => opened.use(await Deno.open(`${this.jail.dir}/${name}`)));
+    const disks = await Array.fromAsync(await this.#writableDisks(), async (path) => opened.use(await Deno.open(path)));
     // What is written out while the guest still runs does not lengthen its stall.
     await settleAll(disks.map(flush));
     await this.request(PAUSE);
@@ -74,6 +74,10 @@ export class FirecrackerVm implements Vm {
     if (captureNumber === this.#captures) await ifExists(Deno.remove(this.#chroot.outside(JAILED.diff)));
   }
 
+  async dropDiskCache(): Promise<void> {
+    for (const path of await this.#writableDisks()) await run(["dd", `if=${path}`, "iflag=nocache", "count=0"]);
+  }
+
   /** No connection is held between requests. */
   close(): Promise<void> {
     return this.#chroot.unmounted();
@@ -88,6 +92,12 @@ export class FirecrackerVm implements Vm {
       await sleep(1000, undefined, { signal: this.jail.exited }).catch(() => {});
       throw this.jail.exited.reason ?? error;
     }
+  }
+
+  async #writableDisks(): Promise<string[]> {
+    return (await namesIn(this.jail.dir)).filter((name) => name.endsWith(".disk")).map((name) =>
+      `${this.jail.dir}/${name}`
+    );
   }
 
   async #start(drives: Drives, otherFiles: Record<string, string>, requests: readonly ApiRequest[]): Promise<void> {

@@ -23,7 +23,11 @@ export class GuardedHttp {
   readonly #agents = { "http:": new http.Agent({ keepAlive: true }), "https:": new https.Agent({ keepAlive: true }) };
   #tunnels?: http.Agent;
 
-  constructor(denyList: DenyList, private readonly silenceLimitMs = SILENCE_LIMIT_MS) {
+  constructor(
+    denyList: DenyList,
+    private readonly silenceLimitMs = SILENCE_LIMIT_MS,
+    private readonly refusal: (host: string) => VmmError = deniedError,
+  ) {
     const policy = denyList === "none" ? undefined : parseOperatorPolicy(denyList);
     this.#denies = (address) => policy !== undefined && isAddressDenied(policy, address);
   }
@@ -33,7 +37,7 @@ export class GuardedHttp {
       throw new VmmError("forbidden", `A registry may not send us to a ${url.protocol} URL`);
     }
     const hostname = url.hostname.replace(/^\[|\]$/g, "");
-    if (isIP(hostname) && this.#denies(hostname)) throw deniedError(url.host);
+    if (isIP(hostname) && this.#denies(hostname)) throw this.refusal(url.host);
     const proxy = hostProxyFor(url);
     if (proxy) await this.#checkForProxy(hostname);
     return await sendHttp(url, {
@@ -53,14 +57,14 @@ export class GuardedHttp {
   /** The proxy picks the address. A name that this host cannot look up is the proxy's to judge. */
   async #checkForProxy(hostname: string): Promise<void> {
     const addresses = await lookUpAddresses(hostname, { all: true }).catch(() => []);
-    if (addresses.some(({ address }) => this.#denies(address))) throw deniedError(hostname);
+    if (addresses.some(({ address }) => this.#denies(address))) throw this.refusal(hostname);
   }
 
   readonly #lookup: LookupFunction = (hostname, options, done) => {
     lookup(hostname, { all: true }, (error, addresses) => {
       if (error) return done(error, "");
       const permitted = addresses.filter(({ address }) => !this.#denies(address));
-      if (permitted.length === 0) done(deniedError(hostname), "");
+      if (permitted.length === 0) done(this.refusal(hostname), "");
       else if (options.all) done(null, permitted);
       else done(null, permitted[0].address, permitted[0].family);
     });

@@ -1,5 +1,8 @@
+/** A guest's answers that come from the API's own origin, where the console keeps its session. */
 import type { IncomingMessage } from "node:http";
-import type { HeaderList } from "./headers.ts";
+import { AGENTENV_ID_HEADER } from "./agentenv.ts";
+import { endToEndHeaders, type HeaderList } from "./headers.ts";
+import { SANDBOX_ID_HEADER } from "./route.ts";
 
 /** What describes a file, or lets another site's page read it. Nothing here acts on the origin, as a cookie would. */
 const PASSED =
@@ -14,4 +17,9 @@ export function confinedHeaders({ headers }: IncomingMessage): HeaderList {
   // Browsers run a PDF in a viewer of its own, which some refuse to start in a sandbox.
   const policy = headers["content-type"] === "application/pdf" ? [] : ["Content-Security-Policy", "sandbox"];
   return [...passed, ...policy, "X-Content-Type-Options", "nosniff"];
+}
+
+/** Else a browser could keep the guest's answer, and later show it as the API's page of that URL. */
+export function variedHeaders(answer: IncomingMessage): HeaderList {
+  return [...endToEndHeaders(answer), "Vary", `${SANDBOX_ID_HEADER}, ${AGENTENV_ID_HEADER}`];
 }
