@@ -7,6 +7,7 @@ import { npmCache } from "../package/npm-cache.ts";
 export const TESTING_PACKAGES: SystemPackages = {
   "attr": "getfattr",
   "busybox-static": "/bin/busybox",
+  "chromium": "chromium",
   "cpio": "cpio",
   "curl": "curl",
   "docker-registry": "docker-registry",
@@ -17,6 +18,7 @@ export const TESTING_PACKAGES: SystemPackages = {
   "openssl": "openssl",
   "pgbouncer": "pgbouncer",
   "procps": "ps",
+  "prometheus": "promtool",
   "python3-venv": "/usr/lib/python3*/ensurepip",
   "rsync": "rsync",
   "umoci": "umoci",

@@ -121,6 +121,8 @@ test("the app has no route that the spec lacks, but for its own reference and th
     "GET /openapi.json",
     "GET /docs",
     ...["start.js", "swagger-ui.css", "swagger-ui-bundle.js"].map((name) => `GET /docs/${name}`),
+    "GET /.well-known/openid-configuration",
+    "GET /.well-known/jwks.json",
     "GET /console/assets/{version}/{name}",
     "GET /console/*",
     "POST /cluster/children",

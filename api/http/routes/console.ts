@@ -51,9 +51,9 @@ export function consoleRoutes(): Hono {
 async function bundle(): Promise<Bundle> {
   const esbuild = await import("esbuild");
   const { outputFiles } = await esbuild.build({
-    entryPoints: ["main.tsx", "icon.svg"].map((name) => packageFile(`api/console/${name}`)),
+    entryPoints: ["main.tsx", "main.css", "icon.svg"].map((name) => packageFile(`api/console/${name}`)),
     ...{ bundle: true, splitting: true, minify: true, format: "esm", target: "es2022" },
-    ...{ jsx: "automatic", jsxImportSource: "preact", loader: { ".svg": "copy" } },
+    ...{ jsx: "automatic", jsxImportSource: "preact", loader: { ".svg": "copy" }, assetNames: "[name]" },
     ...{ outdir: "/", write: false, logLevel: "silent" },
   }).finally(() => esbuild.stop());
   return {
