@@ -20,7 +20,9 @@ import { api, chooseTeam, chosenTeam, signOut, token } from "./session.ts";
 const SECTIONS = ["Overview", "Sandboxes", "Templates", "Volumes", "Secrets", "Webhooks"];
 
 export function App(): JSX.Element {
-  return <Router base="/console">{token.value ? <SignedIn key={token.value + chosenTeam.value} /> : <SignIn />}</Router>;
+  return (
+    <Router base="/console">{token.value ? <SignedIn key={token.value + chosenTeam.value} /> : <SignIn />}</Router>
+  );
 }
 
 function SignedIn(): JSX.Element {
@@ -31,17 +33,33 @@ function SignedIn(): JSX.Element {
       <main>
         {isServerAway.value && <p class="banner" role="status">The server is not answering. Trying again…</p>}
         <Switch>
-          <Route path="/"><Loaded from={overview}>{(now) => <Overview now={now} />}</Loaded></Route>
-          <Route path="/sandboxes"><Sandboxes /></Route>
+          <Route path="/">
+            <Loaded from={overview}>{(now) => <Overview now={now} />}</Loaded>
+          </Route>
+          <Route path="/sandboxes">
+            <Sandboxes />
+          </Route>
           <Route path="/sandboxes/:id/tree">{({ id }) => <ForkTree key={id} id={id} />}</Route>
           <Route path="/sandboxes/:id/:tab?">{({ id, tab }) => <Sandbox key={id} id={id} tab={tab} />}</Route>
-          <Route path="/templates"><Templates /></Route>
+          <Route path="/templates">
+            <Templates />
+          </Route>
           <Route path="/templates/:id">{({ id }) => <Template key={id} id={id} />}</Route>
-          <Route path="/volumes"><Volumes /></Route>
-          <Route path="/secrets"><Secrets /></Route>
-          <Route path="/webhooks"><Webhooks /></Route>
+          <Route path="/volumes">
+            <Volumes />
+          </Route>
+          <Route path="/secrets">
+            <Secrets />
+          </Route>
+          <Route path="/webhooks">
+            <Webhooks />
+          </Route>
           <Route path="/admin/:tab?">{({ tab }) => <Admin tab={tab} />}</Route>
-          <Route><Page title="Not found"><Empty>The console has no such screen.</Empty></Page></Route>
+          <Route>
+            <Page title="Not found">
+              <Empty>The console has no such screen.</Empty>
+            </Page>
+          </Route>
         </Switch>
       </main>
       <Dialog />
@@ -60,7 +78,9 @@ function Navigation({ caller }: { caller?: Schemas["Overview"] }): JSX.Element {
         return <Link key={name} href={`/${path}`} aria-current={path === current && "page"}>{name}</Link>;
       })}
       <footer>
-        <span class="dim">Team <b>{caller?.team}</b></span>
+        <span class="dim">
+          Team <b>{caller?.team}</b>
+        </span>
         {chosenTeam.value && <Action run={() => chooseTeam(null)}>Back to my team</Action>}
         <Action run={signOut}>Sign out</Action>
       </footer>

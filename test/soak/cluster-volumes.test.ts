@@ -64,7 +64,7 @@ test(
     await first.kill();
     await cluster.allUploaded();
 
-    await c.expect(204, "POST", "/nodes/c/undrain");
+    await c.expect(204, "DELETE", "/nodes/c/drain");
     await b.stop();
     await cluster.settled();
     expect(await output(await createVia(c, "base", { volumeMounts }), "cat /v/note /d/note")).toBe("on b\non b");

@@ -9,16 +9,22 @@ export function Keys(): JSX.Element {
   const keys = useLoad(() => unwrap(api.GET("/api-keys")), []);
   return (
     <>
-      <div class="toolbar"><Action kind="primary" run={askToAdd}>New key</Action></div>
+      <div class="toolbar">
+        <Action kind="primary" run={askToAdd}>New key</Action>
+      </div>
       <Loaded from={keys}>
         {(rows) => (
-          <Table rows={rows} empty="There is only the server's own key." columns={{
-            Name: ({ name }) => name,
-            Team: ({ team }) => team,
-            Rights: ({ admin }) => admin ? "admin" : "its team",
-            Created: ({ createdAt }) => <Time at={createdAt} />,
-            Actions: (key) => <Action kind="danger" run={() => askToRevoke(key)}>Revoke</Action>,
-          }} />
+          <Table
+            rows={rows}
+            empty="There is only the server's own key."
+            columns={{
+              Name: ({ name }) => name,
+              Team: ({ team }) => team,
+              Rights: ({ admin }) => admin ? "admin" : "its team",
+              Created: ({ createdAt }) => <Time at={createdAt} />,
+              Actions: (key) => <Action kind="danger" run={() => askToRevoke(key)}>Revoke</Action>,
+            }}
+          />
         )}
       </Loaded>
     </>
@@ -39,7 +45,15 @@ function askToAdd(): void {
     async run({ name, team, admin }) {
       const body = { name: name.trim(), team: team.trim() || undefined, admin: Boolean(admin) };
       const { key } = await unwrap(api.POST("/api-keys", { body }));
-      ask({ title: "Copy the key now", body: <><pre>{key}</pre><p class="dim">It cannot be shown again.</p></> });
+      ask({
+        title: "Copy the key now",
+        body: (
+          <>
+            <pre>{key}</pre>
+            <p class="dim">It cannot be shown again.</p>
+          </>
+        ),
+      });
     },
   });
 }

@@ -11,18 +11,23 @@ export function Nodes(): JSX.Element {
   return (
     <Loaded from={nodes}>
       {(rows) => (
-        <Table rows={rows} empty="No node has reported." columns={{
-          "Node": ({ id }) => <span class="id">{id}</span>,
-          "State": ({ status }) => <State of={status} />,
-          "Runs": ({ version, hypervisor }) => `${version} on ${hypervisor}`,
-          "Sandboxes": ({ sandboxCount }) => sandboxCount,
-          "vCPUs promised": ({ metrics }) => `${metrics.allocatedCPU} of ${metrics.cpuCount}`,
-          "Memory promised": ({ metrics }) => `${bytes(metrics.allocatedMemoryBytes)} of ${bytes(metrics.memoryTotalBytes)}`,
-          "Actions": ({ id, status }) =>
-            status === "draining"
-              ? <Action run={() => unwrap(api.DELETE("/nodes/{nodeID}/drain", pathOf(id)))}>Undrain</Action>
-              : <Action kind="danger" run={() => askToDrain(id)}>Drain</Action>,
-        }} />
+        <Table
+          rows={rows}
+          empty="No node has reported."
+          columns={{
+            "Node": ({ id }) => <span class="id">{id}</span>,
+            "State": ({ status }) => <State of={status} />,
+            "Runs": ({ version, hypervisor }) => `${version} on ${hypervisor}`,
+            "Sandboxes": ({ sandboxCount }) => sandboxCount,
+            "vCPUs promised": ({ metrics }) => `${metrics.allocatedCPU} of ${metrics.cpuCount}`,
+            "Memory promised": ({ metrics }) =>
+              `${bytes(metrics.allocatedMemoryBytes)} of ${bytes(metrics.memoryTotalBytes)}`,
+            "Actions": ({ id, status }) =>
+              status === "draining"
+                ? <Action run={() => unwrap(api.DELETE("/nodes/{nodeID}/drain", pathOf(id)))}>Undrain</Action>
+                : <Action kind="danger" run={() => askToDrain(id)}>Drain</Action>,
+          }}
+        />
       )}
     </Loaded>
   );

@@ -17,7 +17,10 @@ export function Storage(): JSX.Element {
     <>
       <div class="toolbar">
         <Action run={async () => setFreed(await unwrap(api.POST("/gc")))}>Collect garbage</Action>
-        <Action kind="danger" run={() => askToConfirm("Prune", "the build cache", "Builds will redo their steps.", prune)}>
+        <Action
+          kind="danger"
+          run={() => askToConfirm("Prune", "the build cache", "Builds will redo their steps.", prune)}
+        >
           Prune build cache
         </Action>
         <span class="dim" role="status">{freed && `Freed ${bytes(freed.bytesFreed)}.`}</span>
@@ -29,13 +32,17 @@ export function Storage(): JSX.Element {
               <Bars of={Object.fromEntries(kinds.map((use) => [use.kind, use.bytes]))} format={bytes} />
             </Card>
             <Card title="Largest">
-              <Table rows={largest} empty="Nothing is stored." columns={{
-                "Name": ({ name, id }) => name ?? id,
-                "Kind": ({ kind }) => kind.replaceAll("_", " "),
-                "Team": ({ team }) => team,
-                "Size": (item) => bytes(item.bytes),
-                "Deleting it frees": ({ freeableBytes }) => bytes(freeableBytes),
-              }} />
+              <Table
+                rows={largest}
+                empty="Nothing is stored."
+                columns={{
+                  "Name": ({ name, id }) => name ?? id,
+                  "Kind": ({ kind }) => kind.replaceAll("_", " "),
+                  "Team": ({ team }) => team,
+                  "Size": (item) => bytes(item.bytes),
+                  "Deleting it frees": ({ freeableBytes }) => bytes(freeableBytes),
+                }}
+              />
             </Card>
           </>
         )}

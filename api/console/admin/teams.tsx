@@ -18,27 +18,32 @@ const QUOTAS: Record<keyof Schemas["Quotas"], string> = {
 
 export function Teams(): JSX.Element {
   const teams = useLoad(() => unwrap(api.GET("/teams")), [], { everyMs: 10_000 });
-  const shown = (name: "sandboxes" | "vcpus" | "memoryMB" | "storedBytes", format: (count: number) => string = String) =>
-  ({ use, quotas }: Schemas["Team"]): string =>
-    format(use[name]) + (quotas[name] === undefined ? "" : ` of ${format(quotas[name])}`);
+  const shown =
+    (name: "sandboxes" | "vcpus" | "memoryMB" | "storedBytes", format: (count: number) => string = String) =>
+    ({ use, quotas }: Schemas["Team"]): string =>
+      format(use[name]) + (quotas[name] === undefined ? "" : ` of ${format(quotas[name])}`);
   return (
     <Loaded from={teams}>
       {(rows) => (
-        <Table rows={rows} empty="There is no team." columns={{
-          Team: ({ teamID }) => <button type="button" class="link" onClick={() => lookAt(teamID)}>{teamID}</button>,
-          Running: shown("sandboxes"),
-          Paused: ({ use }) => use.pausedSandboxes,
-          vCPUs: shown("vcpus"),
-          Memory: shown("memoryMB", (count) => bytes(count * MIB)),
-          Stored: shown("storedBytes", bytes),
-          Keys: ({ use }) => use.keys,
-          Actions: (team) => (
-            <>
-              <Action run={() => askForQuotas(team)}>Quotas</Action>
-              <Action kind="danger" run={() => askToDelete(team)}>Delete</Action>
-            </>
-          ),
-        }} />
+        <Table
+          rows={rows}
+          empty="There is no team."
+          columns={{
+            Team: ({ teamID }) => <button type="button" class="link" onClick={() => lookAt(teamID)}>{teamID}</button>,
+            Running: shown("sandboxes"),
+            Paused: ({ use }) => use.pausedSandboxes,
+            vCPUs: shown("vcpus"),
+            Memory: shown("memoryMB", (count) => bytes(count * MIB)),
+            Stored: shown("storedBytes", bytes),
+            Keys: ({ use }) => use.keys,
+            Actions: (team) => (
+              <>
+                <Action run={() => askForQuotas(team)}>Quotas</Action>
+                <Action kind="danger" run={() => askToDelete(team)}>Delete</Action>
+              </>
+            ),
+          }}
+        />
       )}
     </Loaded>
   );
@@ -54,7 +59,14 @@ function askForQuotas({ teamID, quotas }: Schemas["Team"]): void {
     title: `Quotas of ${teamID}`,
     verb: "Save",
     body: Object.entries(QUOTAS).map(([name, label]) => (
-      <Field key={name} {...{ name, label }} type="number" min={0} placeholder="No limit" defaultValue={String(quotas[name as keyof typeof QUOTAS] ?? "")} />
+      <Field
+        key={name}
+        {...{ name, label }}
+        type="number"
+        min={0}
+        placeholder="No limit"
+        defaultValue={String(quotas[name as keyof typeof QUOTAS] ?? "")}
+      />
     )),
     run(values) {
       const body = Object.fromEntries(Object.entries(values).map(([name, text]) => [name, optionalNumber(text)]));

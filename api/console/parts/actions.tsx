@@ -70,7 +70,12 @@ export function Form({ verb, kind = "primary", run, onCancel, children }: FormPr
 }
 
 export function Field({ label, ...input }: { label: string } & JSX.IntrinsicElements["input"]): JSX.Element {
-  return <label>{label}<input autocomplete="off" spellcheck={false} {...input} /></label>;
+  return (
+    <label>
+      {label}
+      <input autocomplete="off" spellcheck={false} {...input} />
+    </label>
+  );
 }
 
 export function Dialog(): JSX.Element | null {

@@ -65,7 +65,13 @@ export function Table<Row>({ rows, empty, columns }: TableProps<Row>): JSX.Eleme
     <div class="table">
       <table>
         <thead>
-          <tr>{cells.map(([name]) => <th key={name} data-column={name}><span>{name}</span></th>)}</tr>
+          <tr>
+            {cells.map(([name]) => (
+              <th key={name} data-column={name}>
+                <span>{name}</span>
+              </th>
+            ))}
+          </tr>
         </thead>
         <tbody>
           {rows.map((row, at) => (
@@ -79,7 +85,16 @@ export function Table<Row>({ rows, empty, columns }: TableProps<Row>): JSX.Eleme
 
 export function Facts({ of }: { of: Record<string, ComponentChildren> }): JSX.Element {
   const known = Object.entries(of).filter(([, value]) => value);
-  return <dl>{known.map(([name, value]) => <div key={name}><dt>{name}</dt><dd>{value}</dd></div>)}</dl>;
+  return (
+    <dl>
+      {known.map(([name, value]) => (
+        <div key={name}>
+          <dt>{name}</dt>
+          <dd>{value}</dd>
+        </div>
+      ))}
+    </dl>
+  );
 }
 
 /** The first tab is at `base` itself. */
@@ -91,7 +106,9 @@ export function Tabs(
     <>
       <nav class="tabs" aria-label="Tabs">
         {tabs.map(({ name, path }) => (
-          <Link key={name} href={path ? `${base}/${path}` : base} aria-current={path === current && "page"}>{name}</Link>
+          <Link key={name} href={path ? `${base}/${path}` : base} aria-current={path === current && "page"}>
+            {name}
+          </Link>
         ))}
       </nav>
       {tabs.find(({ path }) => path === current)?.body ?? <Empty>There is no such tab.</Empty>}

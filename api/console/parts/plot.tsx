@@ -41,7 +41,12 @@ export function Plot<Sample>(
         },
         axes: [
           { ...AXIS, size: 24, space: 90, values: (_, ticks) => ticks.map(timeOfDay) },
-          { ...AXIS, size: 64, incrs: format === bytes ? BINARY_STEPS : WHOLE_STEPS, values: (_, ticks) => ticks.map(format) },
+          {
+            ...AXIS,
+            size: 64,
+            incrs: format === bytes ? BINARY_STEPS : WHOLE_STEPS,
+            values: (_, ticks) => ticks.map(format),
+          },
         ],
       },
       [[], ...lines.map(() => [])],
@@ -67,7 +72,9 @@ function timeOfDay(unixSeconds: number): string {
   return new Date(unixSeconds * 1000).toLocaleTimeString([], { hourCycle: "h23" });
 }
 
-export function Bars({ of, format = String }: { of: Record<string, number>; format?(value: number): string }): JSX.Element {
+export function Bars(
+  { of, format = String }: { of: Record<string, number>; format?(value: number): string },
+): JSX.Element {
   const max = Math.max(...Object.values(of));
   return (
     <div class="bars">

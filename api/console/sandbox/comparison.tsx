@@ -41,9 +41,13 @@ export function Comparison({ leaves }: { leaves: Schemas["ListedSandbox"][] }): 
           <article key={sandboxID}>
             <header>
               <SandboxLink id={sandboxID} />
-              {exitCode !== undefined && <span class="state" data-state={exitCode ? "failed" : "success"}>exit {exitCode}</span>}
+              {exitCode !== undefined && (
+                <span class="state" data-state={exitCode ? "failed" : "success"}>exit {exitCode}</span>
+              )}
             </header>
-            <div><Labels of={metadata} /></div>
+            <div>
+              <Labels of={metadata} />
+            </div>
             {failure ? <p class="failure">{failure}</p> : <pre tabIndex={0}>{output ?? "Running…"}</pre>}
           </article>
         ))}

@@ -18,7 +18,9 @@ export function Files({ sandbox }: { sandbox: Schemas["SandboxDetail"] }): JSX.E
   const [query, setQuery] = useSearchParams();
   const asked = query.get("path") ?? ".";
   const [uploads, setUploads] = useState(0);
-  const found = useLoad(async () => (await guest.files.stat({ path: asked })).entry!, [asked, uploads], { isOnce: true });
+  const found = useLoad(async () => (await guest.files.stat({ path: asked })).entry!, [asked, uploads], {
+    isOnce: true,
+  });
   const path = found.data?.path ?? asked;
   const open = (path: string): void => setQuery({ path });
   return (
@@ -49,17 +51,21 @@ function Directory({ guest, path, open }: { guest: Guest; path: string; open(pat
     <Loaded from={listing}>
       {({ entries }) => (
         <>
-          <Table rows={entries.slice(0, MAX_ENTRIES)} empty="This directory is empty." columns={{
-            Name: (entry) => (
-              <button type="button" class="link" onClick={() => open(entry.path)}>
-                {entry.name + (isDirectory(entry) ? "/" : "")}
-              </button>
-            ),
-            Size: (entry) => !isDirectory(entry) && bytes(Number(entry.size)),
-            Mode: ({ permissions }) => <code>{permissions}</code>,
-            Owner: ({ owner }) => owner,
-            Changed: ({ modifiedTime }) => new Date(Number(modifiedTime?.seconds) * 1000).toLocaleString(),
-          }} />
+          <Table
+            rows={entries.slice(0, MAX_ENTRIES)}
+            empty="This directory is empty."
+            columns={{
+              Name: (entry) => (
+                <button type="button" class="link" onClick={() => open(entry.path)}>
+                  {entry.name + (isDirectory(entry) ? "/" : "")}
+                </button>
+              ),
+              Size: (entry) => !isDirectory(entry) && bytes(Number(entry.size)),
+              Mode: ({ permissions }) => <code>{permissions}</code>,
+              Owner: ({ owner }) => owner,
+              Changed: ({ modifiedTime }) => new Date(Number(modifiedTime?.seconds) * 1000).toLocaleString(),
+            }}
+          />
           {entries.length > MAX_ENTRIES && <Empty>These are the first {MAX_ENTRIES} of {entries.length}.</Empty>}
         </>
       )}
@@ -69,10 +75,14 @@ function Directory({ guest, path, open }: { guest: Guest; path: string; open(pat
 
 function FileView({ guest, path }: { guest: Guest; path: string }): JSX.Element {
   const name = path.split("/").at(-1)!;
-  const content = useLoad(async () => {
-    const blob = await guest.read(path, MAX_VIEW_BYTES);
-    return { blob, text: await blob.text() };
-  }, [], { isOnce: true });
+  const content = useLoad(
+    async () => {
+      const blob = await guest.read(path, MAX_VIEW_BYTES);
+      return { blob, text: await blob.text() };
+    },
+    [],
+    { isOnce: true },
+  );
   const download = async (): Promise<void> => {
     const href = URL.createObjectURL(await guest.read(path, MAX_DOWNLOAD_BYTES));
     Object.assign(document.createElement("a"), { href, download: name }).click();

@@ -17,23 +17,31 @@ export function Events({ sandboxID }: { sandboxID: string }): JSX.Element {
       <Card title="Events">
         <Loaded from={events}>
           {(rows) => (
-            <Table rows={rows} empty="Its events are no longer on record." columns={{
-              "Time": ({ timestamp }) => <Time at={timestamp} />,
-              "Change": ({ eventData }) => eventData.change.replaceAll("_", " "),
-              "Detail": ({ eventData }) => eventData.message,
-              "By key": ({ eventData }) => eventData.key_name,
-            }} />
+            <Table
+              rows={rows}
+              empty="Its events are no longer on record."
+              columns={{
+                "Time": ({ timestamp }) => <Time at={timestamp} />,
+                "Change": ({ eventData }) => eventData.change.replaceAll("_", " "),
+                "Detail": ({ eventData }) => eventData.message,
+                "By key": ({ eventData }) => eventData.key_name,
+              }}
+            />
           )}
         </Loaded>
       </Card>
       <Card title="Log">
         <Loaded from={log}>
           {({ logs }) => (
-            <Table rows={logs} empty="The log is empty." columns={{
-              Time: ({ timestamp }) => <Time at={timestamp} />,
-              Level: ({ level }) => level,
-              Message: ({ message }) => message,
-            }} />
+            <Table
+              rows={logs}
+              empty="The log is empty."
+              columns={{
+                Time: ({ timestamp }) => <Time at={timestamp} />,
+                Level: ({ level }) => level,
+                Message: ({ message }) => message,
+              }}
+            />
           )}
         </Loaded>
       </Card>
@@ -42,19 +50,24 @@ export function Events({ sandboxID }: { sandboxID: string }): JSX.Element {
 }
 
 export function Egress({ sandboxID }: { sandboxID: string }): JSX.Element {
-  const load = (): Promise<Schemas["EgressRecord"]> => unwrap(api.GET("/sandboxes/{sandboxID}/egress", pathOf(sandboxID)));
+  const load = (): Promise<Schemas["EgressRecord"]> =>
+    unwrap(api.GET("/sandboxes/{sandboxID}/egress", pathOf(sandboxID)));
   return (
     <Loaded from={useLoad(load, [], { everyMs: 5000 })}>
       {({ entries, isFull }) => (
         <>
-          <Table rows={entries} empty="It has not tried to reach anything." columns={{
-            Destination: ({ host, port }) => <code>{port ? `${host}:${port}` : host}</code>,
-            Kind: ({ kind, header }) => header ? `${kind} ${header}` : kind,
-            Outcome: ({ allowed }) => <State of={allowed ? "allowed" : "denied"} />,
-            Rule: ({ rule, detail }) => detail ?? rule,
-            Times: ({ count }) => count,
-            Last: ({ lastAt }) => <Time at={lastAt} />,
-          }} />
+          <Table
+            rows={entries}
+            empty="It has not tried to reach anything."
+            columns={{
+              Destination: ({ host, port }) => <code>{port ? `${host}:${port}` : host}</code>,
+              Kind: ({ kind, header }) => header ? `${kind} ${header}` : kind,
+              Outcome: ({ allowed }) => <State of={allowed ? "allowed" : "denied"} />,
+              Rule: ({ rule, detail }) => detail ?? rule,
+              Times: ({ count }) => count,
+              Last: ({ lastAt }) => <Time at={lastAt} />,
+            }}
+          />
           {isFull && <Empty>The record is full, so new destinations are left out.</Empty>}
         </>
       )}
@@ -74,19 +87,23 @@ export function Snapshots({ sandbox: { sandboxID, state } }: { sandbox: Schemas[
   return (
     <Loaded from={found}>
       {(rows) => (
-        <Table rows={rows} empty="Neither it nor an ancestor has a snapshot." columns={{
-          Snapshot: ({ snapshotID }) => <code>{snapshotID}</code>,
-          Of: (snapshot) => <SandboxLink id={snapshot.sandboxID!} />,
-          Taken: ({ createdAt }) => <Time at={createdAt} />,
-          Actions: ({ snapshotID }) => (
-            <>
-              <Action run={() => askToCreate(snapshotID)}>Start</Action>
-              {state !== "ended" && (
-                <Action kind="danger" run={() => askToRollBack(sandboxID, snapshotID)}>Roll back</Action>
-              )}
-            </>
-          ),
-        }} />
+        <Table
+          rows={rows}
+          empty="Neither it nor an ancestor has a snapshot."
+          columns={{
+            Snapshot: ({ snapshotID }) => <code>{snapshotID}</code>,
+            Of: (snapshot) => <SandboxLink id={snapshot.sandboxID!} />,
+            Taken: ({ createdAt }) => <Time at={createdAt} />,
+            Actions: ({ snapshotID }) => (
+              <>
+                <Action run={() => askToCreate(snapshotID)}>Start</Action>
+                {state !== "ended" && (
+                  <Action kind="danger" run={() => askToRollBack(sandboxID, snapshotID)}>Roll back</Action>
+                )}
+              </>
+            ),
+          }}
+        />
       )}
     </Loaded>
   );

@@ -29,7 +29,9 @@ export function kill(id: string): Promise<unknown> {
 }
 
 function resume(id: string): Promise<unknown> {
-  return unwrap(api.POST("/v2/sandboxes/{sandboxID}/connect", { ...pathOf(id), body: { timeout: DEFAULT_MINUTES * 60 } }));
+  return unwrap(
+    api.POST("/v2/sandboxes/{sandboxID}/connect", { ...pathOf(id), body: { timeout: DEFAULT_MINUTES * 60 } }),
+  );
 }
 
 export function askToCreate(template = "base"): void {
@@ -108,7 +110,9 @@ function Minutes(): JSX.Element {
   return <Field label={label} name="minutes" type="number" min={1} defaultValue={String(DEFAULT_MINUTES)} required />;
 }
 
-export function LifecycleActions({ of: { sandboxID: id, state } }: { of: Schemas["ListedSandbox"] }): JSX.Element | null {
+export function LifecycleActions(
+  { of: { sandboxID: id, state } }: { of: Schemas["ListedSandbox"] },
+): JSX.Element | null {
   if (state === "ended") return null;
   const isRunning = state === "running";
   return (

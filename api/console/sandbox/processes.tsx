@@ -25,24 +25,34 @@ export function Processes({ sandbox }: { sandbox: Schemas["SandboxDetail"] }): J
   const urlOf = (port: number): string => `${location.protocol}//${port}-${sandbox.sandboxID}.${sandbox.domain}/`;
   return (
     <>
-      <div class="toolbar"><Action run={() => setRound(round + 1)}>Refresh</Action></div>
+      <div class="toolbar">
+        <Action run={() => setRound(round + 1)}>Refresh</Action>
+      </div>
       <Loaded from={found}>
         {({ ports, processes }) => (
           <>
             <Card title="Ports">
-              <Table rows={ports} empty="Nothing is listening." columns={{
-                Port: (port) => port,
-                Address: (port) => <a href={urlOf(port)} target="_blank" rel="noreferrer">{urlOf(port)}</a>,
-              }} />
+              <Table
+                rows={ports}
+                empty="Nothing is listening."
+                columns={{
+                  Port: (port) => port,
+                  Address: (port) => <a href={urlOf(port)} target="_blank" rel="noreferrer">{urlOf(port)}</a>,
+                }}
+              />
             </Card>
             <Card title="Processes">
-              <Table rows={processes} empty="The guest shows no process." columns={{
-                "PID": ({ pid }) => pid,
-                "Command": ({ command }) => <code>{command}</code>,
-                "State": ({ state }) => state,
-                "CPU time": ({ cpuMs }) => milliseconds(cpuMs),
-                "Memory": ({ residentBytes }) => bytes(residentBytes),
-              }} />
+              <Table
+                rows={processes}
+                empty="The guest shows no process."
+                columns={{
+                  "PID": ({ pid }) => pid,
+                  "Command": ({ command }) => <code>{command}</code>,
+                  "State": ({ state }) => state,
+                  "CPU time": ({ cpuMs }) => milliseconds(cpuMs),
+                  "Memory": ({ residentBytes }) => bytes(residentBytes),
+                }}
+              />
             </Card>
           </>
         )}

@@ -21,11 +21,16 @@ export async function runShell(guest: Guest, element: HTMLElement, signal: Abort
     if (event?.case === "data") await new Promise<void>((done) => terminal.write(event.value.output.value ?? "", done));
     if (event?.case !== "start") continue;
     const process = { selector: { case: "pid", value: event.value.pid } } as const;
-    terminal.onData(inOrder((text) =>
-      guest.processes.sendInput({ process, input: { input: { case: "pty", value: new TextEncoder().encode(text) } } })
-    ));
+    terminal.onData(
+      inOrder((text) =>
+        guest.processes.sendInput({ process, input: { input: { case: "pty", value: new TextEncoder().encode(text) } } })
+      ),
+    );
     terminal.onResize(() => guest.processes.update({ process, pty: pty() }).catch(() => {}));
-    signal.addEventListener("abort", () => guest.processes.sendSignal({ process, signal: Signal.SIGKILL }).catch(() => {}));
+    signal.addEventListener(
+      "abort",
+      () => guest.processes.sendSignal({ process, signal: Signal.SIGKILL }).catch(() => {}),
+    );
   }
   return "The connection was closed.";
 }

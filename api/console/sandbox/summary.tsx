@@ -25,8 +25,12 @@ export function Summary({ sandbox }: { sandbox: Schemas["SandboxDetail"] }): JSX
     <>
       {termination && <Ending of={termination} />}
       <div class="cards">
-        <Card title="Details"><Facts of={facts} /></Card>
-        <Card title="Where its start's time went"><Phases sandboxID={sandboxID} /></Card>
+        <Card title="Details">
+          <Facts of={facts} />
+        </Card>
+        <Card title="Where its start's time went">
+          <Phases sandboxID={sandboxID} />
+        </Card>
       </div>
       <Usage sandboxID={sandboxID} />
     </>
@@ -65,10 +69,18 @@ function Usage({ sandboxID }: { sandboxID: string }): JSX.Element {
       {(samples) => (
         <div class="cards">
           <Card title="CPU">
-            <Plot {...{ samples, timeMs }} series={{ used: (at) => at.cpuUsedPct }} format={(n) => `${Math.round(n)}%`} />
+            <Plot
+              {...{ samples, timeMs }}
+              series={{ used: (at) => at.cpuUsedPct }}
+              format={(n) => `${Math.round(n)}%`}
+            />
           </Card>
           <Card title="Memory">
-            <Plot {...{ samples, timeMs }} series={{ used: (at) => at.memUsed, cache: (at) => at.memCache }} format={bytes} />
+            <Plot
+              {...{ samples, timeMs }}
+              series={{ used: (at) => at.memUsed, cache: (at) => at.memCache }}
+              format={bytes}
+            />
           </Card>
         </div>
       )}

@@ -10,7 +10,11 @@ import { api } from "../session.ts";
 
 export function Admin({ tab }: { tab?: string }): JSX.Element {
   const tabs = { Nodes: <Nodes />, Teams: <Teams />, Keys: <Keys />, Storage: <Storage />, Actions: <Actions /> };
-  return <Page title="Admin"><Tabs base="/admin" current={tab} of={tabs} /></Page>;
+  return (
+    <Page title="Admin">
+      <Tabs base="/admin" current={tab} of={tabs} />
+    </Page>
+  );
 }
 
 function Actions(): JSX.Element {
@@ -18,11 +22,15 @@ function Actions(): JSX.Element {
   return (
     <Loaded from={events}>
       {(rows) => (
-        <Table rows={rows} empty="No admin has changed anything." columns={{
-          "Time": ({ timestamp }) => <Time at={timestamp} />,
-          "Action": ({ eventData }) => eventData.message,
-          "By key": ({ eventData }) => eventData.key_name,
-        }} />
+        <Table
+          rows={rows}
+          empty="No admin has changed anything."
+          columns={{
+            "Time": ({ timestamp }) => <Time at={timestamp} />,
+            "Action": ({ eventData }) => eventData.message,
+            "By key": ({ eventData }) => eventData.key_name,
+          }}
+        />
       )}
     </Loaded>
   );

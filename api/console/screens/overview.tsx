@@ -39,13 +39,26 @@ export function Overview({ now }: { now: Schemas["Overview"] }): JSX.Element {
   return (
     <Page title="Overview" actions={<Action kind="primary" run={askToCreate}>New sandbox</Action>}>
       <dl class="figures">
-        {Object.entries(figures).map(([name, value]) => <div key={name}><dt>{name}</dt><dd>{value}</dd></div>)}
+        {Object.entries(figures).map(([name, value]) => (
+          <div key={name}>
+            <dt>{name}</dt>
+            <dd>{value}</dd>
+          </div>
+        ))}
       </dl>
       <div class="cards">
-        <Card title="Sandboxes"><Plot {...plot} series={{ ...counts, queued: (at) => at.queued }} /></Card>
-        <Card title="Create times"><CreateTimes /></Card>
-        <Card title="Memory"><Plot {...plot} series={{ promised: (at) => at.memoryMB * MIB }} format={bytes} /></Card>
-        <Card title="Disk"><Plot {...plot} series={{ stored: (at) => at.storedBytes ?? 0 }} format={bytes} /></Card>
+        <Card title="Sandboxes">
+          <Plot {...plot} series={{ ...counts, queued: (at) => at.queued }} />
+        </Card>
+        <Card title="Create times">
+          <CreateTimes />
+        </Card>
+        <Card title="Memory">
+          <Plot {...plot} series={{ promised: (at) => at.memoryMB * MIB }} format={bytes} />
+        </Card>
+        <Card title="Disk">
+          <Plot {...plot} series={{ stored: (at) => at.storedBytes ?? 0 }} format={bytes} />
+        </Card>
       </div>
       <Card title="How sandboxes ended in the last day" actions={<Link href="/sandboxes?state=ended">List them</Link>}>
         {hasEndings ? <Bars of={endings} /> : <Empty>None has ended.</Empty>}
@@ -59,11 +72,18 @@ function CreateTimes(): JSX.Element {
     const params = { query: { types: ["sandbox.lifecycle.created" as const], limit: 100 } };
     return (await unwrap(api.GET("/events/sandboxes", { params }))).reverse();
   }, []);
-  const create = ({ eventData }: Schemas["SandboxEvent"]): number => eventData.duration_ms ?? 0;
+  const create = ({ eventData }: Schemas["SandboxEvent"]): number =>
+    Object.values(eventData.phases_ms ?? {}).reduce((sum, ms) => sum + ms, 0);
   return (
     <Loaded from={creates}>
       {(samples) => (
-        <Plot samples={samples} timeMs={(at) => Date.parse(at.timestamp)} series={{ create }} format={milliseconds} hasPointsOnly />
+        <Plot
+          samples={samples}
+          timeMs={(at) => Date.parse(at.timestamp)}
+          series={{ create }}
+          format={milliseconds}
+          hasPointsOnly
+        />
       )}
     </Loaded>
   );
@@ -83,7 +103,9 @@ function Welcome(): JSX.Element {
       <Card title="Point an E2B SDK at this server">
         <pre tabIndex={0}>{urls}export E2B_API_KEY=your-key</pre>
       </Card>
-      <Card title="Then create one, and fork it"><pre tabIndex={0}>{SNIPPET}</pre></Card>
+      <Card title="Then create one, and fork it">
+        <pre tabIndex={0}>{SNIPPET}</pre>
+      </Card>
     </Page>
   );
 }

@@ -28,15 +28,19 @@ export function Sandbox({ id, tab }: { id: string; tab?: string }): JSX.Element 
           const ifRunning = (Tab: FunctionComponent<{ sandbox: Schemas["SandboxDetail"] }>): JSX.Element =>
             sandbox.state === "running" ? <Tab sandbox={sandbox} /> : <Empty>The sandbox is not running.</Empty>;
           return (
-            <Tabs base={`/sandboxes/${id}`} current={tab} of={{
-              Summary: <Summary sandbox={sandbox} />,
-              Terminal: ifRunning(Terminal),
-              Files: ifRunning(Files),
-              Processes: ifRunning(Processes),
-              Snapshots: <Snapshots sandbox={sandbox} />,
-              Events: <Events sandboxID={id} />,
-              Egress: <Egress sandboxID={id} />,
-            }} />
+            <Tabs
+              base={`/sandboxes/${id}`}
+              current={tab}
+              of={{
+                Summary: <Summary sandbox={sandbox} />,
+                Terminal: ifRunning(Terminal),
+                Files: ifRunning(Files),
+                Processes: ifRunning(Processes),
+                Snapshots: <Snapshots sandbox={sandbox} />,
+                Events: <Events sandboxID={id} />,
+                Egress: <Egress sandboxID={id} />,
+              }}
+            />
           );
         }}
       </Loaded>

@@ -32,7 +32,12 @@ export function Sandboxes(): JSX.Element {
   const chosen = live.filter(({ sandboxID }) => ticked.has(sandboxID));
   const running = chosen.filter(({ state }) => state === "running");
   const confirmKill = (): void =>
-    askToConfirm("Kill", plural(chosen.length, "sandbox", "sandboxes"), "Their memory and their disks are lost.", () => forEach(chosen, kill));
+    askToConfirm(
+      "Kill",
+      plural(chosen.length, "sandbox", "sandboxes"),
+      "Their memory and their disks are lost.",
+      () => forEach(chosen, kill),
+    );
   const apply = (values: Record<string, string>): void => {
     parsePairs(values.metadata);
     setFilter(Object.entries(values).filter(([, value]) => value));
@@ -55,7 +60,10 @@ export function Sandboxes(): JSX.Element {
         </Form>
       </div>
       <div class="toolbar">
-        <Action disabled={live.length === 0} run={() => setTicked(new Set(chosen.length ? [] : live.map((row) => row.sandboxID)))}>
+        <Action
+          disabled={live.length === 0}
+          run={() => setTicked(new Set(chosen.length ? [] : live.map((row) => row.sandboxID)))}
+        >
           {chosen.length ? `Deselect ${chosen.length}` : "Select all shown"}
         </Action>
         <Action disabled={running.length === 0} run={() => forEach(running, pause)}>Pause</Action>
@@ -64,25 +72,37 @@ export function Sandboxes(): JSX.Element {
       </div>
       <Loaded from={page}>
         {(rows) => (
-          <Table rows={rows} empty="No sandbox matches." columns={{
-            Select: ({ sandboxID: id, state }) => state !== "ended" && (
-              <input type="checkbox" aria-label={`Select ${id}`} checked={ticked.has(id)} onChange={() => setTicked(ticked.symmetricDifference(new Set([id])))} />
-            ),
-            Sandbox: ({ sandboxID }) => <SandboxLink id={sandboxID} />,
-            State: (row) => <State of={stateOf(row)} />,
-            Template: ({ alias, templateID }) => alias ?? templateID,
-            Size: size,
-            Metadata: ({ metadata }) => <Labels of={metadata} />,
-            Started: ({ startedAt }) => <Time at={startedAt} />,
-            Actions: ({ sandboxID }) => <Link href={`/sandboxes/${sandboxID}/tree`}>Tree</Link>,
-          }} />
+          <Table
+            rows={rows}
+            empty="No sandbox matches."
+            columns={{
+              Select: ({ sandboxID: id, state }) =>
+                state !== "ended" && (
+                  <input
+                    type="checkbox"
+                    aria-label={`Select ${id}`}
+                    checked={ticked.has(id)}
+                    onChange={() => setTicked(ticked.symmetricDifference(new Set([id])))}
+                  />
+                ),
+              Sandbox: ({ sandboxID }) => <SandboxLink id={sandboxID} />,
+              State: (row) => <State of={stateOf(row)} />,
+              Template: ({ alias, templateID }) => alias ?? templateID,
+              Size: size,
+              Metadata: ({ metadata }) => <Labels of={metadata} />,
+              Started: ({ startedAt }) => <Time at={startedAt} />,
+              Actions: ({ sandboxID }) => <Link href={`/sandboxes/${sandboxID}/tree`}>Tree</Link>,
+            }}
+          />
         )}
       </Loaded>
     </Page>
   );
 }
 
-function queryOf(filter: URLSearchParams): { state?: Schemas["SandboxStateList"]; search?: string; template?: string; metadata?: string } {
+function queryOf(
+  filter: URLSearchParams,
+): { state?: Schemas["SandboxStateList"]; search?: string; template?: string; metadata?: string } {
   const pairs = Object.entries(parsePairs(filter.get("metadata") ?? ""));
   return {
     state: filter.get("state")?.split(",") as Schemas["SandboxStateList"] | undefined,

@@ -11,18 +11,22 @@ export function Secrets(): JSX.Element {
     <Page title="Secrets" actions={<Action kind="primary" run={askToAdd}>New secret</Action>}>
       <Loaded from={page}>
         {(rows) => (
-          <Table rows={rows} empty="No secrets yet. The host adds one to a sandbox's requests, so the sandbox never holds it." columns={{
-            Name: ({ name }) => name,
-            Version: ({ currentVersion }) => currentVersion,
-            Metadata: ({ metadata }) => <Labels of={metadata} />,
-            Changed: ({ updatedAt }) => <Time at={updatedAt} />,
-            Actions: (secret) => (
-              <>
-                <Action run={() => askToReplace(secret)}>New value</Action>
-                <Action kind="danger" run={() => askToDelete(secret)}>Delete</Action>
-              </>
-            ),
-          }} />
+          <Table
+            rows={rows}
+            empty="No secrets yet. The host adds one to a sandbox's requests, so the sandbox never holds it."
+            columns={{
+              Name: ({ name }) => name,
+              Version: ({ currentVersion }) => currentVersion,
+              Metadata: ({ metadata }) => <Labels of={metadata} />,
+              Changed: ({ updatedAt }) => <Time at={updatedAt} />,
+              Actions: (secret) => (
+                <>
+                  <Action run={() => askToReplace(secret)}>New value</Action>
+                  <Action kind="danger" run={() => askToDelete(secret)}>Delete</Action>
+                </>
+              ),
+            }}
+          />
         )}
       </Loaded>
       {pager}

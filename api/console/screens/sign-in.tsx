@@ -10,7 +10,9 @@ export function SignIn(): JSX.Element {
       <Form verb="Sign in" run={({ key }) => signIn(key)}>
         <Field label="API key" name="key" type="password" required autofocus />
       </Form>
-      <p class="dim">Or run <code>brood console</code> for a link. The key is not kept in the browser.</p>
+      <p class="dim">
+        Or run <code>brood console</code> for a link. The key is not kept in the browser.
+      </p>
     </main>
   );
 }

@@ -22,31 +22,41 @@ export function Templates(): JSX.Element {
     <Page title="Templates" actions={actions}>
       <Loaded from={templates}>
         {(rows) => (
-          <Table rows={rows} empty="There is no template." columns={{
-            Name: ({ templateID, names }) => <Link href={`/templates/${templateID}`}>{names[0] ?? templateID}</Link>,
-            Build: ({ buildStatus }) => <State of={buildStatus} />,
-            Size: size,
-            Starts: ({ spawnCount }) => spawnCount,
-            Changed: ({ updatedAt }) => <Time at={updatedAt} />,
-            Actions: ({ templateID, names }) => <Action run={() => askToCreate(names[0] ?? templateID)}>Start</Action>,
-          }} />
+          <Table
+            rows={rows}
+            empty="There is no template."
+            columns={{
+              Name: ({ templateID, names }) => <Link href={`/templates/${templateID}`}>{names[0] ?? templateID}</Link>,
+              Build: ({ buildStatus }) => <State of={buildStatus} />,
+              Size: size,
+              Starts: ({ spawnCount }) => spawnCount,
+              Changed: ({ updatedAt }) => <Time at={updatedAt} />,
+              Actions: ({ templateID, names }) => (
+                <Action run={() => askToCreate(names[0] ?? templateID)}>Start</Action>
+              ),
+            }}
+          />
         )}
       </Loaded>
       {templatePager}
       <Card title="Snapshots" actions={snapshotPager}>
         <Loaded from={snapshots}>
           {(rows) => (
-            <Table rows={rows} empty="No snapshot has been taken." columns={{
-              Snapshot: ({ snapshotID }) => <code>{snapshotID}</code>,
-              Of: ({ sandboxID }) => sandboxID && <SandboxLink id={sandboxID} />,
-              Taken: ({ createdAt }) => <Time at={createdAt} />,
-              Actions: ({ snapshotID }) => (
-                <>
-                  <Action run={() => askToCreate(snapshotID)}>Start</Action>
-                  <Action kind="danger" run={() => askToDelete(snapshotID, snapshotID)}>Delete</Action>
-                </>
-              ),
-            }} />
+            <Table
+              rows={rows}
+              empty="No snapshot has been taken."
+              columns={{
+                Snapshot: ({ snapshotID }) => <code>{snapshotID}</code>,
+                Of: ({ sandboxID }) => sandboxID && <SandboxLink id={sandboxID} />,
+                Taken: ({ createdAt }) => <Time at={createdAt} />,
+                Actions: ({ snapshotID }) => (
+                  <>
+                    <Action run={() => askToCreate(snapshotID)}>Start</Action>
+                    <Action kind="danger" run={() => askToDelete(snapshotID, snapshotID)}>Delete</Action>
+                  </>
+                ),
+              }}
+            />
           )}
         </Loaded>
       </Card>
@@ -69,14 +79,22 @@ function askForImage(): void {
 function askForDockerfile(): void {
   const source = (
     <>
-      <label>Dockerfile<textarea name="source" rows={8} spellcheck={false} required /></label>
-      <p class="dim">For one that copies files of yours, use <code>brood build</code>.</p>
+      <label>
+        Dockerfile<textarea name="source" rows={8} spellcheck={false} required />
+      </label>
+      <p class="dim">
+        For one that copies files of yours, use <code>brood build</code>.
+      </p>
     </>
   );
   askToBuild("Template from a Dockerfile", source, (dockerfile) => ({ fromDockerfile: { dockerfile } }));
 }
 
-function askToBuild(title: string, source: JSX.Element, recipeOf: (source: string) => Schemas["TemplateBuildStartV2"]): void {
+function askToBuild(
+  title: string,
+  source: JSX.Element,
+  recipeOf: (source: string) => Schemas["TemplateBuildStartV2"],
+): void {
   ask({
     title,
     verb: "Build",

@@ -12,13 +12,17 @@ export function Volumes(): JSX.Element {
     <Page title="Volumes" actions={<Action kind="primary" run={askToAdd}>New volume</Action>}>
       <Loaded from={page}>
         {(rows) => (
-          <Table rows={rows} empty="No volumes yet. A volume holds files that outlive sandboxes, and that several can share." columns={{
-            Name: ({ name }) => name,
-            Mode: ({ mode }) => mode,
-            Size: ({ sizeMB }) => bytes(sizeMB * MIB),
-            Created: ({ createdAt }) => <Time at={createdAt} />,
-            Actions: (volume) => <Action kind="danger" run={() => askToDelete(volume)}>Delete</Action>,
-          }} />
+          <Table
+            rows={rows}
+            empty="No volumes yet. A volume holds files that outlive sandboxes, and that several can share."
+            columns={{
+              Name: ({ name }) => name,
+              Mode: ({ mode }) => mode,
+              Size: ({ sizeMB }) => bytes(sizeMB * MIB),
+              Created: ({ createdAt }) => <Time at={createdAt} />,
+              Actions: (volume) => <Action kind="danger" run={() => askToDelete(volume)}>Delete</Action>,
+            }}
+          />
         )}
       </Loaded>
       {pager}
@@ -36,7 +40,8 @@ function askToAdd(): void {
         <Field label="Size in MiB" name="size" type="number" min={1} placeholder="The default" />
       </>
     ),
-    run: ({ name, size }) => unwrap(api.POST("/volumes", { body: { name: name.trim(), limitMB: optionalNumber(size) } })),
+    run: ({ name, size }) =>
+      unwrap(api.POST("/volumes", { body: { name: name.trim(), limitMB: optionalNumber(size) } })),
   });
 }
 

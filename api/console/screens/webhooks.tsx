@@ -17,13 +17,17 @@ export function Webhooks(): JSX.Element {
     <Page title="Webhooks" actions={<Action kind="primary" run={askToAdd}>New webhook</Action>}>
       <Loaded from={webhooks}>
         {(rows) => (
-          <Table rows={rows} empty="No webhooks yet. One tells a server of yours when a sandbox changes." columns={{
-            Name: ({ id, name }) => <Link href={`/webhooks?log=${id}`}>{name}</Link>,
-            URL: ({ url }) => <code>{url}</code>,
-            Events: ({ events }) => events.map((type) => type.replace(PREFIX, "")).join(", "),
-            State: ({ enabled }) => <State of={enabled ? "enabled" : "disabled"} />,
-            Actions: (webhook) => <Action kind="danger" run={() => askToDelete(webhook)}>Delete</Action>,
-          }} />
+          <Table
+            rows={rows}
+            empty="No webhooks yet. One tells a server of yours when a sandbox changes."
+            columns={{
+              Name: ({ id, name }) => <Link href={`/webhooks?log=${id}`}>{name}</Link>,
+              URL: ({ url }) => <code>{url}</code>,
+              Events: ({ events }) => events.map((type) => type.replace(PREFIX, "")).join(", "),
+              State: ({ enabled }) => <State of={enabled ? "enabled" : "disabled"} />,
+              Actions: (webhook) => <Action kind="danger" run={() => askToDelete(webhook)}>Delete</Action>,
+            }}
+          />
         )}
       </Loaded>
       {shown && <Deliveries key={shown.id} of={shown} />}
@@ -33,18 +37,24 @@ export function Webhooks(): JSX.Element {
 
 function Deliveries({ of: { id, name } }: { of: Schemas["Webhook"] }): JSX.Element {
   const params = { path: { webhookID: id } };
-  const log = useLoad(() => unwrap(api.GET("/events/webhooks/{webhookID}/deliveries", { params })), [], { everyMs: 3000 });
+  const log = useLoad(() => unwrap(api.GET("/events/webhooks/{webhookID}/deliveries", { params })), [], {
+    everyMs: 3000,
+  });
   return (
     <Card title={`Deliveries to ${name}`}>
       <Loaded from={log}>
         {({ data }) => (
-          <Table rows={data.flatMap(({ attempts }) => attempts)} empty="Nothing has been sent." columns={{
-            Time: ({ timestamp }) => <Time at={timestamp} />,
-            Event: ({ eventType }) => eventType.replace(PREFIX, ""),
-            Sandbox: ({ sandboxId }) => <SandboxLink id={sandboxId} />,
-            Outcome: ({ status }) => <State of={status} />,
-            Answer: ({ responseHttpStatusCode, errorMessage }) => responseHttpStatusCode ?? errorMessage,
-          }} />
+          <Table
+            rows={data.flatMap(({ attempts }) => attempts)}
+            empty="Nothing has been sent."
+            columns={{
+              Time: ({ timestamp }) => <Time at={timestamp} />,
+              Event: ({ eventType }) => eventType.replace(PREFIX, ""),
+              Sandbox: ({ sandboxId }) => <SandboxLink id={sandboxId} />,
+              Outcome: ({ status }) => <State of={status} />,
+              Answer: ({ responseHttpStatusCode, errorMessage }) => responseHttpStatusCode ?? errorMessage,
+            }}
+          />
         )}
       </Loaded>
     </Card>
