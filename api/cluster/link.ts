@@ -103,7 +103,9 @@ export class Link {
         signal: givenUp.signal,
         onConnect: () => isConnected = true,
       });
-      const returned = RETURNED_HEADERS.flatMap((name) => header(name) ? [[name, header(name)!]] : []);
+      const returned = RETURNED_HEADERS.flatMap<[string, string]>((name) =>
+        header(name) ? [[name, header(name)!]] : []
+      );
       return new Response(await text(MAX_ANSWER_BYTES) || null, { status, headers: returned });
     } catch (cause) {
       if (!isConnected) throw new Undelivered(peer, cause);

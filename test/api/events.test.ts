@@ -2,6 +2,8 @@ import { Sandbox } from "e2b";
 import { createHash } from "node:crypto";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 import { signatureOf } from "../../api/events/courier.ts";
+import { packageFile } from "../../vmm/sys/package-files.ts";
+import { run } from "../../vmm/sys/run.ts";
 import { broodWith } from "../cli/brood.ts";
 import { followEvents } from "../support/event-stream.ts";
 import { query } from "../support/footprint.ts";
@@ -198,4 +200,24 @@ test("events expire", async () => {
   server.settings.BROOD_EVENT_RETENTION = "1s";
   await server.start();
   await expect.poll(() => server.expect(200, "GET", "/events/sandboxes"), SOON).toEqual([]);
+});
+
+test("Prometheus takes the alerts and the dashboard's queries, and they and the manual name the metrics that exist", async () => {
+  const [alerts, dashboard, manual] = [
+    "infra/monitoring/alerts.yaml",
+    "infra/monitoring/dashboard.json",
+    "docs/monitoring.md",
+  ]
+    .map((path) => Deno.readTextFileSync(packageFile(path)));
+  const rules = JSON.parse(dashboard).panels.flatMap(({ targets }) => targets)
+    .map(({ expr }, at) => ({ record: `panel${at}`, expr: expr.replaceAll("$__rate_interval", "1m") }));
+  const file = `${server.dataDir}/rules.yaml`;
+  for (const text of [alerts, JSON.stringify({ groups: [{ name: "dashboard", rules }] })]) {
+    await Deno.writeTextFile(file, text);
+    expect(await run(["promtool", "check", "rules", file])).toContain("SUCCESS");
+  }
+  const namesIn = (text) => new Set(text.match(/brood_\w+/g).map((name) => name.replace(/_(bucket|sum|count)$/, "")));
+  const served = namesIn(await server.expect(200, "GET", "/metrics"));
+  expect(namesIn(alerts + dashboard).difference(served)).toEqual(new Set());
+  expect(namesIn(manual)).toEqual(served);
 });

@@ -6,6 +6,7 @@ import { namesIn } from "../../vmm/sys/files.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { SITE, startInternet } from "../support/internet.ts";
 import { eventually, SLOWDOWN, TestServer } from "../support/server.ts";
+import { hostMemoryInUse } from "./host-memory.ts";
 import { release } from "./installed-firecracker.ts";
 import { dataDirWithLinkedDisks } from "./linked-disks.ts";
 
@@ -196,11 +197,4 @@ async function formOf(pid) {
     isJailed: !(await namesIn(`/proc/${pid}/root`)).includes("etc"),
     isOnUblk: (await Promise.all(devices.map((path) => Deno.readLink(path)))).some((path) => path.includes("/ublkb")),
   };
-}
-
-/** All that cannot be reclaimed, and of what can, the mapped files and the block devices' caches. */
-async function hostMemoryInUse() {
-  const text = await Deno.readTextFile("/proc/meminfo");
-  const bytes = (name) => Number(new RegExp(`^${name}:\\s*(\\d+)`, "m").exec(text)[1]) * 1024;
-  return bytes("MemTotal") - bytes("MemAvailable") + bytes("Mapped") + bytes("Buffers");
 }

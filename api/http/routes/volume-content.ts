@@ -87,7 +87,7 @@ async function passOn({ req }: Context, { url, headers: link }: NodeLink): Promi
     signal,
     body: body ? () => body : undefined,
   });
-  const returned = ["content-type", "content-length"].flatMap((name) =>
+  const returned = ["content-type", "content-length"].flatMap<[string, string]>((name) =>
     answer.header(name) ? [[name, answer.header(name)!]] : []
   );
   const isEmpty = answer.status === 204;
