@@ -32,8 +32,11 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations: { summary: "Sandboxes keep waiting to start on {{ $labels.instance }}" }
+      # A series appears with its first ending, which increase() does not count.
       - alert: BroodSandboxesLost
-        expr: increase(brood_sandbox_endings_total{reason=~"host_fault|out_of_memory"}[15m]) > 0
+        expr: >-
+          increase(brood_sandbox_endings_total{reason=~"host_fault|out_of_memory"}[15m]) > 0
+          or brood_sandbox_endings_total{reason=~"host_fault|out_of_memory"} unless brood_sandbox_endings_total offset 15m
         for: 0m
         labels: { severity: warning }
         annotations: { summary: "Sandboxes on {{ $labels.instance }} ended with {{ $labels.reason }}" }

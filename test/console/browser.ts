@@ -2,7 +2,7 @@
 import { chromium } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 
-export const SOON = { timeout: 90_000 };
+export const SOON = { timeout: 40_000 };
 
 export function useBrowser(server) {
   let browser;
@@ -32,7 +32,7 @@ export function useBrowser(server) {
 
 export const press = (within, name) => within.getByRole("button", { name, exact: true }).click();
 export const follow = (within, name) => within.getByRole("link", { name, exact: true }).click();
-export const shows = (within, text) => within.getByText(text).first().waitFor();
+export const shows = (within, text) => within.getByText(text).filter({ visible: true }).first().waitFor();
 export const rowOf = (within, text) => within.getByRole("row").filter({ hasText: text });
 
 /** Fills the dialog that is open, by label, and sends it. */

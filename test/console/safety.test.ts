@@ -19,7 +19,8 @@ beforeAll(async () => {
   sandbox = await Sandbox.create({ ...PATIENT, metadata: { [MARKUP]: MARKUP } });
   const files = { [MARKUP]: PAGE, "index.html": PAGE, "script.js": "document.title = 1" };
   await sandbox.files.write(Object.entries(files).map(([path, data]) => ({ path, data })));
-  await (await sandbox.commands.run(`python3 -m http.server 8000 # ${MARKUP}`, { background: true })).disconnect();
+  await (await sandbox.commands.run(`python3 -m http.server 8000 # ${MARKUP}`, { background: true, timeoutMs: 0 }))
+    .disconnect();
   await sh(sandbox, "until curl -s localhost:8000; do sleep 0.3; done");
   // The worst case: the console and the sandboxes are one site.
   origin = server.url.replace("127.0.0.1", "brood.localhost");
@@ -63,10 +64,8 @@ test("the policy refuses markup from strings, and a guest's script from the cons
   const page = await openConsole("", { isStrict: false });
   await shows(page, "Sign out");
   await expect(page.evaluate((markup) => document.body.innerHTML = markup, MARKUP)).rejects.toThrow("TrustedHTML");
-  const outcome = await page.evaluate(
-    (src) => import(src).then(() => "ran", () => "refused"),
-    await signedPath("script.js"),
-  );
+  // As text, since vitest would rewrite the import.
+  const outcome = await page.evaluate(`import("${await signedPath("script.js")}").then(() => "ran", () => "refused")`);
   expect(outcome).toBe("refused");
   const refusals = await page.evaluate((url) =>
     new Promise((resolve) => {

@@ -36,7 +36,7 @@ test("a newcomer signs in, starts a sandbox, works in it and learns why it ended
   await page.keyboard.press("Shift+Escape");
   expect(await page.locator(":focus").innerText()).toBe("Terminal");
 
-  await (await sandbox.commands.run("python3 -m http.server 8124", { background: true })).disconnect();
+  await (await sandbox.commands.run("python3 -m http.server 8124", { background: true, timeoutMs: 0 })).disconnect();
   await sh(sandbox, "until curl -s localhost:8124; do sleep 0.3; done");
   await follow(page, "Processes");
   await shows(page, "python3 -m http.server 8124");
@@ -58,6 +58,12 @@ test("a newcomer signs in, starts a sandbox, works in it and learns why it ended
     "uploaded",
   ]);
 
+  await follow(page, "Terminal");
+  await shows(page.locator(".shell"), "$");
+  await page.keyboard.type("history\n");
+  await shows(page.locator(".shell"), "tee typed");
+
+  await follow(page, "Summary");
   await press(page, "Snapshot");
   await answer(page, { Name: "early" });
   await sh(sandbox, "rm typed");

@@ -20,4 +20,4 @@ export const SERVING_PACKAGES: SystemPackages = {
 };
 
 /** Packages that would start a service of the same name. Brood and its tests start their own. */
-export const UNWANTED_SERVICES: readonly string[] = ["docker-registry"];
+export const UNWANTED_SERVICES: readonly string[] = ["docker-registry", "pgbouncer", "prometheus"];

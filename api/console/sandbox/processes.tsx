@@ -9,7 +9,7 @@ import { Action } from "../parts/actions.tsx";
 import { Card, Loaded, Table } from "../parts/page.tsx";
 
 const [PAGE_BYTES, TICK_MS] = [4096, 10];
-const ENVD_PORT = 49983;
+const ENVD_PORTS = [49981, 49982, 49983];
 
 interface GuestProcess {
   pid: number;
@@ -76,7 +76,7 @@ async function inspect(guest: Guest): Promise<{ ports: number[]; processes: Gues
   });
   const listening = [...output.matchAll(/^ *\d+: \w+:([0-9A-F]{4}) \S+ 0A /gm)].map(([, hex]) => parseInt(hex, 16));
   return {
-    ports: [...new Set(listening)].filter((port) => port !== ENVD_PORT).sort((a, b) => a - b),
+    ports: [...new Set(listening)].filter((port) => !ENVD_PORTS.includes(port)).sort((a, b) => a - b),
     // The kernel's threads have no memory of their own.
     processes: processes.filter(({ residentBytes }) => residentBytes > 0).sort((a, b) => a.pid - b.pid),
   };

@@ -1,6 +1,5 @@
 import { FitAddon } from "@xterm/addon-fit";
 import { Terminal } from "@xterm/xterm";
-import { Signal } from "../../../openapi/generated/process_pb.ts";
 import type { Guest } from "../guest.ts";
 
 const LOGIN_SHELL = {
@@ -9,28 +8,35 @@ const LOGIN_SHELL = {
   envs: { TERM: "xterm-256color" },
 };
 
-/** Shows a login shell in `element` until `signal` aborts, and says how the shell ended. */
+/** A sandbox has one such shell. It outlives the page, so that what was started in it runs on. */
+const TAG = "brood-console";
+const process = { selector: { case: "tag", value: TAG } } as const;
+
+/** Shows the shell in `element` until `signal` aborts, and says how the shell ended. */
 export async function runShell(guest: Guest, element: HTMLElement, signal: AbortSignal): Promise<string> {
-  signal.throwIfAborted();
+  const { processes } = guest;
+  const exists = (await processes.list({}, { signal })).processes.some(({ tag }) => tag === TAG);
   const terminal = openTerminal(element, signal);
-  const pty = (): { size: { cols: number; rows: number } } => ({ size: { cols: terminal.cols, rows: terminal.rows } });
-  for await (const response of guest.processes.start({ process: LOGIN_SHELL, pty: pty() }, { signal })) {
+  const resize = (cols: number, rows: number): Promise<unknown> =>
+    processes.update({ process, pty: { size: { cols, rows } } }).catch(() => {});
+  const size = { cols: terminal.cols, rows: terminal.rows };
+  const responses = exists
+    ? processes.connect({ process }, { signal })
+    : processes.start({ process: LOGIN_SHELL, pty: { size }, tag: TAG }, { signal });
+  for await (const response of responses) {
     const event = response.event?.event;
     if (event?.case === "end") return `The shell exited with ${event.value.exitCode}.`;
     // Waiting for the screen holds back a guest that prints without end.
     if (event?.case === "data") await new Promise<void>((done) => terminal.write(event.value.output.value ?? "", done));
     if (event?.case !== "start") continue;
-    const process = { selector: { case: "pid", value: event.value.pid } } as const;
     terminal.onData(
       inOrder((text) =>
-        guest.processes.sendInput({ process, input: { input: { case: "pty", value: new TextEncoder().encode(text) } } })
+        processes.sendInput({ process, input: { input: { case: "pty", value: new TextEncoder().encode(text) } } })
       ),
     );
-    terminal.onResize(() => guest.processes.update({ process, pty: pty() }).catch(() => {}));
-    signal.addEventListener(
-      "abort",
-      () => guest.processes.sendSignal({ process, signal: Signal.SIGKILL }).catch(() => {}),
-    );
+    terminal.onResize(({ cols, rows }) => resize(cols, rows));
+    // A change of size makes whatever is in the foreground draw itself again.
+    if (exists) await resize(size.cols - 1, size.rows).then(() => resize(size.cols, size.rows));
   }
   return "The connection was closed.";
 }

@@ -22,7 +22,7 @@ export function Terminal({ sandbox }: { sandbox: Schemas["SandboxDetail"] }): JS
       <div class="shell" ref={element} />
       <div class="toolbar">
         <span class="dim" role="status">{ending || "Shift+Escape moves the keyboard out of the terminal."}</span>
-        {ending && <Action run={() => setRound(round + 1)}>New shell</Action>}
+        {ending && <Action run={() => setRound(round + 1)}>Connect again</Action>}
       </div>
     </>
   );
