@@ -1,12 +1,12 @@
 import type { JSX } from "preact";
 import { Link, Route, Router, Switch, useLocation } from "wouter-preact";
-import { type Schemas, unwrap } from "../../openapi/client.ts";
-import { isServerAway, useLoad } from "./live.ts";
+import type { Schemas } from "../../openapi/client.ts";
+import { isServerAway } from "./live.ts";
 import { Action, Dialog, Notice } from "./parts/actions.tsx";
 import { Empty, Loaded, Page } from "./parts/page.tsx";
 import { Admin } from "./screens/admin.tsx";
 import { ForkTree } from "./screens/fork-tree.tsx";
-import { Overview } from "./screens/overview.tsx";
+import { Overview, useSamples } from "./screens/overview.tsx";
 import { Sandbox } from "./screens/sandbox.tsx";
 import { Sandboxes } from "./screens/sandboxes.tsx";
 import { Secrets } from "./screens/secrets.tsx";
@@ -15,7 +15,7 @@ import { Template } from "./screens/template.tsx";
 import { Templates } from "./screens/templates.tsx";
 import { Volumes } from "./screens/volumes.tsx";
 import { Webhooks } from "./screens/webhooks.tsx";
-import { api, chooseTeam, chosenTeam, signOut, token } from "./session.ts";
+import { chooseTeam, chosenTeam, signOut, token } from "./session.ts";
 
 const SECTIONS = ["Overview", "Sandboxes", "Templates", "Volumes", "Secrets", "Webhooks"];
 
@@ -26,15 +26,15 @@ export function App(): JSX.Element {
 }
 
 function SignedIn(): JSX.Element {
-  const overview = useLoad(() => unwrap(api.GET("/overview")), [], { everyMs: 3000 });
+  const overview = useSamples();
   return (
     <div class="frame">
-      <Navigation caller={overview.data} />
+      <Navigation caller={overview.data?.at(-1)} />
       <main>
         {isServerAway.value && <p class="banner" role="status">The server is not answering. Trying again…</p>}
         <Switch>
           <Route path="/">
-            <Loaded from={overview}>{(now) => <Overview now={now} />}</Loaded>
+            <Loaded from={overview}>{(samples) => <Overview samples={samples} />}</Loaded>
           </Route>
           <Route path="/sandboxes">
             <Sandboxes />

@@ -14,7 +14,8 @@ export function milliseconds(ms: number): string {
 }
 
 export function size({ cpuCount, memoryMB }: { cpuCount: number; memoryMB: number }): string {
-  return `${cpuCount} vCPU, ${bytes(memoryMB * MIB)}`;
+  // A template that has not been built has none.
+  return cpuCount > 0 ? `${cpuCount} vCPU, ${bytes(memoryMB * MIB)}` : "";
 }
 
 export function stateOf({ state, asleep, termination }: Schemas["ListedSandbox"]): string {

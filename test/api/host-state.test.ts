@@ -200,7 +200,7 @@ test("adoption thaws a guest that a transition left frozen", async () => {
   const machine = running.machineOf(id);
   await machine.freeze();
   running.delete(id);
-  await api.sandboxes.adopt();
+  await api.sandboxes.upkeep.adopt();
   expect([running.ids.includes(id), machine.isFrozen]).toEqual([true, false]);
 });
 
@@ -259,10 +259,15 @@ test("any other ends, and its record names its last pause for as long as it last
   const { reason, snapshotID } = await terminationOf(id);
   expect(reason).toBe("host_fault");
   await call("POST", "/gc");
-  expect(await inGuest(await create({ templateID: snapshotID }), "cat /dev/shm/state")).toBe("saved");
+  const heir = await create({ templateID: snapshotID });
+  expect(await inGuest(heir, "cat /dev/shm/state")).toBe("saved");
 
-  await api.db.update(sandboxes).set({ endAt: new Date(0) }).where(eq(sandboxes.id, id));
-  await call("POST", "/gc");
+  // A record outlasts those of its descendants.
+  await call("DELETE", `/sandboxes/${heir}`);
+  for (const each of [heir, id]) {
+    await api.db.update(sandboxes).set({ endAt: new Date(0) }).where(eq(sandboxes.id, each));
+    await call("POST", "/gc");
+  }
   expect((await tryCreate({ templateID: snapshotID })).status).toBe(404);
 });
 

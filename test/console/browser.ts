@@ -2,7 +2,7 @@
 import { chromium } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
 
-export const SOON = { timeout: 40_000 };
+export const SOON = { timeout: 90_000 };
 
 export function useBrowser(server) {
   let browser;

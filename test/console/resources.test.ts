@@ -27,9 +27,11 @@ test("a template is built from an image, tagged and deleted, and a Dockerfile's 
   await server.expect(404, "GET", "/templates/tiny");
 
   await press(page, "From a Dockerfile");
-  await answer(page, { Name: "broken", Dockerfile: `FROM ${image}\nFLY away` });
-  await page.getByText(/unknown instruction: FLY/).first().waitFor({ timeout: 300_000 });
-}, 500_000);
+  await page.getByRole("textbox", { name: "Dockerfile" }).fill(`FROM ${image}\nFLY away`);
+  await page.getByLabel("Name").fill("broken");
+  await press(page, "Build");
+  await shows(page.getByRole("dialog"), "line 2: unknown instruction: FLY");
+});
 
 test.each([
   ["Volumes", "/volumes", { Size: "64" }],
@@ -49,7 +51,7 @@ test.each([
   expect(await names()).toEqual([]);
 });
 
-test("an admin makes a key, limits its team, looks at that team, drains the node and sees storage", async () => {
+test("an admin makes a key, limits its team, looks at that team, tries a drain and sees storage", async () => {
   const page = await openConsole("/admin/keys");
   await press(page, "New key");
   await answer(page, { Name: "ci", Team: "blue" });
@@ -70,10 +72,9 @@ test("an admin makes a key, limits its team, looks at that team, drains the node
 
   await follow(page, "Admin");
   await press(page, "Drain");
-  await answer(page);
-  await shows(page, "draining");
-  await press(page, "Undrain");
-  await shows(page, "ready");
+  await press(page.getByRole("dialog"), "Drain");
+  await shows(page, "not in a cluster");
+  await page.keyboard.press("Escape");
   await follow(page, "Storage");
   await shows(rowOf(page, "base"), "MiB");
   await picture(page, "storage");

@@ -125,7 +125,9 @@ test("the tree grows as sandboxes fork and end, and one command compares its lea
     "exit 1",
   ]);
   expect(await tree.getByRole("button").count()).toBe(8);
+  await page.setViewportSize({ width: 1360, height: 656 });
   await picture(page, "fork-tree");
+  await page.setViewportSize({ width: 1360, height: 860 });
   await page.emulateMedia({ colorScheme: "dark" });
   await picture(page, "fork-tree-dark");
 
@@ -166,7 +168,7 @@ test("the list filters, acts on many, fits a narrow window, and pages through 10
   await query(
     server,
     `insert into sandboxes select (jsonb_populate_record(s, jsonb_build_object('id', 'copy' || n))).*
-     from (select * from sandboxes where state = 'ended' limit 1) s, generate_series(1, 10000) n`,
+     from sandboxes s, generate_series(1, 10000) n where s.id = (select min(id) from sandboxes where state = 'ended')`,
   );
   await page.goto("/console/sandboxes?state=ended");
   await press(page, "Next");

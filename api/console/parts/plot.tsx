@@ -27,7 +27,7 @@ export function Plot<Sample>(
   const plot = useRef<uPlot>();
   useEffect(() => {
     const lines = Object.keys(series).map((label, at): uPlot.Series => ({
-      ...{ label, stroke: COLORS[at], width: 1.5, points: { show: false } },
+      ...{ label, stroke: COLORS[at], width: 1.5, points: { show: (chart: uPlot) => chart.data[0].length === 1 } },
       ...hasPointsOnly ? { paths: () => null, points: { show: true, fill: COLORS[at] } } : { fill: `${COLORS[at]}18` },
       value: (chart, value, line) => format(value ?? chart.data[line].at(-1) ?? 0),
     }));
@@ -36,7 +36,7 @@ export function Plot<Sample>(
         ...{ width: element.current!.clientWidth, height: HEIGHT_PX, cursor: { y: false, drag: { x: false } } },
         series: [{ class: "time" }, ...lines],
         scales: {
-          x: { range: (_, first, last) => [Math.min(first, last - MIN_SPAN_SECONDS), last] },
+          x: { range: ({ data: [times] }) => spanOf(times[0] ?? Date.now() / 1000, times[times.length - 1]) },
           y: { range: (_, _low, high) => [0, Math.max(high * 1.15, 4)] },
         },
         axes: [
@@ -66,6 +66,10 @@ export function Plot<Sample>(
     plot.current!.setData([samples.map((sample) => timeMs(sample) / 1000), ...values]);
   }, [samples]);
   return <div class="plot" ref={element} />;
+}
+
+function spanOf(first: number, last = first): [number, number] {
+  return [Math.min(first, last - MIN_SPAN_SECONDS), last];
 }
 
 function timeOfDay(unixSeconds: number): string {

@@ -8,6 +8,8 @@ import { Bars, Plot } from "../parts/plot.tsx";
 import { api } from "../session.ts";
 import { askToCreate } from "./lifecycle.tsx";
 
+const PHASES = ["lookup", "queue", "berth", "storage", "load", "handshake", "resize", "mount", "commit"];
+
 export function Summary({ sandbox }: { sandbox: Schemas["SandboxDetail"] }): JSX.Element {
   const { sandboxID, parentSandboxID, termination, state } = sandbox;
   const facts = {
@@ -54,10 +56,14 @@ function Phases({ sandboxID }: { sandboxID: string }): JSX.Element {
     <Loaded from={starts}>
       {([start]) =>
         start?.eventData.phases_ms
-          ? <Bars of={start.eventData.phases_ms} format={milliseconds} />
+          ? <Bars of={inOrder(start.eventData.phases_ms)} format={milliseconds} />
           : <Empty>Its start is no longer on record.</Empty>}
     </Loaded>
   );
+}
+
+function inOrder(phasesMs: Record<string, number>): Record<string, number> {
+  return Object.fromEntries(Object.entries(phasesMs).sort(([a], [b]) => PHASES.indexOf(a) - PHASES.indexOf(b)));
 }
 
 function Usage({ sandboxID }: { sandboxID: string }): JSX.Element {

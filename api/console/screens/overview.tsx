@@ -1,9 +1,8 @@
 import type { JSX } from "preact";
-import { useMemo } from "preact/hooks";
 import { Link } from "wouter-preact";
 import { type Schemas, unwrap } from "../../../openapi/client.ts";
 import { bytes, MIB, milliseconds } from "../format.ts";
-import { useLoad } from "../live.ts";
+import { type Loading, useLoad } from "../live.ts";
 import { Action } from "../parts/actions.tsx";
 import { Card, Empty, Loaded, Page } from "../parts/page.tsx";
 import { Bars, Plot } from "../parts/plot.tsx";
@@ -14,14 +13,16 @@ const MAX_SAMPLES = 1200;
 
 type Sample = Schemas["Overview"] & { atMs: number };
 
-/** The server keeps no history of these figures, so the plots begin when the console opens. */
-let history: Sample[] = [];
+/** The server keeps no history of these figures, so it is gathered from when the console opens. Never empty. */
+export function useSamples(): Loading<Sample[]> {
+  let samples: Sample[] = [];
+  const load = async (): Promise<Sample[]> =>
+    samples = [...samples.slice(-MAX_SAMPLES), { ...await unwrap(api.GET("/overview")), atMs: Date.now() }];
+  return useLoad(load, [], { everyMs: 3000 });
+}
 
-export function Overview({ now }: { now: Schemas["Overview"] }): JSX.Element {
-  const samples = useMemo(() => {
-    const earlier = history.filter(({ team }) => team === now.team).slice(-MAX_SAMPLES);
-    return history = [...earlier, { ...now, atMs: Date.now() }];
-  }, [now]);
+export function Overview({ samples }: { samples: Sample[] }): JSX.Element {
+  const now = samples.at(-1)!;
   const endings = Object.fromEntries(Object.entries(now.endings).filter(([, count]) => count > 0));
   const hasEndings = Object.keys(endings).length > 0;
   if (!hasEndings && now.running + now.asleep + now.paused + now.queued === 0) return <Welcome />;
