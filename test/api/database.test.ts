@@ -44,7 +44,7 @@ const server = useServer(async () => {
       upstream.write(bytes);
     });
     upstream.on("data", (bytes) => {
-      if (!doomed || !/UPDATE 1|INSERT 0 1/.test(bytes)) return client.write(bytes);
+      if (!doomed || !bytes.includes("SELECT 1")) return client.write(bytes);
       relay.loseAnswerTo = undefined;
       sleep(300).then(cut);
     });
