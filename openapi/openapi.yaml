@@ -1441,7 +1441,7 @@ paths:
       responses:
         "200":
           description: All of them.
-          content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/Team" } } } }
+          content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/TeamSummary" } } } }
         default: *failure
 
   /teams/{teamID}:
@@ -1455,7 +1455,7 @@ paths:
       responses: &teamResponses
         "200":
           description: The team.
-          content: { application/json: { schema: { $ref: "#/components/schemas/Team" } } }
+          content: { application/json: { schema: { $ref: "#/components/schemas/TeamSummary" } } }
         default: *failure
     delete:
       operationId: deleteTeam
@@ -1972,7 +1972,7 @@ components:
                   required: [audience, tokenType]
                   properties:
                     audience: { type: string, minLength: 1, maxLength: 2048 }
-                    tokenType: { type: string, enum: [JWT-SVID] }
+                    tokenType: { type: string, pattern: "^JWT-SVID$" }
           volumeMounts:
             type: array
             maxItems: 32
@@ -2767,7 +2767,7 @@ components:
         storedBytes: *quota
         timeoutSeconds: { <<: *quota, description: The longest timeout that may be asked for. }
         requestsPerSecond: { <<: *quota, description: To the API. Traffic to sandboxes does not count. }
-    Team:
+    TeamSummary:
       type: object
       required: [teamID, quotas, use]
       properties:

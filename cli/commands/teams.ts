@@ -42,7 +42,7 @@ export function addTeamCommands(program: Command): void {
     .action(async (_options: unknown, command: Command) => {
       const used =
         (name: "sandboxes" | "vcpus" | "memoryMB" | "storedBytes", format: (value: number) => string = String) =>
-        ({ use, quotas }: Schemas["Team"]): string =>
+        ({ use, quotas }: Schemas["TeamSummary"]): string =>
           [use[name], quotas[name] ?? []].flat().map((value) => format(value)).join(" of ");
       printList(command, await unwrap((await openSession(command)).api.GET("/teams")), {
         TEAM: ({ teamID }) => teamID,

@@ -47,7 +47,10 @@ export async function* followEvents(client, { sandboxID, signal, onConnection } 
     };
     try {
       expectMore();
-      const request = { params: { query: { after, sandboxID } }, signal: AbortSignal.any([dropped.signal, signal ?? dropped.signal]) };
+      const request = {
+        params: { query: { after, sandboxID } },
+        signal: AbortSignal.any([dropped.signal, signal ?? dropped.signal])
+      };
       const body = await unwrap(client.GET("/events/stream", { ...request, parseAs: "stream" }));
       const parser = new EventSourceParserStream({ onComment: expectMore });
       const messages = body.pipeThrough(new TextDecoderStream()).pipeThrough(parser).getReader();

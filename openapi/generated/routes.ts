@@ -377,7 +377,7 @@ export const NewSandboxV2Schema = z
             z
               .strictObject({
                 audience: z.string().min(1).max(2048),
-                tokenType: z.literal('JWT-SVID'),
+                tokenType: z.string().regex(/^JWT-SVID$/),
               })
               .openapi({ required: ['audience', 'tokenType'] }),
           )
@@ -417,7 +417,7 @@ export const NewSandboxSchema = z
             z
               .strictObject({
                 audience: z.string().min(1).max(2048),
-                tokenType: z.literal('JWT-SVID'),
+                tokenType: z.string().regex(/^JWT-SVID$/),
               })
               .openapi({ required: ['audience', 'tokenType'] }),
           )
@@ -460,7 +460,7 @@ export const NewColdSandboxSchema = z
             z
               .strictObject({
                 audience: z.string().min(1).max(2048),
-                tokenType: z.literal('JWT-SVID'),
+                tokenType: z.string().regex(/^JWT-SVID$/),
               })
               .openapi({ required: ['audience', 'tokenType'] }),
           )
@@ -1596,7 +1596,7 @@ export const QuotasSchema = z
   })
   .openapi('Quotas')
 
-export const TeamSchema = z
+export const TeamSummarySchema = z
   .object({
     teamID: z.string(),
     quotas: QuotasSchema,
@@ -1614,7 +1614,7 @@ export const TeamSchema = z
       }),
   })
   .openapi({ required: ['teamID', 'quotas', 'use'] })
-  .openapi('Team')
+  .openapi('TeamSummary')
 
 export const TeamUsageSchema = z
   .object({ starts: z.int(), vcpuSeconds: z.number(), gibSeconds: z.number() })
@@ -4243,7 +4243,10 @@ export const listTeamsRoute = createRoute({
   summary: 'List the teams that have a key, a quota or anything else',
   operationId: 'listTeams',
   responses: {
-    200: { description: '', content: { 'application/json': { schema: z.array(TeamSchema) } } },
+    200: {
+      description: '',
+      content: { 'application/json': { schema: z.array(TeamSummarySchema) } },
+    },
   },
   middleware: checkUrl,
 })
@@ -4269,7 +4272,9 @@ export const getTeamRoute = createRoute({
         }),
     }),
   },
-  responses: { 200: { description: '', content: { 'application/json': { schema: TeamSchema } } } },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: TeamSummarySchema } } },
+  },
   middleware: checkUrl,
 })
 
@@ -4320,7 +4325,9 @@ export const setTeamQuotasRoute = createRoute({
     }),
     body: { content: { 'application/json': { schema: QuotasSchema } }, required: true },
   },
-  responses: { 200: { description: '', content: { 'application/json': { schema: TeamSchema } } } },
+  responses: {
+    200: { description: '', content: { 'application/json': { schema: TeamSummarySchema } } },
+  },
   middleware: checkUrlAndJson,
 })
 

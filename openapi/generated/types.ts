@@ -1831,8 +1831,7 @@ export interface components {
                 tokens?: {
                     [key: string]: {
                         audience: string;
-                        /** @enum {string} */
-                        tokenType: "JWT-SVID";
+                        tokenType: string;
                     };
                 };
             } | null;
@@ -1876,8 +1875,7 @@ export interface components {
                 tokens?: {
                     [key: string]: {
                         audience: string;
-                        /** @enum {string} */
-                        tokenType: "JWT-SVID";
+                        tokenType: string;
                     };
                 };
             } | null;
@@ -1926,8 +1924,7 @@ export interface components {
                 tokens?: {
                     [key: string]: {
                         audience: string;
-                        /** @enum {string} */
-                        tokenType: "JWT-SVID";
+                        tokenType: string;
                     };
                 };
             } | null;
@@ -2904,7 +2901,7 @@ export interface components {
             /** @description To the API. Traffic to sandboxes does not count. */
             requestsPerSecond?: number;
         };
-        Team: {
+        TeamSummary: {
             teamID: string;
             quotas: components["schemas"]["Quotas"];
             use: {
@@ -5660,7 +5657,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Team"][];
+                    "application/json": components["schemas"]["TeamSummary"][];
                 };
             };
             default: components["responses"]["Failure"];
@@ -5684,7 +5681,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Team"];
+                    "application/json": components["schemas"]["TeamSummary"];
                 };
             };
             default: components["responses"]["Failure"];
@@ -5735,7 +5732,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Team"];
+                    "application/json": components["schemas"]["TeamSummary"];
                 };
             };
             default: components["responses"]["Failure"];

@@ -78,7 +78,7 @@ test("bash completes commands, subcommands, options and their values", async () 
     env: { PATH: `${bin}:${Deno.env.get("PATH")}` },
     input: "",
   }).ended;
-  expect(stdout).toBe("connect completion\nls rm push help\n--count\nrunning paused\n");
+  expect(stdout).toBe("connect console completion\nls rm push help\n--count\nrunning paused ended\n");
 });
 
 test("forks hang under their parents, and an orphan stands alone", () => {

@@ -172,7 +172,7 @@ test("what a signed URL serves on the API's origin cannot run there or act on it
   entry.targets.set("one", { kind: "peer", url, headers: {}, accessToken: "token" });
   for (type of ["text/html", "image/svg+xml", "application/pdf, text/html"]) {
     for (const rig of [owner, entry]) {
-      const { text, headers: { date: _date, ...headers } } = await rig.send({ path: signedPath("token") });
+      const { text, headers: { date: _date, vary: _vary, ...headers } } = await rig.send({ path: signedPath("token") });
       expect([text, headers]).toEqual(["<script/>", {
         "content-type": type,
         "access-control-allow-origin": "*",

@@ -28,10 +28,7 @@ describe("an optional body", () => {
     ["empty, with a content type", { headers: { "Content-Type": "application/json" }, body: "" }],
     ["sent by curl -d", { headers: { "Content-Type": "application/x-www-form-urlencoded" }, body: "{}" }],
   ])("gets its defaults when %s", async (_name, init) => {
-    expect((await validated(routes.forkSandboxRoute, "/sandboxes/a/fork", init)).json).toEqual({
-      count: 1,
-      timeout: 300,
-    });
+    expect((await validated(routes.forkSandboxRoute, "/sandboxes/a/fork", init)).json).toEqual({ timeout: 300 });
   });
 });
 
@@ -47,7 +44,7 @@ test("malformed JSON is refused without being quoted", async () => {
 
 test.each([
   ["an unknown field", { tiemout: 5 }, "tiemout"],
-  ["an unknown network field", { network: { exposeLocalhostPorts: false } }, "exposeLocalhostPorts"],
+  ["an unknown network field", { network: { allowIn: [] } }, "allowIn"],
   ["metadata that is not text", { metadata: { a: 1 } }, "metadata"],
   [
     "too much metadata",

@@ -22,7 +22,7 @@ function poolWith(budgetMiB, cores = 2) {
       host.preparing--;
       if (manifest === host.broken) throw new Error("broken");
       const destroy = () => Promise.resolve(void host.live.delete(machine));
-      const machine = { shape, name: manifest.memory.deviceState, gone: { aborted: false }, destroy };
+      const machine = { size: shape, name: manifest.memory.deviceState, gone: { aborted: false }, destroy };
       host.live.add(machine);
       return { machine, ownBytes: 100 * MIB };
     },

@@ -20,7 +20,7 @@ export function Teams(): JSX.Element {
   const teams = useLoad(() => unwrap(api.GET("/teams")), [], { everyMs: 10_000 });
   const shown =
     (name: "sandboxes" | "vcpus" | "memoryMB" | "storedBytes", format: (count: number) => string = String) =>
-    ({ use, quotas }: Schemas["Team"]): string =>
+    ({ use, quotas }: Schemas["TeamSummary"]): string =>
       format(use[name]) + (quotas[name] === undefined ? "" : ` of ${format(quotas[name])}`);
   return (
     <Loaded from={teams}>
@@ -54,7 +54,7 @@ function lookAt(team: string): void {
   chooseTeam(team);
 }
 
-function askForQuotas({ teamID, quotas }: Schemas["Team"]): void {
+function askForQuotas({ teamID, quotas }: Schemas["TeamSummary"]): void {
   ask({
     title: `Quotas of ${teamID}`,
     verb: "Save",
@@ -75,7 +75,7 @@ function askForQuotas({ teamID, quotas }: Schemas["Team"]): void {
   });
 }
 
-function askToDelete({ teamID }: Schemas["Team"]): void {
+function askToDelete({ teamID }: Schemas["TeamSummary"]): void {
   const consequence = "Its keys, sandboxes, templates, snapshots, volumes, secrets and webhooks are lost.";
   const run = (): Promise<unknown> => unwrap(api.DELETE("/teams/{teamID}", { params: { path: { teamID } } }));
   askToConfirm("Delete", `the team ${teamID}`, consequence, run);

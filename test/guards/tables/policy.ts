@@ -42,8 +42,8 @@ export default [
     ],
   }),
   caughtBy("api/host-state", "a policy is in the rules", {
-    "it follows a pause": swap("api/sandboxes/resume.ts", "egressOf(row.network)", "egressOf({})"),
-    "it follows a fork": swap("api/sandboxes/snapshot.ts", "...inherited,", "...inherited, network: {},"),
+    "it follows a pause": swap("api/sandboxes/resume.ts", "egressOf(row)", "egressOf({ ...row, network: {} })"),
+    "it follows a fork": swap("api/sandboxes/snapshot.ts", "snapshotId, network },", "snapshotId, network: {} },"),
   }),
   caughtBy("api/host-state", "a guest in the ready pool", {
     "a pooled guest gets its sandbox's": cut("vmm/host.ts", "await machine.setEgress(request.egress);"),

@@ -8,9 +8,9 @@ export default [
       "if (!row) throw new ApiError(\"unauthenticated\"",
       "if (!row) return { teamId: \"\" }; void (\"\"",
     ),
-    "key routes need an admin": cut("api/http/app.ts", "\"/api-keys/*\", "),
+    "key routes need an admin": cut("api/http/access.ts", "router.on(method, path, requireAdmin)"),
     "a sandbox is its team's": swap("api/sandboxes/context.ts", "row?.teamId !== teamId", "!row"),
-    "sandboxes are listed by team": cut("api/sandboxes/queries.ts", "eq(sandboxes.teamId, teamId),\n"),
+    "sandboxes are listed by team": cut("api/sandboxes/queries.ts", "    ownedBy(teamId),\n"),
     "a private template is its team's": cut(
       "api/templates/catalogue.ts",
       "or(eq(templates.teamId, teamId), templates.public), ",

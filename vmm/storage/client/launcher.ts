@@ -17,7 +17,7 @@ const MAX_FAILURES = 3;
 /** All that the daemon loads, and what pins its libraries. A change to any of it restarts the daemon. */
 const DAEMON_SOURCES = [
   "vmm/{storage,layers,remote,sys}/**/*.ts",
-  "vmm/network/{operator-policy,ipv4}.ts",
+  "vmm/network/{operator-policy,ipv4,proxies}.ts",
   "{package,package-lock,deno}.json",
 ];
 /** Each request makes a little garbage, which would otherwise grow the young heap to tens of megabytes. */
