@@ -36,7 +36,8 @@ test(
     for (const [sandbox, sum] of sums) expect(await sh(sandbox, "cksum </dev/shm/data")).toBe(sum);
     const { running, asleep, endings } = await server.expect(200, "GET", "/overview");
     expect([running + asleep, endings]).toEqual([sums.size, {}]);
-    expect(asleep).toBeGreaterThanOrEqual(10);
+    const sleeps = /events_total\{type="slept"\} (\d+)/.exec(await server.expect(200, "GET", "/metrics"))[1];
+    expect(Number(sleeps)).toBeGreaterThanOrEqual(10);
   },
   1_200_000 * SLOWDOWN,
 );

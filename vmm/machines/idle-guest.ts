@@ -5,9 +5,12 @@ import { busyboxScript, type RunInGuest } from "./drives.ts";
 // Dentries and inodes too, which pin pages. Free page reporting then hands the pages to the host.
 const DROP_CACHES = "sync; echo 3 >/proc/sys/vm/drop_caches";
 
-const FIND_CONNECTION = `netstat -tnW | awk -v host="$1" '
-  $6 == "ESTABLISHED" { sub(/^::ffff:/, "", $5); sub(/:[0-9]+$/, "", $5); sub(/^::ffff:/, "", $4); sub(/:[0-9]+$/, "", $4) }
-  $6 == "ESTABLISHED" && $5 != host && $5 != $4 && $5 !~ /^127[.]/ { print "connected"; exit }'`;
+// State 01 is established and 0A listening. An address is in hexadecimal, backwards, and an IPv6 one ends in its IPv4.
+const FIND_CONNECTION = `cat /proc/net/tcp /proc/net/tcp6 | awk -v gateway="$1" '
+  { split($2, own, ":"); split($3, peer, ":") }
+  $4 == "0A" { isServed[own[2]] = 1 }
+  $4 == "01" && own[1] != peer[1] && peer[1] !~ "(7F|" gateway ")$" { hasPeer[own[2]] = 1 }
+  END { for (port in hasPeer) if (!isServed[port]) { print "connected"; exit } }'`;
 
 export async function dropGuestCaches(run: RunInGuest): Promise<void> {
   await run(busyboxScript(DROP_CACHES, []));
@@ -15,5 +18,7 @@ export async function dropGuestCaches(run: RunInGuest): Promise<void> {
 
 /** A program that waits for a slow answer from outside looks idle, but a pause would cut it off. */
 export async function hasOutboundConnection(run: RunInGuest): Promise<boolean> {
-  return (await run(busyboxScript(FIND_CONNECTION, [GUEST_LINK.gateway]))).output === "connected";
+  // Volumes are reached there, and their connections outlast a pause.
+  const gateway = Uint8Array.from(GUEST_LINK.gateway.split("."), Number).reverse().toHex().toUpperCase();
+  return (await run(busyboxScript(FIND_CONNECTION, [gateway]))).output.endsWith("connected");
 }
