@@ -48,6 +48,8 @@ async function runMainJob(brood, whileServing) {
   const sandbox = await Sandbox.create(server.sdkOptions);
   await sandbox.files.write("hi.py", "print(6 * 7)");
   expect((await sandbox.commands.run("python3 hi.py")).stdout).toBe("42\n");
+  const script = /src="(.*?)"/.exec(await server.expect(200, "GET", "/console"))[1];
+  expect(await server.expect(200, "GET", script)).toContain("Fork tree");
   await whileServing(server, sandbox.sandboxId);
   expect(await server.stop("SIGINT")).toBe(0);
 }
