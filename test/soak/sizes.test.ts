@@ -4,7 +4,7 @@ import { packageFile } from "../../vmm/sys/package-files.ts";
 import { broodWith } from "../cli/brood.ts";
 import { runPython } from "../support/e2b-python.ts";
 import { cgroupsOf, query, vmsOf } from "../support/footprint.ts";
-import { addToCounter, forkAll, PATIENT, sh, startCounter } from "../support/guest.ts";
+import { addToCounter, forkAll, PATIENT, startCounter } from "../support/guest.ts";
 import { eventually, useServer } from "../support/server.ts";
 import { create, expectSize, promisedMiB } from "../support/sizes.ts";
 
