@@ -1,10 +1,10 @@
 /** `brood pull`, `build` and `template`, against a real server and a real registry. */
 import { afterAll, expect, test } from "vitest";
+import { broodWith } from "../cli/brood.ts";
+import { scratchDir } from "../cli/scratch.ts";
 import { busyboxEntries, imageOf, layerOf } from "../support/image-fixtures.ts";
 import { requirePassword, startRegistry } from "../support/registry.ts";
 import { useServer } from "../support/server.ts";
-import { broodWith } from "./brood.ts";
-import { scratchDir } from "./scratch.ts";
 
 let registry;
 let image;
