@@ -9,8 +9,7 @@ const SUITES = {
   soak: { include: ["test/soak/**/*.test.ts"], exclude: [] },
 };
 
-const LONGEST =
-  /\/test\/(cluster\/nodes|code-interpreter\/code-interpreter|lifecycle\/crash|builds\/sdk|package\/.*)\.test/;
+const LONGEST = /\/test\/(cluster\/nodes|lifecycle\/(crash|sleep)|builds\/(sdk|protocol)|console\/.*)\.test/;
 
 /** The longest files first and unit tests last, so that the workers end together. */
 class LongestFirst extends BaseSequencer {
@@ -27,8 +26,8 @@ export default defineConfig(({ mode }) => ({
     sequence: { sequencer: LongestFirst },
     // The only pool that works under Deno.
     pool: "forks",
-    // Unit tests spend much of their time waiting.
-    maxWorkers: mode === "unit" ? 4 : 2,
+    // Tests spend much of their time waiting, so two cores take more than two.
+    maxWorkers: { unit: 4, test: 3, soak: 2 }[mode],
     // Generous, since an emulated guest on a busy host is slow. Speed is the benchmark's subject.
     testTimeout: 180_000,
     hookTimeout: 300_000,

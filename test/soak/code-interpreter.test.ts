@@ -227,7 +227,7 @@ test("a variable set by runCode is there in each fork", async () => {
 });
 
 test("the Python SDK works, and a new sandbox draws its own random numbers", async () => {
-  const theirs = JSON.parse(await run([pythonPath(), packageFile("test/code-interpreter/twin.py")]));
+  const theirs = JSON.parse(await run([pythonPath(), packageFile("test/soak/code-interpreter.py")]));
   expect(theirs).toMatchObject({ text: "42", error: "NameError", chart: "scatter", table: { a: [1] } });
   const ours = await runCode("import random, numpy; [random.random(), numpy.random.rand()]");
   expect(theirs.draws[0]).not.toBe(ours.results[0].json[0]);
