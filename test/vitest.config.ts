@@ -9,7 +9,7 @@ const SUITES = {
   soak: { include: ["test/soak/**/*.test.ts"], exclude: [] },
 };
 
-const LONGEST = /\/test\/(cluster\/nodes|lifecycle\/(crash|sleep)|builds\/(sdk|protocol)|console\/.*)\.test/;
+const LONGEST = /\/test\/(cluster\/nodes|lifecycle\/(crash|sleep)|builds\/protocol|console\/.*)\.test/;
 
 /** The longest files first and unit tests last, so that the workers end together. */
 class LongestFirst extends BaseSequencer {

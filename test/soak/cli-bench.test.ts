@@ -1,7 +1,7 @@
 /** `brood bench`, as a process, against a real server. No time is asserted, only that each is measured. */
 import { expect, test } from "vitest";
+import { broodWith } from "../cli/brood.ts";
 import { eventually, useServer } from "../support/server.ts";
-import { broodWith } from "./brood.ts";
 
 const server = useServer({}, { killAfterEach: true });
 const brood = broodWith(() => server.env);
