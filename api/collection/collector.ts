@@ -1,4 +1,4 @@
-import { and, eq, is, isNull, notExists, or, type SQL, sql } from "drizzle-orm";
+import { and, eq, inArray, is, isNull, notExists, or, type SQL } from "drizzle-orm";
 import { getTableConfig, PgTable } from "drizzle-orm/pg-core";
 import type { Logger } from "pino";
 import type { Collected, Host } from "../../vmm/index.ts";
@@ -48,11 +48,12 @@ export class GarbageCollector {
 
 /** Leaves out what other nodes have uploaded, except the templates that are in use here. */
 function neededHere(db: Database, nodeId: string): SQL | undefined {
-  // Asked of one snapshot at a time, and only of other nodes', since the rows are read in many pages.
-  const isUsedHere = sql`(${
-    db.select({ used: sql`true` }).from(builds).innerJoin(sandboxes, eq(sandboxes.templateId, builds.templateId))
-      .where(and(eq(builds.snapshotId, snapshots.id), eq(sandboxes.nodeId, nodeId))).limit(1)
-  })`;
+  const templatesHere = db.select({ id: sandboxes.templateId }).from(sandboxes).where(eq(sandboxes.nodeId, nodeId));
+  // Not correlated: the planner would take that for costly, and spend far longer compiling each page than reading it.
+  const isUsedHere = inArray(
+    snapshots.id,
+    db.select({ id: builds.snapshotId }).from(builds).where(inArray(builds.templateId, templatesHere)),
+  );
   return or(eq(snapshots.nodeId, nodeId), isNull(snapshots.uploadedAt), isUsedHere);
 }
 
