@@ -28,6 +28,12 @@ export async function scale({ server, restart, samples, rounds }) {
   const manifests = await query(server, "select manifest from snapshots where id <> all($1::text[])", idsBefore);
   const layers = manifests.flatMap(({ manifest }) => layersOf(manifest)).filter((id) => !shared.includes(id));
   await copyRows(server, [...await newIds(server, [...idsBefore, source.sandboxId]), ...layers]);
+  // Pages go by time, and real snapshots are not all taken in one millisecond.
+  await query(
+    server,
+    `update builds set created_at = created_at - random() * interval '1 day' where source_sandbox_id is not null;
+     analyze builds`,
+  );
   copyFiles(`${server.dataDir}/layers`, layers);
   await restart();
   await expectCopies(server);
