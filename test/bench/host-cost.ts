@@ -1,6 +1,7 @@
 /** What the host's side costs, which a slow guest would hide, and whether the server stays responsive under load. */
 import { Sandbox } from "e2b";
-import { setTimeout as sleep } from "node:timers/promises";
+import { once } from "node:events";
+import { Worker } from "node:worker_threads";
 import { run } from "../../vmm/sys/run.ts";
 import { processesOf, vmsOf } from "../support/footprint.ts";
 import { forkAll, PATIENT, sh } from "../support/guest.ts";
@@ -8,7 +9,6 @@ import { Samples } from "./samples.ts";
 import { dirtyMemory } from "./transfers.ts";
 
 const WARM_UP_CREATES = 20;
-const PROBE_INTERVAL_MS = 10;
 
 export async function hostCost({ server, meter, samples, rounds }) {
   async function createAndKill(count) {
@@ -37,16 +37,15 @@ export async function hostCost({ server, meter, samples, rounds }) {
   for (const [name, ms] of threads.slice(0, 8)) console.error(`  ${ms.toFixed(2).padStart(7)} ${name}`);
 }
 
-/** The 99th percentile of `/health` while `work` runs. Probes do not wait for each other, so a stall delays many. */
-export async function healthP99During(server, work) {
+/** The 99th percentile of `/health` while `work` runs. */
+export async function healthP99During({ url }, work) {
+  await using undo = new AsyncDisposableStack();
+  const probe = new Worker(new URL("health-probe.ts", import.meta.url), { workerData: { url } });
+  undo.defer(() => probe.terminate());
+  await once(probe, "message");
+  const [[timesMs]] = await Promise.all([once(probe, "message"), work().then(() => probe.postMessage("stop"))]);
   const samples = new Samples();
-  const probes = [];
-  let isDone = false;
-  const working = work().finally(() => isDone = true);
-  for (working.catch(() => {}); !isDone; await sleep(PROBE_INTERVAL_MS)) {
-    probes.push(samples.time("health", () => server.expect(204, "GET", "/health")));
-  }
-  await Promise.all([working, ...probes]);
+  for (const ms of timesMs) samples.add("health", ms);
   return samples.percentile("health", 99);
 }
 

@@ -14,8 +14,13 @@ export async function ifExists<T>(work: Promise<T>): Promise<T | undefined> {
 }
 
 export async function namesIn(dir: string, only: (entry: Deno.DirEntry) => boolean = () => true): Promise<string[]> {
-  const entries = await ifExists(Array.fromAsync(Deno.readDir(dir))) ?? [];
-  return entries.filter(only).map((entry) => entry.name);
+  const names: string[] = [];
+  // Only the names are kept: 400,000 whole entries stall the thread for the garbage collector.
+  async function list(): Promise<void> {
+    for await (const entry of Deno.readDir(dir)) if (only(entry)) names.push(entry.name);
+  }
+  await ifExists(list());
+  return names;
 }
 
 /** Puts a file, or a directory's list of names, on stable storage. */
