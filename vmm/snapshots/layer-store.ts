@@ -1,6 +1,6 @@
 import { statfsSync } from "node:fs";
 import { basename } from "node:path";
-import { setImmediate } from "node:timers/promises";
+import { setTimeout as sleep } from "node:timers/promises";
 import { crc32 } from "node:zlib";
 import type { DiskAsset } from "../assets/guest-assets.ts";
 import { explainFullDisk } from "../layers/disk-space.ts";
@@ -144,7 +144,8 @@ export class LayerStore {
       const used = listed instanceof Set ? listed : new Set(listed);
       const collected = { layersRemoved: 0, bytesFreed: 0 };
       for (const [at, name] of names.entries()) {
-        if (at % NAMES_PER_TURN === 0) await setImmediate();
+        // During a chain of `setImmediate`, Deno leaves sockets unread for over 100 ms.
+        if (at % NAMES_PER_TURN === 0) await sleep(1);
         // A working set, or a half-written file, is named after its layer.
         const id = name.split(".")[0];
         if (!isLayerId(id) || spared.has(id) || used.has(id)) continue;
