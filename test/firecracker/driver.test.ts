@@ -191,7 +191,8 @@ test.for([
   const server = createServer((socket) => socket.on("error", () => {}).once("data", () => answer(socket))).listen(path);
   onTestFinished(() => void server.close());
   await expect.poll(() => existsSync(path)).toBe(true);
-  await expect(send(path, ["GET", "/"], timeoutMs)).rejects.toThrow(message);
+  await expect(send(path, ["GET", "/"], timeoutMs)).rejects
+    .toMatchObject({ code: "unavailable", message: expect.stringMatching(message) });
 });
 
 test("the trampoline becomes its target, or says why not", async () => {

@@ -1,9 +1,9 @@
 import { Sandbox } from "e2b";
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
-import { cgroupsOf, query, vmsOf } from "../support/footprint.ts";
+import { cgroupsOf, processesOf, query, vmsOf } from "../support/footprint.ts";
 import { PATIENT, sh } from "../support/guest.ts";
-import { eventually, useServer } from "../support/server.ts";
+import { eventually, TestServer, useServer } from "../support/server.ts";
 
 const server = useServer();
 
@@ -54,4 +54,20 @@ test("the reason is kept for a day, and the template still counts the sandbox af
     expect((await terminationOf(sbx)).status).toBe(status);
   }
   expect(await spawnCount()).toBe(1);
+});
+
+test("a create whose hypervisor dies under it gets 503, and the next succeeds", async () => {
+  await using own = await new TestServer({ BROOD_SPARE_VMS: "1", BROOD_READY_POOL_MEMORY: "0" }).start();
+  const hasSpares = (count) =>
+    eventually(async () => expect(await own.expect(200, "GET", "/metrics")).toContain(`pool="spare_vms"} ${count}`));
+  await hasSpares(1);
+  const { pid } = (await processesOf(own)).find(({ isVm }) => isVm);
+  Deno.kill(pid, "SIGSTOP");
+
+  const create = () => own.request("POST", "/v2/sandboxes", { templateID: "base" });
+  const doomed = create();
+  await hasSpares(0);
+  Deno.kill(pid, "SIGKILL");
+  expect(await doomed).toMatchObject({ status: 503, body: { message: expect.stringMatching(/hypervisor|monitor/) } });
+  expect((await create()).status).toBe(201);
 });

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Jail } from "../hypervisor/hypervisor.ts";
 import type { NetworkSlot } from "../network/network.ts";
+import { VmmError } from "../sys/errors.ts";
 import { watchOnce, whenExited } from "../sys/kernel-events.ts";
 import { type Cgroup, killIfAlive } from "./cgroup.ts";
 import { consolePath, consoleTail, trimConsole } from "./console.ts";
@@ -56,7 +57,8 @@ export class HostJail implements Jail {
   watch(pid: number): void {
     this.#pid = pid;
     this.#ended = whenExited(pid).then(() => {
-      this.#exited.abort(new Error(`The hypervisor exited: ${consoleTail(this.home).trim().slice(-1000)}`));
+      const printed = consoleTail(this.home).trim().slice(-1000);
+      this.#exited.abort(new VmmError("unavailable", `The hypervisor exited: ${printed}`));
       this.#consoleWatch?.[Symbol.dispose]();
     });
     void this.#watchConsole();

@@ -76,7 +76,7 @@ export class Runners {
     const listener: RunnerListener = {
       ...this.services,
       ready,
-      exited: (id, message) => this.#exits.get(id)?.abort(new Error(message)),
+      exited: (id, message) => this.#exits.get(id)?.abort(new VmmError("unavailable", message)),
     };
     this.#threads.push({ worker, runner: openChannel<Runner>(worker, listener) });
     worker.postMessage(settings);

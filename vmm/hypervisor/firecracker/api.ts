@@ -1,4 +1,4 @@
-import { messageOf } from "../../sys/errors.ts";
+import { messageOf, VmmError } from "../../sys/errors.ts";
 import { sendHttp } from "../../sys/http.ts";
 
 /** Firecracker's answers are a line or two. More than this comes from a process that a guest has taken over. */
@@ -27,7 +27,7 @@ export async function send(socketPath: string, request: ApiRequest, timeoutMs = 
     if (response.status < 300) return;
     reason = String(JSON.parse(text).fault_message);
   } catch (cause) {
-    throw new Error(`Firecracker failed at ${method} ${path}: ${messageOf(cause)}`, { cause });
+    throw new VmmError("unavailable", `Firecracker failed at ${method} ${path}: ${messageOf(cause)}`, { cause });
   }
   throw new ApiFault(request, reason.slice(0, 1000));
 }

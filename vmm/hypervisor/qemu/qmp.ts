@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { VmmError } from "../../sys/errors.ts";
 import { connectOnceListening } from "../jailed.ts";
 
 const MAX_MESSAGE_CHARS = 1 << 20;
@@ -88,7 +89,7 @@ export class Qmp {
     this.close();
     // The socket closes just before the process is reaped, and the exit has the better message.
     if (this.#waiters.size > 0) await sleep(1000, undefined, { signal: this.exited }).catch(() => {});
-    this.#failure = this.exited.reason ?? new Error("QEMU closed its monitor");
+    this.#failure = this.exited.reason ?? new VmmError("unavailable", "QEMU closed its monitor");
     for (const waiter of this.#waiters) waiter.outcome.reject(this.#failure);
   }
 }
