@@ -85,7 +85,7 @@ test("a server sweeps the devices that it left, and no other server's", async ()
 });
 
 test("100 ublk disks work at once", async () => {
-  const { storage, addLayer } = await startStorage({ diskTransport: "ublk" });
+  const { storage, addLayer, logged } = await startStorage({ diskTransport: "ublk" });
   expect(Number(await Deno.readTextFile("/sys/module/ublk_drv/parameters/ublks_max"))).toBeGreaterThan(1000);
   const base = await addLayer(MiB, [0, noise(8192)]);
   const owners = Array.from({ length: 100 }, (_, at) => `vm${at}`);
@@ -98,8 +98,9 @@ test("100 ublk disks work at once", async () => {
     for (const path of [disks[at], image]) expect(digestOf(await readAt(path, 0, 8192))).toBe(expected);
   }));
   await Promise.all(owners.map((owner) => storage.release(owner)));
-  // Only the spares stay. The kernel removes devices one at a time.
+  // Only the spares stay, though there are more commands at once than the ring has slots.
   await vi.waitFor(() => expect(devices()).toHaveLength(4), { timeout: 240_000, interval: 1000 });
+  expect(logged.filter(({ msg }) => msg.startsWith("Cannot"))).toEqual([]);
   await storage.stop();
   await until(() => expect(devices()).toEqual([]));
 });

@@ -2,7 +2,7 @@
 import { PositionalFile } from "../../../layers/positional-file.ts";
 import { libcFunctions, SystemError } from "../../../sys/libc.ts";
 import { MAX_REQUEST_BYTES } from "../io/block-device.ts";
-import { CommandRing } from "./io-uring.ts";
+import { CommandRing, ON_WORKER } from "./io-uring.ts";
 
 const libc = libcFunctions({ poll: { parameters: ["buffer", "u32", "i32"], result: "i32", nonblocking: true } });
 
@@ -84,7 +84,7 @@ export class UblkControl {
     payload.setUint32(16, Deno.pid, true);
     const opcode = ublkCommand(NUMBERS[command], PAYLOAD_BYTES, command === "inspect" ? 2 : 3);
     const token = this.#nextToken = (this.#nextToken + 1) >>> 0;
-    this.#ring.queue(this.#device.fd, opcode, token, new Uint8Array(payload.buffer));
+    this.#ring.queue(this.#device.fd, opcode, token, new Uint8Array(payload.buffer), ON_WORKER);
     this.#ring.submit();
     const result = await new Promise<number>((finish) => {
       this.#open.set(token, { finish, buffer });

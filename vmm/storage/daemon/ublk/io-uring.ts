@@ -15,6 +15,11 @@ const SQES_MAP_OFFSET = 0x10000000;
 const SUBMISSIONS = 64;
 const [SQE_BYTES, CQE_BYTES] = [128, 16];
 const OP_URING_CMD = 46;
+/**
+ * IOSQE_ASYNC, for a command that blocks. Without it Linux 6.12 runs such a command later from its slot in the ring,
+ * which by then may hold another.
+ */
+export const ON_WORKER = 1 << 4;
 /** Where `struct io_uring_params` gives each field's place in the rings, in 32-bit words. */
 const PARAM = { cqEntries: 1, flags: 2, sqTail: 11, sqFlags: 14, sqArray: 16, cqHead: 20, cqTail: 21, cqes: 25 };
 
@@ -44,12 +49,13 @@ export class CommandRing {
   }
 
   /** `token`, a 32-bit number, comes back with the completion. */
-  queue(fd: number, command: number, token: number, payload: Uint8Array): void {
+  queue(fd: number, command: number, token: number, payload: Uint8Array, flags = 0): void {
     if (this.#unsubmitted === SUBMISSIONS) this.submit();
     const tail = this.#rings[this.#at.sqTail];
     const start = tail % SUBMISSIONS * SQE_BYTES;
     this.#sqes.fill(0, start, start + SQE_BYTES);
     this.#sqes[start] = OP_URING_CMD;
+    this.#sqes[start + 1] = flags;
     this.#sqeFields.setInt32(start + 4, fd, true);
     this.#sqeFields.setUint32(start + 8, command, true);
     this.#sqeFields.setUint32(start + 32, token, true);
