@@ -49,12 +49,17 @@ export async function openPrivatePostgres(dir: string, log: Logger): Promise<Pri
     if (await isRunning(dir)) return;
     // After a reboot the pid in these may be another program's, which PostgreSQL would take for itself.
     for (const name of ["postmaster.pid", ".s.PGSQL.5432.lock"]) await ifExists(Deno.remove(`${dir}/${name}`));
-    // The socket is in the data directory, where the server runs. The small WAL fits in the disk's reserve.
-    const settings = ["listen_addresses=", "unix_socket_directories=.", "max_wal_size=128MB", "shared_buffers=64MB"];
-    // No query here runs long enough to repay compiling it.
-    const options = [...settings, "jit=off", "log_min_error_statement=panic"].map((setting) => `-c ${setting}`).join(
-      " ",
-    );
+    const options = [
+      // The socket is in the data directory, where the server runs.
+      "listen_addresses=",
+      "unix_socket_directories=.",
+      // The small WAL fits in the disk's reserve.
+      "max_wal_size=128MB",
+      "shared_buffers=64MB",
+      // No query here runs long enough to repay compiling it.
+      "jit=off",
+      "log_min_error_statement=panic",
+    ].map((setting) => `-c ${setting}`).join(" ");
     await asPostgres("pg_ctl", "start", "-D", dir, "-l", `${dir}/log`, "-t", "300", "-o", options).catch(
       async (cause) => {
         const tail = (await ifExists(Deno.readTextFile(`${dir}/log`)))?.slice(-1000);

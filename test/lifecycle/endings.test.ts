@@ -57,7 +57,7 @@ test("the reason is kept for a day, and the template still counts the sandbox af
 });
 
 test("a create whose hypervisor dies under it gets 503, and the next succeeds", async () => {
-  await using own = await new TestServer({ BROOD_SPARE_VMS: "1", BROOD_READY_POOL_MEMORY: "0" }).start();
+  await using own = await new TestServer({ BROOD_SPARE_VMS: "1" }).start();
   const hasSpares = (count) =>
     eventually(async () => expect(await own.expect(200, "GET", "/metrics")).toContain(`pool="spare_vms"} ${count}`));
   await hasSpares(1);
