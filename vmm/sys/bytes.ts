@@ -37,3 +37,10 @@ export async function* verified(chunks: Chunks, digest: string, what: string): A
 export async function readAll(chunks: Chunks, maxBytes: number, what: string): Promise<Buffer> {
   return Buffer.concat(await Array.fromAsync(limited(chunks, maxBytes, what)));
 }
+
+/** Frees bytes that nothing will read again. Left to V8, every 64 MiB of them cost a collection of the whole heap. */
+export function free(bytes: Uint8Array): void {
+  // Smaller ones may share Node's pool.
+  const ownsBuffer = bytes.length > Buffer.poolSize && bytes.length === bytes.buffer.byteLength;
+  if (ownsBuffer) (bytes.buffer as ArrayBuffer).transfer(0);
+}
