@@ -11,6 +11,7 @@ import type { Machine } from "./machines/machine.ts";
 import { Machines, type MachinesParts, type StartRequest } from "./machines/machines.ts";
 import { MemoryGauge } from "./machines/memory-gauge.ts";
 import { MemoryWriters } from "./machines/memory-writers.ts";
+import { MountedTemplates } from "./machines/mounted-templates.ts";
 import { ReadyPool } from "./machines/ready-pool.ts";
 import { Refiller } from "./machines/refiller.ts";
 import { SpareProcesses } from "./machines/spare-processes.ts";
@@ -69,6 +70,7 @@ export class Host {
   readonly machines: Machines;
   readonly cache: SnapshotCache;
   readonly ready: ReadyPool;
+  readonly mounted: MountedTemplates;
   readonly #network: Network;
   readonly #refiller: Refiller;
   readonly #tasks = new AsyncDisposableStack();
@@ -87,7 +89,8 @@ export class Host {
         return { machine, ownBytes: (await memoryOfProcess(machine.jail.pid)).ownedBytes };
       },
     }, readyPoolBytes);
-    this.#refiller = new Refiller([this.ready, parts.processes], parts.log);
+    this.mounted = new MountedTemplates(this.machines, parts.admission);
+    this.#refiller = new Refiller([this.mounted, this.ready, parts.processes], parts.log);
   }
 
   /** Adopts the VMs that an earlier server left. The caller decides which of them stay. */
@@ -210,6 +213,7 @@ export class Host {
   collect(recorded: () => Promise<Set<LayerId>>): Promise<Collected> {
     return this.layers.collect(async () => {
       const inUse = await recorded();
+      for (const id of this.mounted.retain(inUse)) inUse.add(id);
       await Promise.all([this.cache.retain(inUse), this.ready.retain(inUse)]);
       for (const id of [...this.machines].flatMap((machine) => machine.layers)) inUse.add(id);
       for (const id of (await this.storage.holdings()).flatMap((holding) => holding.layers)) inUse.add(id);
@@ -239,6 +243,7 @@ export class Host {
 
   async #endPools(): Promise<void> {
     await this.#tasks.disposeAsync();
+    this.mounted.retain(new Set());
     await Promise.all([
       this.ready.close(),
       this.parts.processes.close(),

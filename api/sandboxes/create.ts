@@ -1,4 +1,4 @@
-import { type Host, type Manifest, parseManifest, sizeOf } from "../../vmm/index.ts";
+import { type Host, layersOf, type Manifest, parseManifest, sizeOf } from "../../vmm/index.ts";
 import { endPhase } from "../../vmm/sys/trace.ts";
 import type { Builds } from "../builds/builds.ts";
 import type { SandboxRow } from "../db/schema/index.ts";
@@ -8,7 +8,7 @@ import type { Templates } from "../templates/templates.ts";
 import type { Volumes } from "../volumes/volumes.ts";
 import { allowedBootArguments } from "./boot-arguments.ts";
 import { fitHardware, wantedSize } from "./hardware.ts";
-import { planMounts } from "./mounts.ts";
+import { planMounts, sharedMountsOf } from "./mounts.ts";
 import { policyOf } from "./network.ts";
 import type { Peers, Plan } from "./peers.ts";
 import { type CreateRequest, hashOfRequest, type Lifetimes, parseOptions } from "./request.ts";
@@ -52,8 +52,12 @@ export async function createSandbox(parts: CreateParts, request: CreateRequest):
   const diskBytes = body.diskSizeMB && !("image" in body) ? body.diskSizeMB * 2 ** 20 : saved.disk.sizeBytes;
   const hardware = { size: wantedSize(sizeOf(saved), body), diskBytes, drives };
   host.admission.checkShape(hardware.size);
-  const { manifest, start } = await fitHardware(builds, { teamId, found, manifest: original }, hardware, hold);
-  if (template.kind === "template" && !start.hasNewDrives && !start.size) host.ready.noteCreate(manifest);
+  const { manifest: fitted, start } = await fitHardware(builds, { teamId, found, manifest: original }, hardware, hold);
+  const isTemplate = template.kind === "template";
+  const mounted = isTemplate ? host.mounted.find(fitted, sharedMountsOf(volumeMounts)) : undefined;
+  const manifest = mounted ?? fitted;
+  hold.add(layersOf(manifest));
+  if (isTemplate && !start.hasNewDrives && !start.size) host.ready.noteCreate(manifest);
   endPhase("lookup");
 
   const once = { idempotencyKey, requestHash: idempotencyKey && hashOfRequest(request) };
@@ -69,10 +73,10 @@ export async function createSandbox(parts: CreateParts, request: CreateRequest):
     secure,
     volumeMounts,
     extensionParams,
-    start: { ...start, kernelArguments },
+    start: { ...start, kernelArguments, hasSameVolumes: mounted !== undefined },
   };
-  const env = { ...manifest.defaults.env, ...body.envVars };
-  const row = await launch(plan, { ...manifest, defaults: { ...manifest.defaults, env } }).catch((error) => {
+  const env = { ...fitted.defaults.env, ...body.envVars };
+  const row = await launch(plan, { ...manifest, defaults: { ...fitted.defaults, env } }).catch((error) => {
     if (toApiError(error).code === "damaged") templates.builtIns.reportDamage(found);
     throw error;
   });

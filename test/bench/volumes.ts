@@ -7,10 +7,18 @@ const FILE_BYTES = 256_000_000;
 export async function volumes({ server, samples, settle, rounds }) {
   await server.expect(201, "POST", "/volumes", { name: "bench", limitMB: 512 });
   const withVolume = { ...PATIENT, volumeMounts: { "/v": "bench" } };
+  // After these, the server has a snapshot with the volume mounted.
+  for (let round = 0; round < 2; round++) {
+    await settle();
+    await (await samples.time("createWithNewVolume", () => Sandbox.create(withVolume))).kill();
+  }
+  await settle();
   for (let round = 0; round < rounds; round++) {
     for (const [name, options] of [["createWithoutVolume", PATIENT], ["createWithVolume", withVolume]]) {
       await settle();
-      await (await samples.time(name, () => Sandbox.create(options))).kill();
+      const sbx = await samples.time(name, () => Sandbox.create(options));
+      await samples.time(`${name}.firstWrite`, () => sbx.files.write("/v/small", "text"));
+      await sbx.kill();
     }
   }
 

@@ -29,7 +29,7 @@ const withDrives = () => ({
     { driveID: "data", source: { image: dataset }, subPath: "part", mountPath: "/data", diskSizeMB: SIZE_MB },
   ],
 });
-const withVolume = (name) => ({ volumeMounts: [{ name, path: "/work" }, { name: "fixed", path: "/data" }] });
+const withVolume = (name) => ({ volumeMounts: [{ name, path: "/scratch" }, { name: "fixed", path: "/data" }] });
 const newVolume = (fields) => server.expect(201, "POST", "/volumes", { sizeMB: SIZE_MB, ...fields });
 
 test("drives are captured, forked and rolled back with their sandbox", async () => {
@@ -76,7 +76,7 @@ test("an exclusive volume has one writer, and keeps what that wrote however it e
   };
   for (const [word, end] of Object.entries(endings)) {
     const sandbox = await start(withVolume("work"));
-    await sh(sandbox, `echo ${word} >>/work/log`);
+    await sh(sandbox, `echo ${word} >>/scratch/log`);
     await server.expect(409, "POST", "/sandboxes-cold", request(withVolume("work")));
     await server.expect(409, "POST", "/volumes", { name: "copy", fromVolume: "work" });
     for (const name of ["work", "fixed"]) await server.expect(409, "DELETE", `/volumes/${name}`);
@@ -85,14 +85,14 @@ test("an exclusive volume has one writer, and keeps what that wrote however it e
   await server.request("POST", "/gc");
   await newVolume({ name: "copy", fromVolume: "work" });
   await server.expect(204, "DELETE", "/volumes/work");
-  expect(await sh(await start(withVolume("copy")), "cat /work/log /data/part/words")).toBe(
+  expect(await sh(await start(withVolume("copy")), "cat /scratch/log /data/part/words")).toBe(
     "killed\npaused\nlost\nfrom the image",
   );
 });
 
 test("a fork, or a sandbox made from a snapshot, gets a copy that outlives it", async () => {
   const source = await start(withVolume("copy"));
-  await sh(source, "echo source >/work/log");
+  await sh(source, "echo source >/scratch/log");
   const { snapshotId: templateID } = await source.createSnapshot();
   const [child] = await forkAll(source, 1);
   const restored = await connect(await server.expect(201, "POST", "/v2/sandboxes", { templateID }));
@@ -103,12 +103,12 @@ test("a fork, or a sandbox made from a snapshot, gets a copy that outlives it", 
   expect(refused.message).toContain("no device for a further drive");
   for (const sandbox of [child, restored]) {
     const name = `copy-${sandbox.sandboxId}`;
-    expect((await sandbox.getInfo()).volumeMounts).toContainEqual({ name, path: "/work" });
-    await sh(sandbox, "echo $E2B_SANDBOX_ID >>/work/log");
+    expect((await sandbox.getInfo()).volumeMounts).toContainEqual({ name, path: "/scratch" });
+    await sh(sandbox, "echo $E2B_SANDBOX_ID >>/scratch/log");
     await sandbox.kill();
-    expect(await sh(await start(withVolume(name)), "cat /work/log")).toBe(`source\n${sandbox.sandboxId}`);
+    expect(await sh(await start(withVolume(name)), "cat /scratch/log")).toBe(`source\n${sandbox.sandboxId}`);
   }
-  expect(await sh(source, "cat /work/log")).toBe("source");
+  expect(await sh(source, "cat /scratch/log")).toBe("source");
 });
 
 test.each([

@@ -124,6 +124,32 @@ test("a sandbox made from a snapshot has the mounts of its own create, and a boo
   await sandbox.kill();
 });
 
+test("creates that repeat their mounts find them mounted, see today's files, and outlast that cache", async () => {
+  const volumeMounts = [{ name: "data", path: "/again" }];
+  const body = { templateID: "base", timeout: 3600, volumeMounts, envVars: { OWN: "1" } };
+  const sandboxId = await eventually(async () => {
+    const { body: { sandboxID }, headers } = await server.request("POST", "/v2/sandboxes", body);
+    if (!headers.get("Server-Timing").includes("mount")) return sandboxID;
+    await Sandbox.kill(sandboxID);
+    throw new Error("The guest had to mount its volume");
+  });
+  const sandbox = await Sandbox.connect(sandboxId, PATIENT);
+  await volume.writeFile("/since", "written since");
+  expect(await sh(sandbox, "cat /again/since; echo $OWN $E2B_SANDBOX_ID >/again/mine")).toBe("written since");
+  expect(await volume.readFile("/mine")).toBe(`1 ${sandboxId}\n`);
+
+  const readOnly = await mounting([{ ...volumeMounts[0], readOnly: true }]);
+  expect(await asRoot(readOnly, "touch /again/new 2>&1; true")).toContain("Read-only file system");
+  await readOnly.kill();
+
+  await sandbox.pause();
+  await server.stop("SIGUSR2");
+  await server.start();
+  await server.expect(200, "POST", "/gc");
+  expect(await sh(await sandbox.connect(PATIENT), "cat /again/since")).toBe("written since");
+  await sandbox.kill();
+});
+
 test("a volume that is deleted gives its guests errors, and leaves nothing behind", async () => {
   await Promise.all([volume, other].map(({ volumeId }) => Volume.destroy(volumeId)));
   expect(await sh(writer, "cat /v/note 2>&1; true")).toContain("Input/output error");

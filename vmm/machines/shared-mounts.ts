@@ -21,7 +21,9 @@ const MOUNT_SCRIPT = `
 while [ $# -gt 0 ]; do
   mkdir -p "$2" && mount -i -t nfs -o "$3" "$1" "$2" || exit
   shift 3
-done`;
+done
+# By default the guest reads 128 KiB ahead, and so waits for the host at each step.
+for nfs in /sys/fs/nfs/0:*; do echo 4096 >/sys/class/bdi/\${nfs##*/}/read_ahead_kb; done 2>/dev/null || true`;
 
 /** `hasFormer` says that the guest may still have those of the sandbox that its snapshot was taken of. */
 export async function mountShared(run: RunInGuest, mounts: readonly SharedMount[], hasFormer: boolean): Promise<void> {

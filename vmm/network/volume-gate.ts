@@ -1,19 +1,17 @@
-import { Buffer } from "node:buffer";
 import { once } from "node:events";
 import { request } from "node:http";
 import { request as requestOverTls } from "node:https";
 import { connect, type Socket } from "node:net";
+import { pipeline } from "node:stream/promises";
 import { destroyingOnFailure, splice } from "../sys/sockets.ts";
 import type { NetworkNamespace } from "./namespace.ts";
 import { FIRST_VOLUME_PORT, VOLUME_GATE_PORT } from "./network.ts";
+import { failEveryCall, onlyMountingCalls } from "./nfs-calls.ts";
 import { originalDestinationOf } from "./original-destination.ts";
 import { serveInSlot } from "./slot-server.ts";
 
 const MAX_CONNECTIONS = 64;
 const CONNECT_TIMEOUT_MS = 10_000;
-const LAST_FRAGMENT = 0x8000_0000;
-/** An RPC reply's length, a place for its id, and: a reply, accepted, no verifier, a system error. */
-const FAILURE = [LAST_FRAGMENT + 24, 0, 1, 0, 0, 0, 5];
 
 /** `mount` only gives the handle of the volume's root. */
 export type VolumeAccess = "mount" | "read" | "write";
@@ -22,6 +20,8 @@ export interface SharedMount {
   volumeId: string;
   path: string;
   readOnly: boolean;
+  /** The guest can mount it, but whatever then uses it waits. */
+  isOnlyToMount?: boolean;
 }
 
 /** A volume's file server: on this host, or through another node. */
@@ -47,8 +47,11 @@ export function openVolumeGate(
     const mount = mounts[index] as SharedMount | undefined;
     const access = port !== portsOfMount(index)[0] ? "mount" : mount?.readOnly ? "read" : "write";
     const route = mount && await locate(mount.volumeId, access);
-    if (route) splice(guest, await dial(route));
-    else await failEveryCall(guest);
+    if (!route) return await failEveryCall(guest);
+    const server = await dial(route);
+    if (!mount.isOnlyToMount || access === "mount") return splice(guest, server);
+    server.pipe(guest);
+    await pipeline(guest, onlyMountingCalls, server).finally(() => server.destroy());
   });
 }
 
@@ -67,21 +70,4 @@ async function dial(route: VolumeRoute): Promise<Socket> {
     throw error;
   });
   return socket.setNoDelay(true).setKeepAlive(true, CONNECT_TIMEOUT_MS);
-}
-
-/** A guest would retry a closed port for ever. This gives its programs an I/O error instead. */
-export async function failEveryCall(guest: Socket): Promise<void> {
-  let [unread, bytesToSkip] = [Buffer.alloc(0), 0];
-  for await (const chunk of guest) {
-    unread = Buffer.concat([unread, chunk]);
-    while (unread.length >= bytesToSkip + 8) {
-      const call = unread.subarray(bytesToSkip);
-      const reply = Buffer.alloc(4 * FAILURE.length);
-      FAILURE.with(1, call.readUInt32BE(4)).forEach((word, at) => reply.writeUInt32BE(word, 4 * at));
-      if (!guest.write(reply)) await once(guest, "drain");
-      [unread, bytesToSkip] = [call, 4 + call.readUInt32BE(0) % LAST_FRAGMENT];
-    }
-    const skipped = Math.min(bytesToSkip, unread.length);
-    [unread, bytesToSkip] = [unread.subarray(skipped), bytesToSkip - skipped];
-  }
 }
