@@ -12,7 +12,7 @@ import { sequenceEvents } from "./sequencer.ts";
 import { Webhooks } from "./webhooks.ts";
 
 const TICK_MS = 200;
-/** With nobody listening and nothing written here, only a retry or a crashed node's events can be waiting. */
+/** With nobody waiting for the events written here, only a retry or a crashed node's events can be late. */
 const QUIET_TICK_MS = 2000;
 const READ_AT_ONCE = 500;
 const EXPIRED_AT_ONCE = 10_000;
@@ -42,6 +42,7 @@ export class Events {
   readonly #ticks = new EventEmitter().setMaxListeners(0);
   #lastPosition = 0;
   #nextTickAtMs = 0;
+  #hasWebhooks = true;
 
   constructor(private readonly db: Database, private readonly settings: EventSettings, private readonly log: Logger) {
     this.#courier = new Courier(db, settings.denyList, log);
@@ -55,7 +56,7 @@ export class Events {
 
   /** Says that an event has just been committed, so that it is passed on soon. */
   notice(): void {
-    this.#nextTickAtMs = 0;
+    if (this.#hasWebhooks) this.#nextTickAtMs = 0;
   }
 
   list(filter: EventFilter, range: EventRange): Promise<EventRow[]> {
@@ -110,7 +111,8 @@ export class Events {
       this.#lastPosition = await this.#readLastPosition();
       this.#ticks.emit("tick");
     }
-    await this.#courier.startDue();
+    this.#hasWebhooks = await this.webhooks.isAnyEnabled();
+    if (this.#hasWebhooks) await this.#courier.startDue();
   }
 
   async #readLastPosition(): Promise<number> {

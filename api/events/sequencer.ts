@@ -1,5 +1,6 @@
 import { isNull, sql } from "drizzle-orm";
 import type { Database } from "../db/database.ts";
+import { prepared } from "../db/prepared.ts";
 import { deliveries, events, webhooks } from "../db/schema/index.ts";
 import { EVENT_TYPES } from "./forms.ts";
 
@@ -7,15 +8,17 @@ import { EVENT_TYPES } from "./forms.ts";
 const SEQUENCER_LOCK = 0x6576656e74;
 const AT_ONCE = 5000;
 
+const firstUnplaced = prepared((db) =>
+  db.select({ serial: events.serial }).from(events).where(isNull(events.position)).orderBy(events.serial).limit(1)
+    .prepare("firstUnplaced")
+);
+
 /**
  * Gives the committed events their positions, and in the same commit their deliveries. Nodes take turns at this, so
  * positions appear in order, and the commits that write events need not wait for one another.
  */
 export async function sequenceEvents(db: Database): Promise<void> {
-  const hasUnplaced = async (): Promise<boolean> =>
-    (await db.select({ serial: events.serial }).from(events).where(isNull(events.position)).orderBy(events.serial)
-      .limit(1)).length > 0;
-  if (!await hasUnplaced()) return;
+  if ((await firstUnplaced(db).execute()).length === 0) return;
   await db.transaction(async (tx) => {
     await tx.execute(sql`select pg_advisory_xact_lock(${SEQUENCER_LOCK})`);
     await tx.execute(sql`

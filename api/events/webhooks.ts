@@ -3,6 +3,7 @@ import { isIP } from "node:net";
 import { type DenyList, isAddressDenied, parseOperatorPolicy } from "../../vmm/index.ts";
 import { randomId } from "../../vmm/sys/random-id.ts";
 import type { Database } from "../db/database.ts";
+import { prepared } from "../db/prepared.ts";
 import { deliveries, type DeliveryRow, type EventRow, events, type WebhookRow, webhooks } from "../db/schema/index.ts";
 import { invalid, notFound } from "../errors.ts";
 import { type Page, Pager, type PageRequest } from "../paging.ts";
@@ -30,6 +31,10 @@ export interface AttemptCounts {
   maximum: number;
 }
 
+const anyEnabled = prepared((db) =>
+  db.select({ id: webhooks.id }).from(webhooks).where(eq(webhooks.enabled, true)).limit(1).prepare("anyEnabled")
+);
+
 /** A team's webhooks, and the log of what was sent to them. */
 export class Webhooks {
   constructor(private readonly db: Database, private readonly denyList: DenyList) {}
@@ -40,6 +45,11 @@ export class Webhooks {
       throw invalid(`The team has ${MAX_WEBHOOKS_PER_TEAM} webhooks, which is the limit`);
     }
     return (await this.db.insert(webhooks).values({ ...request, id: randomId(), teamId }).returning())[0];
+  }
+
+  /** Of any team. */
+  async isAnyEnabled(): Promise<boolean> {
+    return (await anyEnabled(this.db).execute()).length > 0;
   }
 
   list(teamId: string): Promise<WebhookRow[]> {

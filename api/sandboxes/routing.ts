@@ -98,6 +98,11 @@ export class RoutingTable {
     return this.#entries.get(sandboxId)?.machine;
   }
 
+  /** As it was when the VM became the sandbox's. */
+  rowOf(sandboxId: string): SandboxRow | undefined {
+    return this.#entries.get(sandboxId)?.row;
+  }
+
   teamOf(sandboxId: string): string | undefined {
     return this.#entries.get(sandboxId)?.row.teamId;
   }

@@ -256,6 +256,15 @@ export class Sandboxes {
 
   kill({ teamId, id }: SandboxKey): Promise<SandboxRow> {
     return this.#locks.urgently(id, async () => {
+      // As with a pause, the commit checks all that a look-up would. If it is refused, the look-up says why.
+      const known = this.#context.running.rowOf(id);
+      if (known?.teamId === teamId && known.volumeMounts.length === 0) {
+        try {
+          return await endSandbox(this.#context, known, "killed");
+        } catch (error) {
+          if (!(error instanceof ApiError)) throw error;
+        }
+      }
       const row = requireAlive(requireOwn(await this.#context.rows.find(id), teamId, id));
       endPhase("lookup");
       if (row.state === "running" && row.nodeId !== this.parts.nodeId) {

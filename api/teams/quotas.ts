@@ -1,12 +1,17 @@
 import { eq, ne, sql } from "drizzle-orm";
 import { KeyedLock } from "../../vmm/sys/keyed-lock.ts";
 import type { Database } from "../db/database.ts";
+import { prepared } from "../db/prepared.ts";
 import { type TeamQuotas, type TeamRow, teams } from "../db/schema/index.ts";
 import { ApiError } from "../errors.ts";
 import { recordAdminAction } from "../events/recording.ts";
 
 /** A node claims this part of a second's requests at a time, to spare the database. */
 const CLAIMED_SHARE = 1 / 20;
+
+const teamsWithQuotas = prepared((db) =>
+  db.select().from(teams).where(ne(teams.quotas, {})).prepare("teamsWithQuotas")
+);
 
 export type RunningUse = Record<"sandboxes" | "vcpus" | "memoryMB", number>;
 
@@ -24,7 +29,7 @@ export class Quotas {
   }
 
   async refresh(): Promise<void> {
-    const rows = await this.db.select().from(teams).where(ne(teams.quotas, {}));
+    const rows = await teamsWithQuotas(this.db).execute();
     this.#byTeam = new Map(rows.map((row) => [row.id, row]));
   }
 

@@ -5,6 +5,7 @@ import { sha256 } from "../../vmm/sys/bytes.ts";
 import { runAllPeriodically } from "../../vmm/sys/periodic.ts";
 import { randomSecret } from "../../vmm/sys/random-id.ts";
 import type { Database } from "../db/database.ts";
+import { prepared } from "../db/prepared.ts";
 import { type ApiKeyRow, apiKeys, type EventData } from "../db/schema/index.ts";
 import { ApiError, notFound } from "../errors.ts";
 import { recordAdminAction } from "../events/recording.ts";
@@ -27,6 +28,10 @@ export interface Caller {
 }
 
 const ROOT: Caller = { teamId: DEFAULT_TEAM, admin: true, keyName: "root" };
+
+const keyByHash = prepared((db) =>
+  db.select().from(apiKeys).where(eq(apiKeys.hash, sql.placeholder("hash"))).prepare("keyByHash")
+);
 
 /** In the form that older SDKs insist on. */
 export function newApiKey(): string {
@@ -54,7 +59,7 @@ export class Teams {
     const hash = sha256(key);
     if (isSameSecret(hash, sha256(this.rootKey))) return ROOT;
     if (isSessionToken(key)) return callerOf(await this.sessions.keyOf(key));
-    const [row] = await this.db.select().from(apiKeys).where(eq(apiKeys.hash, hash));
+    const [row] = await keyByHash(this.db).execute({ hash });
     if (!row) throw new ApiError("unauthenticated", "The API key is not valid on this server");
     return callerOf(row);
   }

@@ -5,12 +5,15 @@ import type { MemoryRoom } from "../jails/cgroup.ts";
 export type MemoryLevel = "ample" | "short" | "critical";
 
 const FRESH_MS = 100;
+/** Most hosts have no limit, and finding that out takes a read for each cgroup up to the root. */
+const NO_LIMIT_FRESH_MS = 2000;
 /** The share of the last 10 s in which all work waited for memory. */
 const STALLED_PERCENT = 5;
 
 export class MemoryGauge {
   #level: MemoryLevel = "ample";
   #readAtMs = -Infinity;
+  #unlimitedAtMs = -Infinity;
 
   constructor(private readonly roomInCgroups: () => MemoryRoom[]) {}
 
@@ -18,7 +21,14 @@ export class MemoryGauge {
     if (performance.now() - this.#readAtMs < FRESH_MS) return this.#level;
     this.#readAtMs = performance.now();
     const { total: totalBytes, available: availableBytes } = Deno.systemMemoryInfo();
-    return this.#level = levelOf([{ totalBytes, availableBytes }, ...this.roomInCgroups()], isStalling);
+    return this.#level = levelOf([{ totalBytes, availableBytes }, ...this.#rooms()], isStalling);
+  }
+
+  #rooms(): MemoryRoom[] {
+    if (this.#readAtMs - this.#unlimitedAtMs < NO_LIMIT_FRESH_MS) return [];
+    const rooms = this.roomInCgroups();
+    if (rooms.length === 0) this.#unlimitedAtMs = this.#readAtMs;
+    return rooms;
   }
 }
 

@@ -1,25 +1,38 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 
-/** Background work that repeats, never overlaps itself, and logs a failure once however often it recurs. */
+/**
+ * Background work that repeats, never overlaps itself, and logs a failure once however often it recurs. It runs at
+ * multiples of its interval, so that tasks wake their thread together: waking costs more than most of them.
+ */
 export function runPeriodically(name: string, intervalMs: number, log: Logger, work: () => unknown): AsyncDisposable {
-  const stopped = new AbortController();
-  const loop = (async (): Promise<void> => {
-    let failing = false;
-    while (await sleep(intervalMs, true, { signal: stopped.signal }).catch(() => false)) {
-      try {
-        await work();
-        failing = false;
-      } catch (err) {
-        if (!failing) log.warn({ err }, `Cannot ${name}; will keep trying`);
-        failing = true;
-      }
+  let [isStopped, isFailing] = [false, false];
+  let running: Promise<void> | undefined;
+  let dueMs = 0;
+  let timer = schedule();
+
+  function schedule(): ReturnType<typeof setTimeout> {
+    const nowMs = performance.now();
+    // A timer may fire a little early.
+    dueMs = (Math.floor(Math.max(nowMs, dueMs) / intervalMs) + 1) * intervalMs;
+    return setTimeout(() => running = run(), Math.ceil(dueMs - nowMs));
+  }
+
+  async function run(): Promise<void> {
+    try {
+      await work();
+      isFailing = false;
+    } catch (err) {
+      if (!isFailing) log.warn({ err }, `Cannot ${name}; will keep trying`);
+      isFailing = true;
     }
-  })();
+    if (!isStopped) timer = schedule();
+  }
+
   return {
-    [Symbol.asyncDispose]: (): Promise<void> => {
-      stopped.abort();
-      return loop;
+    async [Symbol.asyncDispose](): Promise<void> {
+      isStopped = true;
+      clearTimeout(timer);
+      await running;
     },
   };
 }
