@@ -1,9 +1,9 @@
-import { setImmediate } from "node:timers/promises";
+import { setTimeout as sleep } from "node:timers/promises";
 import { ZEROED } from "./mappings.ts";
 import type { SealedLayer } from "./sealed-layer.ts";
 
 /** Whatever else the thread serves gets a turn after this much. */
-const BATCH_BYTES = 256 * 1024;
+const BATCH_BYTES = 2 ** 20;
 
 /** Reads a layer's index and all the data that it names, and so throws if any of it is damaged. */
 export async function verifyLayer(layer: SealedLayer): Promise<void> {
@@ -16,7 +16,8 @@ export async function verifyLayer(layer: SealedLayer): Promise<void> {
       await layer.read(part, mappings.positionAt(row, offset));
       if ((sinceTurn += part.length) < BATCH_BYTES) continue;
       sinceTurn = 0;
-      await setImmediate();
+      // After `setImmediate`, Deno would leave its sockets unread.
+      await sleep(1);
     }
   }
 }

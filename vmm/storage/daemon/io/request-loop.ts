@@ -1,4 +1,3 @@
-import { setImmediate } from "node:timers/promises";
 import { libcFunctions } from "../../../sys/libc.ts";
 
 const libc = libcFunctions({
@@ -8,7 +7,7 @@ const libc = libcFunctions({
 
 const POLLIN = 1;
 /** How long control calls and finished fetches may have to wait for a busy loop. */
-const SLICE_MS = 0.5;
+const SLICE_MS = 2;
 const LINGER_NS = 300_000n;
 
 /** A descriptor on which the kernel sends requests. */
@@ -30,20 +29,19 @@ export async function serveRequests(sources: readonly RequestSource[]): Promise<
   const linger = new BigInt64Array(new ArrayBuffer(16));
   linger[1] = LINGER_NS;
 
-  /** True if the burst goes on. */
-  const serveSlice = (): boolean => {
+  const serveSlice = (): void => {
     for (const end = performance.now() + SLICE_MS; performance.now() < end;) {
       let hasServed = false;
       for (const source of sources) hasServed = source.serve() || hasServed;
       if (hasServed) continue;
-      if (sources.some(({ waitingCount }) => waitingCount > 0)) return false;
-      if (libc().ppoll(pollFds, sources.length, linger, null) === 0) return false;
+      if (sources.some(({ waitingCount }) => waitingCount > 0)) return;
+      if (libc().ppoll(pollFds, sources.length, linger, null) === 0) return;
     }
-    return true;
   };
 
   while (true) {
-    while (serveSlice()) await setImmediate();
+    serveSlice();
+    // In mid-burst too: during a chain of `setImmediate`, Deno looks at its sockets only every few dozen turns.
     await libc().pollInPool(pollFds, sources.length, -1);
   }
 }
