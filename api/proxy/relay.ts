@@ -1,10 +1,10 @@
 import { type IncomingMessage, request as httpRequest, type ServerResponse } from "node:http";
 import type { Socket } from "node:net";
 import { ENVD_PORT } from "../../envd/wire.ts";
+import { pump } from "../../vmm/sys/pump.ts";
 import { splice } from "../../vmm/sys/sockets.ts";
 import { endToEndHeaders, hasBody, type HeaderList } from "./headers.ts";
 import type { ProxyLimits } from "./limits.ts";
-import { pump } from "./pump.ts";
 import type { Upstream } from "./upstream.ts";
 
 /** A client's request and the means to answer it. */

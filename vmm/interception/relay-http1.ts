@@ -10,10 +10,9 @@ import {
 } from "node:http";
 import type { Socket } from "node:net";
 import type { TLSSocket } from "node:tls";
-import { free } from "../sys/bytes.ts";
+import { pump } from "../sys/pump.ts";
 import { splice } from "../sys/sockets.ts";
 import { asIfListening } from "../sys/tls-workarounds.ts";
-import { pipeInBatches } from "./pipe-in-batches.ts";
 import { type Refusal, refusalOf, type Site, unreachable } from "./site.ts";
 
 const MAX_HEADER_BYTES = 64 * 1024;
@@ -52,14 +51,11 @@ async function relay(site: Site, agent: Agent, asked: IncomingMessage, answer: S
     }
     // A stream's first event may be long in coming.
     if (!response.headers["content-length"]) answer.flushHeaders();
-    // The parser has had its turn by then, and has copied what it needs.
-    const remote = response.socket.on("data", free);
-    response.once("close", () => remote.off("data", free));
-    pipeInBatches(response.on("error", () => asked.socket.destroy()), answer);
+    pump(response.on("error", () => asked.socket.destroy()), answer);
   });
   answer.once("close", () => answer.writableFinished || call.destroy());
   if (asked.socket.destroyed) call.destroy();
-  else pipeInBatches(asked, call);
+  else pump(asked, call);
 }
 
 /** For WebSockets. Only if the site agrees are the connections joined, or the guest could send it any request. */

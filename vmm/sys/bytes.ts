@@ -40,7 +40,6 @@ export async function readAll(chunks: Chunks, maxBytes: number, what: string): P
 
 /** Frees bytes that nothing will read again. Left to V8, every 64 MiB of them cost a collection of the whole heap. */
 export function free(bytes: Uint8Array): void {
-  // Smaller ones may share Node's pool.
-  const ownsBuffer = bytes.length > Buffer.poolSize && bytes.length === bytes.buffer.byteLength;
+  const ownsBuffer = bytes.length > 0 && bytes.length === bytes.buffer.byteLength;
   if (ownsBuffer) (bytes.buffer as ArrayBuffer).transfer(0);
 }

@@ -1,9 +1,9 @@
 import type { IncomingMessage, OutgoingMessage } from "node:http";
+import { free } from "./bytes.ts";
 
 /**
- * Like `pipe`, but frees each chunk once it is written. Chunks lie outside V8's heap, which would let some 200 MB of
- * them pile up between collections. It reads on while the sink holds less than `aheadBytes()`. Returns a function that
- * stops it.
+ * Like `pipe`, but frees each chunk once it is written. It reads on while the sink holds less than `aheadBytes()`.
+ * Returns a function that stops it.
  */
 export function pump(source: IncomingMessage, sink: OutgoingMessage, aheadBytes: () => number = () => 0): () => void {
   const { socket } = source;
@@ -22,9 +22,4 @@ export function pump(source: IncomingMessage, sink: OutgoingMessage, aheadBytes:
   // The parser, which listens before us, has copied what it needs. That of a plain request reads by itself.
   if (source.statusCode || "encrypted" in socket) socket.on("data", free);
   return stop;
-}
-
-function free({ buffer, length }: Buffer): void {
-  const sharesItsMemory = buffer.byteLength !== length;
-  if (length > 0 && !sharesItsMemory) (buffer as ArrayBuffer).transfer(0);
 }
