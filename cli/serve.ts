@@ -2,6 +2,7 @@ import { createLogger } from "../api/log.ts";
 import { writeDurably } from "../vmm/sys/files.ts";
 import { setOomScore } from "../vmm/sys/oom-score.ts";
 import { shellQuote } from "../vmm/sys/run.ts";
+import { runPromptly } from "../vmm/sys/scheduling.ts";
 import { CliError } from "./errors.ts";
 import { areServicesReachable, clientUrls, listenerUrl } from "./network-settings.ts";
 import { type Server, startServer } from "./server.ts";
@@ -14,6 +15,7 @@ export async function serve(settings: Settings): Promise<never> {
   }
   // Before PostgreSQL starts, which inherits it.
   setOomScore("protected");
+  runPromptly();
   const log = createLogger(settings.logLevel);
   // One that comes during start-up waits for it. A repeat changes nothing: one Ctrl-C can arrive several times.
   const signalled = new Promise<Deno.Signal>((resolve) => {

@@ -4,6 +4,7 @@ import { messageOf } from "../../vmm/sys/errors.ts";
 import { ifExists, namesIn, syncPath } from "../../vmm/sys/files.ts";
 import { runPeriodically } from "../../vmm/sys/periodic.ts";
 import { run } from "../../vmm/sys/run.ts";
+import { runPromptly } from "../../vmm/sys/scheduling.ts";
 import { PRIVATE_ROLE } from "./database.ts";
 
 const INSTALL_ROOT = "/usr/lib/postgresql";
@@ -66,6 +67,7 @@ export async function openPrivatePostgres(dir: string, log: Logger): Promise<Pri
         throw new Error(`The private PostgreSQL did not start: ${tail ?? messageOf(cause)}`);
       },
     );
+    runPromptly(await pidOf(dir));
   }
 
   if (!existsSync(dir)) await create();
@@ -92,6 +94,10 @@ async function programsFor(dir: string): Promise<string> {
 }
 
 async function isRunning(dir: string): Promise<boolean> {
-  const pid = (await ifExists(Deno.readTextFile(`${dir}/postmaster.pid`)))?.split("\n")[0];
+  const pid = await pidOf(dir);
   return !!pid && await Deno.readLink(`/proc/${pid}/cwd`).catch(() => "") === dir;
+}
+
+async function pidOf(dir: string): Promise<number | undefined> {
+  return parseInt(await ifExists(Deno.readTextFile(`${dir}/postmaster.pid`)) ?? "") || undefined;
 }

@@ -2,17 +2,24 @@ import { sql } from "drizzle-orm";
 import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from "prom-client";
 import type { Host } from "../../vmm/index.ts";
 import type { Database } from "../db/database.ts";
+import { prepared } from "../db/prepared.ts";
 import { ApiError } from "../errors.ts";
 import type { Sandboxes } from "../sandboxes/sandboxes.ts";
 import type { Templates } from "../templates/templates.ts";
 import { currentMetrics } from "./metrics.ts";
 import type { AnsweredRequest, SpanExporter } from "./spans.ts";
 
+/** Anyone may ask for the health, so a flood of that must not reach the database. */
+const PING_FRESH_MS = 100;
+
+const ping = prepared((db) => db.select({ one: sql`1` }).from(sql`(select) nothing`).prepare("ping"));
+
 /** What an operator's tools ask of a node: its health, and its metrics for Prometheus. */
 export class Monitor {
   readonly #registry = new Registry();
   readonly #requests = this.#histogram("request", "Time to answer an API request", "status");
   readonly #phases = this.#histogram("phase", "Time that API requests spent in each phase", "phase");
+  #pingedAtMs = -Infinity;
 
   constructor(
     private readonly db: Database,
@@ -33,7 +40,10 @@ export class Monitor {
 
   /** The server answers nothing until `base` is built, so these are what can still stand in a create's way. */
   async checkHealth(): Promise<void> {
-    await this.db.execute(sql`select 1`);
+    if (performance.now() - this.#pingedAtMs > PING_FRESH_MS) {
+      await ping(this.db).execute();
+      this.#pingedAtMs = performance.now();
+    }
     if (this.host.layers.freeBytes() <= 0) throw new ApiError("unavailable", "The host's disk is full");
     if (this.templates.builtIns.isBaseDamaged) throw new ApiError("unavailable", "The template base is being rebuilt");
   }

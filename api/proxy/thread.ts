@@ -1,6 +1,7 @@
 /** A proxy thread. Each listens on the server's port, and the kernel spreads the connections over them. */
 import { once } from "node:events";
 import { parentPort } from "node:worker_threads";
+import { runPromptly } from "../../vmm/sys/scheduling.ts";
 import { ApiClient } from "./api-client.ts";
 import { type ApiThreadCalls, connect, type ProxyThreadCalls, type Remote } from "./messages.ts";
 import { SandboxProxy } from "./proxy.ts";
@@ -9,6 +10,7 @@ import { createHttpServer, type HttpServer } from "./server.ts";
 const BACKLOG = 4096;
 
 function runThread(): void {
+  runPromptly();
   const api = new ApiClient(() => apiThread);
   let proxy: SandboxProxy;
   let http: HttpServer;

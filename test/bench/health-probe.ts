@@ -1,6 +1,7 @@
 /** A worker that asks for `/health` until told to stop. On the benchmark's own thread it would time that thread too. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { parentPort, workerData } from "node:worker_threads";
+import { runPromptly } from "../../vmm/sys/scheduling.ts";
 
 const INTERVAL_MS = 10;
 
@@ -11,6 +12,8 @@ async function timeOneMs() {
   return performance.now() - startedMs;
 }
 
+// Else it would time its own wait for a core.
+runPromptly();
 let isDone = false;
 parentPort.once("message", () => isDone = true);
 await timeOneMs();

@@ -1,18 +1,24 @@
 import type { Logger } from "pino";
 import { VmmError } from "../sys/errors.ts";
+import { ifExists } from "../sys/files.ts";
 import { runPeriodically } from "../sys/periodic.ts";
 import { run } from "../sys/run.ts";
 import type { AddressPlan } from "./address-plan.ts";
 import { anyContains, formatRange, parseAddress } from "./ipv4.ts";
+import { attributesIn, message, Netlink } from "./netlink.ts";
 import type { OperatorPolicy } from "./operator-policy.ts";
 import { hostRuleset } from "./rulesets.ts";
 
 const REPAIR_EVERY_MS = 5_000;
 const FORWARDING = "/proc/sys/net/ipv4/ip_forward";
+const LEGACY_TABLES = "/proc/net/ip_tables_names";
+const NFT_GET_GENERATION = 10 << 8 | 16;
+const ANY_FAMILY = [0, 0, 0, 0];
 
 /** What Brood adds to the host's network. A reload of the host's firewall may remove it, so it is watched. */
 export class HostFirewall {
   #installedTable: string | undefined;
+  #checkedGeneration: number | undefined;
   #watch: AsyncDisposable | undefined;
   #warnedOfIptables = false;
 
@@ -43,15 +49,24 @@ export class HostFirewall {
     await run(["ip", "route", "flush", "type", "unreachable", formatRange(this.plan.range)]);
   }
 
+  /** Listing the rules starts two programs, which holds this thread up, so it is done only after a change. */
   async #repair(): Promise<void> {
+    const generation = await generationOfRules();
+    if (generation === undefined || generation !== this.#checkedGeneration) {
+      await this.#repairTable();
+      this.#checkedGeneration = generation;
+      await this.#setIptablesRules("present");
+    }
+    if (Deno.readTextFileSync(FORWARDING).trim() !== "1") Deno.writeTextFileSync(FORWARDING, "1");
+  }
+
+  async #repairTable(): Promise<void> {
     const listTable = () => run(["nft", "list", "table", "inet", this.plan.prefix]);
     if (await listTable().catch(() => "") !== this.#installedTable) {
       if (this.#installedTable) this.log.warn("Something changed Brood's firewall rules; restoring them");
       await run(["nft", "-f", "-"], { input: hostRuleset(this.plan, this.operator, Deno.uid()!) });
       this.#installedTable = await listTable();
     }
-    await this.#setIptablesRules("present");
-    if (Deno.readTextFileSync(FORWARDING).trim() !== "1") Deno.writeTextFileSync(FORWARDING, "1");
   }
 
   /**
@@ -69,7 +84,9 @@ export class HostFirewall {
       }
     } catch (error) {
       // A host without iptables has neither Docker nor ufw.
-      if (error instanceof Deno.errors.NotFound || this.#warnedOfIptables) return;
+      if (error instanceof Deno.errors.NotFound) return;
+      this.#checkedGeneration = undefined;
+      if (this.#warnedOfIptables) return;
       this.#warnedOfIptables = true;
       this.log.warn({ err: error }, "Cannot edit the iptables rules, which may keep guests from the network");
     }
@@ -84,4 +101,13 @@ export class HostFirewall {
       throw new VmmError("invalid", `${overlap}, which may be another Brood server's. ${remedy}`);
     }
   }
+}
+
+/** The kernel counts every change to the host's rules, unless they are those of legacy iptables. */
+async function generationOfRules(): Promise<number | undefined> {
+  if (await ifExists(Deno.readTextFile(LEGACY_TABLES))) return undefined;
+  using netlink = new Netlink("netfilter");
+  const answer = netlink.ask("read the firewall's generation", message(NFT_GET_GENERATION, 0, ANY_FAMILY));
+  const [[, generation]] = attributesIn(answer.subarray(ANY_FAMILY.length));
+  return generation.readUInt32BE();
 }

@@ -76,6 +76,15 @@ export class Netlink implements Disposable {
     this.#throwIfRefused(action);
   }
 
+  /** Gives the body of the one answer. */
+  ask(action: string, request: number[]): Buffer {
+    checked(action, libc().send(this.#fd, Uint8Array.from(request), BigInt(request.length), 0));
+    const length = checked(action, libc().recv(this.#fd, dumpBuffer, BigInt(dumpBuffer.length), MSG_DONTWAIT));
+    const body = Buffer.from(dumpBuffer.subarray(HEADER_BYTES, length));
+    if (dumpBuffer.readUInt16LE(4) === NLMSG_ERROR) throw new SystemError(action, -body.readInt32LE());
+    return body;
+  }
+
   /** Gives the bodies of the answers. The kernel makes each part as it is asked for, so nothing waits. */
   dump(action: string, request: number[]): Buffer[] {
     checked(action, libc().send(this.#fd, Uint8Array.from(request), BigInt(request.length), 0));
