@@ -77,7 +77,9 @@ export async function createSandbox(parts: CreateParts, request: CreateRequest):
   };
   const env = { ...fitted.defaults.env, ...body.envVars };
   const row = await launch(plan, { ...manifest, defaults: { ...fitted.defaults, env } }).catch((error) => {
-    if (toApiError(error).code === "damaged") templates.builtIns.reportDamage(found);
+    if (toApiError(error).code !== "damaged") throw error;
+    if (mounted) host.mounted.forget(mounted);
+    else templates.builtIns.reportDamage(found);
     throw error;
   });
   host.cache.use(manifest);

@@ -48,6 +48,11 @@ export class MountedTemplates {
     else this.#askedOnce.set(key, true);
   }
 
+  /** For one that would not restore. The template itself may be sound. */
+  forget(manifest: Manifest): void {
+    for (const [key, { capture }] of [...this.#entries]) if (capture?.manifest === manifest) this.#entries.delete(key);
+  }
+
   /** Begins to make one that is wanted. */
   adjust(): Promise<void> | undefined {
     const wanted = [...this.#entries].find(([, { isTried }]) => !isTried);
