@@ -11,7 +11,9 @@ spec:
   template:
     metadata:
       annotations:
-        # An autoscaler that removes the host lets the node drain first.
+        # Else Karpenter takes a host that has only DaemonSets' pods for empty, and removes it.
+        karpenter.sh/do-not-disrupt: "true"
+        # The Cluster Autoscaler can be kept off only by the host's own annotation. Failing that, it sends SIGTERM.
         cluster-autoscaler.kubernetes.io/enable-ds-eviction: "true"
     spec:
       # The kubelet evicts any lesser class under pressure, with no time to drain, and this pod looks the greediest.

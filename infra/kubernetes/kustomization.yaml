@@ -9,6 +9,7 @@ resources:
   - namespace.yaml
   - quota.yaml
   - daemonset.yaml
+  - drain-policy.yaml
   - service.yaml
 images:
   # Set newName to where you pushed the image. A tag that moves would change a node's release at any restart.

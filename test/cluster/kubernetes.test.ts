@@ -2,16 +2,18 @@ import { spawn } from "node:child_process";
 import { generateKeyPairSync } from "node:crypto";
 import { once } from "node:events";
 import { cpSync } from "node:fs";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { dirname } from "node:path";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { SETTINGS } from "../../cli/settings.ts";
 import packageJson from "../../package.json" with { type: "json" };
 import { packageFile } from "../../vmm/sys/package-files.ts";
 import { run } from "../../vmm/sys/run.ts";
-import { scratchDir } from "../remote/bytes.ts";
 import { condaProgramPath } from "../support/programs.ts";
 
 const [ETCD, API_SERVER, KUBECTL] = ["etcd", "kube-apiserver", "kubectl"].map(condaProgramPath);
 const ADDRESS = "127.0.3.2";
+const undo = new AsyncDisposableStack();
+afterAll(() => undo.disposeAsync());
 
 /** As on GKE, a critical pod needs a quota that covers it. */
 const critical = { scopeName: "PriorityClass", operator: "In", values: ["system-node-critical"] };
@@ -32,10 +34,10 @@ const ADMISSION = {
 function start(program: string, flags: object) {
   const child = spawn(program, Object.entries(flags).map(([name, value]) => `--${name}=${value}`), { stdio: "ignore" });
   const exited = once(child, "exit");
-  onTestFinished(async () => void (child.kill("SIGKILL"), await exited));
+  undo.defer(async () => void (child.kill("SIGKILL"), await exited));
 }
 
-/** A control plane with no kubelet: it validates and admits, and runs nothing. Returns its kubectl. */
+/** A control plane with no kubelet: it admits and makes pods, and runs none. Returns its kubectl. */
 async function startControlPlane(dir: string) {
   const [etcd, etcdPeer, token] = [`http://${ADDRESS}:12379`, `http://${ADDRESS}:12380`, crypto.randomUUID()];
   const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
@@ -63,59 +65,101 @@ async function startControlPlane(dir: string) {
     "allow-privileged": true,
     "admission-control-config-file": `${dir}/admission.json`,
   });
-  const connection = [
-    `--server=https://${ADDRESS}:16443`,
-    `--certificate-authority=${dir}/certificates/apiserver.crt`,
-    `--token=${token}`,
-    `--cache-dir=${dir}/kubectl`,
-    "--kubeconfig=/dev/null",
-  ];
-  const kubectl = (...args: string[]) => run([KUBECTL, ...connection, ...args]);
+  const cluster = {
+    "server": `https://${ADDRESS}:16443`,
+    "certificate-authority": `${dir}/certificates/apiserver.crt`,
+  };
+  const kubeconfig = `${dir}/kubeconfig`;
+  await Deno.writeTextFile(
+    kubeconfig,
+    JSON.stringify({
+      "clusters": [{ name: "test", cluster }],
+      "users": [{ name: "test", user: { token } }],
+      "contexts": [{ name: "test", context: { cluster: "test", user: "test", namespace: "brood" } }],
+      "current-context": "test",
+    }),
+  );
+  const kubectl = (...args: string[]) =>
+    run([KUBECTL, `--kubeconfig=${kubeconfig}`, `--cache-dir=${dir}/kubectl`, ...args]);
   await vi.waitFor(() => kubectl("get", "--raw=/readyz"), { timeout: 150_000, interval: 1000 });
+  start(`${dirname(API_SERVER)}/kube-controller-manager`, {
+    kubeconfig,
+    "controllers": "daemonset,resourcequota,serviceaccount",
+    "leader-elect": false,
+    "secure-port": 0,
+  });
   return kubectl;
 }
 
-test.skipIf(!ETCD || !API_SERVER || !KUBECTL)("a real kube-apiserver accepts the manifests", async () => {
-  if (!Deno.env.get("BROOD_TEST_ISOLATED")) throw new Error("Run this under test/isolate");
-  const dir = scratchDir();
-  const kubectl = await startControlPlane(dir);
-  cpSync(packageFile("infra/kubernetes"), `${dir}/manifests`, { recursive: true });
-  cpSync(`${dir}/manifests/secrets.env.example`, `${dir}/manifests/secrets.env`);
+describe.skipIf(!ETCD || !API_SERVER || !KUBECTL)("on a real control plane", () => {
+  let dir, kubectl;
+  const get = async (...what) => JSON.parse(await kubectl("get", "--output=json", ...what));
+  const patiently = (check) => vi.waitFor(check, { timeout: 60_000, interval: 1000 });
 
-  await kubectl("apply", "--validate=strict", "--warnings-as-errors", `--kustomize=${dir}/manifests`);
+  async function create(object) {
+    await Deno.writeTextFile(`${dir}/object.json`, JSON.stringify({ apiVersion: "v1", ...object }));
+    await kubectl("create", `--filename=${dir}/object.json`);
+  }
 
-  const get = async (kind, name) => JSON.parse(await kubectl("get", "--namespace=brood", "--output=json", kind, name));
-  const { template } = (await get("daemonset", "brood")).spec;
-  expect(template.metadata.labels).toMatchObject((await get("service", "brood")).spec.selector);
-  expect(template.spec.containers[0].image).toBe(`brood:${packageJson.version}`);
-  expect(template.spec.volumes.map(({ name }) => name)).not.toContain("cache");
-  const [{ configMapRef }, { secretRef }] = template.spec.containers[0].envFrom;
-  const names = [
-    ...Object.keys((await get("configmap", configMapRef.name)).data),
-    ...Object.keys((await get("secret", secretRef.name)).data),
-    ...template.spec.containers[0].env.map(({ name }) => name),
-  ];
-  expect(names).toEqual(expect.arrayContaining(["DATABASE_URL", "BROOD_DRAIN_ON_STOP", "BROOD_HIDDEN_DOMAINS"]));
-  expect(names.filter((name) => !Object.values(SETTINGS).some((setting) => setting.name === name))).toEqual(["POD_IP"]);
+  beforeAll(async () => {
+    if (!Deno.env.get("BROOD_TEST_ISOLATED")) throw new Error("Run this under test/isolate");
+    dir = undo.adopt(await Deno.makeTempDir(), (dir) => Deno.remove(dir, { recursive: true }));
+    kubectl = await startControlPlane(dir);
+    cpSync(packageFile("infra/kubernetes"), `${dir}/manifests`, { recursive: true });
+    cpSync(`${dir}/manifests/secrets.env.example`, `${dir}/manifests/secrets.env`);
+    await kubectl("apply", "--validate=strict", "--warnings-as-errors", `--kustomize=${dir}/manifests`);
 
-  // The pod that the DaemonSet would make also gets past admission.
-  await Deno.writeTextFile(
-    `${dir}/pod.json`,
-    JSON.stringify({ apiVersion: "v1", kind: "Pod", metadata: { name: "brood" }, spec: template.spec }),
-  );
-  await kubectl("create", "--namespace=brood", "serviceaccount", "default");
-  // No controller runs here to count what the quota covers.
-  const status = JSON.stringify({ status: { hard: { pods: "5000" }, used: { pods: "0" } } });
-  await kubectl(
-    "patch",
-    "--namespace=brood",
-    "quota/critical-pods",
-    "--subresource=status",
-    "--type=merge",
-    "-p",
-    status,
-  );
-  await kubectl("create", "--namespace=brood", `--filename=${dir}/pod.json`);
-  // From this priority on, the kubelet evicts no pod.
-  expect((await get("pod", "brood")).spec.priority).toBeGreaterThanOrEqual(2e9);
+    const labels = { "brood/kvm": "true", "kubernetes.io/arch": "amd64" };
+    await create({ kind: "Node", metadata: { name: "host", labels } });
+    await create({ kind: "Node", metadata: { name: "other" } });
+    // What a kubelet and the scheduler would do.
+    await kubectl("taint", "node", "host", "node.kubernetes.io/not-ready-");
+    const name = await patiently(async () => (await get("pods")).items[0].metadata.name);
+    await create({ kind: "Binding", metadata: { name }, target: { kind: "Node", name: "host" } });
+  });
+
+  test("the pod runs this release from its image alone, with settings that exist", async () => {
+    const { items: [{ metadata, spec: { containers: [container], volumes } }] } = await get("pods");
+    expect(metadata.labels).toMatchObject((await get("service", "brood")).spec.selector);
+    expect(container.image).toBe(`brood:${packageJson.version}`);
+    expect(volumes.map(({ name }) => name)).not.toContain("cache");
+    const [{ configMapRef }, { secretRef }] = container.envFrom;
+    const names = [
+      ...Object.keys((await get("configmap", configMapRef.name)).data),
+      ...Object.keys((await get("secret", secretRef.name)).data),
+      ...container.env.map(({ name }) => name),
+    ];
+    expect(names).toEqual(expect.arrayContaining(["DATABASE_URL", "BROOD_DRAIN_ON_STOP", "BROOD_HIDDEN_DOMAINS"]));
+    expect(names.filter((name) => !Object.values(SETTINGS).some((setting) => setting.name === name))).toEqual([
+      "POD_IP",
+    ]);
+  });
+
+  test("the pod is marked for the kubelet and Karpenter to leave alone", async () => {
+    const { items: [{ metadata, spec }] } = await get("pods");
+    // From this priority on, the kubelet evicts no pod.
+    expect(spec.priority).toBeGreaterThanOrEqual(2e9);
+    expect(metadata.annotations).toMatchObject({ "karpenter.sh/do-not-disrupt": "true" });
+  });
+
+  test("a drain warns until the pod has been told to leave, and that gets time to move its sandboxes", async () => {
+    const drain = (host, ...flags) => kubectl("drain", host, "--ignore-daemonsets", "--warnings-as-errors", ...flags);
+    // A new policy takes a moment to come into force.
+    await patiently(() => expect(drain("host", "--dry-run=server")).rejects.toThrow());
+    await expect(drain("host")).rejects.toThrow("kubectl label node HOST brood/kvm-");
+    expect((await get("pods")).items[0].metadata).not.toHaveProperty("deletionTimestamp");
+    await drain("other");
+    await kubectl("uncordon", "host", "--warnings-as-errors");
+
+    await kubectl("label", "node", "host", "brood/kvm-");
+    await patiently(async () =>
+      expect((await get("pods")).items).toMatchObject([{ metadata: { deletionGracePeriodSeconds: 1800 } }])
+    );
+    const wait = (timeout) =>
+      kubectl("wait", "--for=delete", `--timeout=${timeout}`, "pod", "--field-selector=spec.nodeName=host");
+    await expect(wait("1s")).rejects.toThrow("timed out");
+    await kubectl("delete", "pods", "--all", "--force");
+    await wait("1m");
+    await drain("host");
+  });
 });
