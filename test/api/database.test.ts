@@ -15,7 +15,7 @@ import { eventually, seedDataDir, TestServer, useServer } from "../support/serve
 const cleanUp = new AsyncDisposableStack();
 afterAll(() => cleanUp.disposeAsync());
 
-const relay = { down: false, loseAnswerTo: undefined, clients: new Set() };
+const relay = { down: false, cutAt: undefined, loseAnswerTo: undefined, clients: new Set() };
 
 function cut() {
   relay.down = true;
@@ -40,6 +40,10 @@ const server = useServer(async () => {
     }
     let doomed = false;
     client.on("data", (bytes) => {
+      if (relay.cutAt !== undefined && bytes.includes(relay.cutAt)) {
+        relay.cutAt = undefined;
+        return cut();
+      }
       doomed ||= relay.loseAnswerTo !== undefined && bytes.includes(relay.loseAnswerTo);
       upstream.write(bytes);
     });
@@ -121,6 +125,21 @@ test("a create whose answer is lost is repeated into one live sandbox", async ()
   expect(await (await Sandbox.connect(body.sandboxID)).isRunning()).toBe(true);
   await eventually(async () => expect([...(await vmsOf(server)).keys()]).toEqual([body.sandboxID]));
   expect((await server.request("GET", "/v2/sandboxes")).body).toHaveLength(1);
+});
+
+test("a build waits out an outage, and ends as it would have", async () => {
+  const size = { cpuCount: 1, memoryMB: 512 };
+  const { templateID, buildID } = await server.expect(202, "POST", "/v3/templates", { name: "patient", ...size });
+  const path = `/templates/${templateID}/builds/${buildID}`;
+  relay.cutAt = "build_cache";
+  await server.expect(202, "POST", `/v2${path}`, { fromTemplate: "base" });
+  await eventually(() => expect(relay.down).toBe(true));
+  await sleep(2500);
+  await restore();
+  await eventually(
+    async () => expect((await server.expect(200, "GET", `${path}/status`)).status).toBe("ready"),
+    150_000,
+  );
 });
 
 test("a DATABASE_URL that leads nowhere is named, without its password", async () => {

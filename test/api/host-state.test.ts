@@ -9,6 +9,8 @@ import { createApp } from "../../api/http/app.ts";
 import { createLogger } from "../../api/log.ts";
 import { readSettings } from "../../cli/read-settings.ts";
 import { startServer } from "../../cli/server.ts";
+import packageJson from "../../package.json" with { type: "json" };
+import { KERNEL_ARGUMENTS } from "../../vmm/index.ts";
 import { runInGuest } from "../../vmm/machines/guest-commands.ts";
 import { GuestControl } from "../../vmm/runners/guest-control.ts";
 import { layersOf } from "../../vmm/snapshots/manifest.ts";
@@ -323,11 +325,32 @@ test("a build is refused a snapshot's name, and a tagging without tags", async (
   expect((await call("POST", "/templates/tags", { target: "prepared", tags: [] })).status).toBe(400);
 });
 
+test("a built-in template is stale once the kernel's arguments or the release have changed", async () => {
+  const built = await api.templates.resolve("default", "base");
+  const isCurrentWith = (object, key, value) => {
+    const before = object[key];
+    object[key] = value;
+    const isCurrent = api.templates.builtIns.isCurrent(built);
+    object[key] = before;
+    return isCurrent;
+  };
+  expect({
+    same: isCurrentWith(packageJson, "version", packageJson.version),
+    release: isCurrentWith(packageJson, "version", "99.0.0"),
+    kernel: isCurrentWith(KERNEL_ARGUMENTS, 0, "console=hvc0"),
+  }).toEqual({ same: true, release: false, kernel: false });
+});
+
 test("a base that has lost a layer is unhealthy until it is rebuilt, and a failed boot names it", async () => {
   const start = vi.spyOn(host, "start").mockRejectedValue(new DOMException("too slow", "TimeoutError"));
+  const logged = vi.spyOn(api.log, "error");
   await Deno.remove(host.layers.path(base.memory.deviceState));
   await eventually(async () => expect((await call("GET", "/health")).status).toBe(503));
   expect((await tryCreate()).body).toMatchObject({ code: 503, message: expect.stringContaining("base: too slow") });
+  expect(logged).toHaveBeenCalledWith(
+    { template: "base", err: expect.objectContaining({ message: "too slow" }) },
+    expect.any(String),
+  );
   start.mockRestore();
   await eventually(async () => expect((await call("GET", "/health")).status).toBe(204), 170_000);
   expect(await inGuest(await create(), "echo fine")).toBe("fine");

@@ -2,9 +2,12 @@
 import { sql } from "drizzle-orm";
 import { once } from "node:events";
 import { createServer } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { BuildCache } from "../../api/builds/cache.ts";
+import { SharedCluster } from "../../api/cluster/shared-cluster.ts";
 import { openDatabase } from "../../api/db/database.ts";
+import { createLogger } from "../../api/log.ts";
 import { Sandboxes } from "../../api/sandboxes/sandboxes.ts";
 import { run } from "../../vmm/sys/run.ts";
 import { eventually } from "../support/server.ts";
@@ -86,13 +89,20 @@ test("TLS is used where the server offers it, unless the URL says otherwise", as
 test("a lease is renewed while every other connection is waiting", async () => {
   await using opened = await openDatabase(urlOf([port]));
   const { db, leaseDb } = opened;
+  const host = { admission: { limits: {} }, hasRoomFor: () => false, machines: [] };
+  const node = { nodeId: "node", url: "http://node.example", leaseMs: 30_000, log: createLogger("silent"), facts() {} };
+  const cluster = new SharedCluster({ db, leaseDb, host, ...node });
+  await cluster.join({ running: { size: 0 } });
   let waiting;
   await db.transaction(async (holder) => {
     await holder.execute(sql`select pg_advisory_xact_lock(1)`);
     waiting = Promise.all(Array.from({ length: 30 }, () => db.execute(sql`select pg_advisory_xact_lock(1)`)));
-    expect(await leaseDb.execute(sql`select 1`)).toHaveLength(1);
+    // The queries are sent a turn later.
+    await sleep(100);
+    expect(await Promise.race([cluster.serve().then(() => "renewed"), sleep(10_000, "waiting")])).toBe("renewed");
   });
   await waiting;
+  await cluster.stop();
 });
 
 test("a build's queries wait out a failover, and only the primary of several hosts is used", async () => {

@@ -173,6 +173,12 @@ test("ls is JSON in a pipe, and filters by labels of any spelling", async () => 
   expect(await brood("__complete", "--", "pause", id.slice(0, 6))).toBe(id);
 });
 
+test("start warns of an allowed domain that restricts nothing", async () => {
+  const { code, stdout, stderr } = await brood.attempt(["start", "-d", "--allow-out", "site.test"]);
+  await brood("rm", stdout.trim());
+  expect([code, stderr]).toEqual([0, expect.stringMatching(/Warning: .*0\.0\.0\.0\/0/)]);
+});
+
 test("fork, pause, resume, timeout and rm", async () => {
   await brood("exec", id, "echo inherited > /dev/shm/mark");
   const [first, second] = (await brood("fork", "-n", "2", id)).split("\n");

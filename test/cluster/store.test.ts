@@ -18,7 +18,7 @@ import { LayerStore } from "../../vmm/snapshots/layer-store.ts";
 import { imageManifest } from "../../vmm/snapshots/manifest.ts";
 import { noise, scratchDir } from "../remote/bytes.ts";
 import { startS3Server, WEED } from "../remote/s3-server.ts";
-import { eventually } from "../support/server.ts";
+import { eventually, TestServer } from "../support/server.ts";
 import { startDatabase } from "./database.ts";
 
 const log = pino({ level: "silent" });
@@ -102,6 +102,16 @@ describe.skipIf(!WEED)("the object store's layers", () => {
     await expect(check({ secretAccessKey: "wrong" })).rejects.toThrow("status 403");
     await expect(check({ bucket: "absent" })).rejects.toThrow("status 404");
     await expect(check({ endpoint: "http://127.0.3.3:1" })).resolves.toBeUndefined();
+  });
+
+  test("a server that its store refuses does not start", async () => {
+    await using server = new TestServer({
+      BROOD_S3_BUCKET: options.bucket,
+      BROOD_S3_ENDPOINT: options.endpoint,
+      BROOD_S3_ACCESS_KEY_ID: options.accessKeyId,
+      BROOD_S3_SECRET_ACCESS_KEY: "wrong",
+    });
+    await expect(server.start().then(() => "started")).rejects.toThrow("status 403");
   });
 
   test("snapshots that cannot be uploaded hold up no other", async () => {
