@@ -259,7 +259,7 @@ test("any other ends, and its record names its last pause for as long as it last
   const id = await pausedOnce();
   await killHypervisorOf(id);
   const { reason, snapshotID } = await terminationOf(id);
-  expect(reason).toBe("host_fault");
+  expect([reason, snapshotID]).toEqual(["host_fault", expect.any(String)]);
   await call("POST", "/gc");
   const heir = await create({ templateID: snapshotID });
   expect(await inGuest(heir, "cat /dev/shm/state")).toBe("saved");
