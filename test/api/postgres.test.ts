@@ -62,6 +62,8 @@ test("nodes migrate together and work behind a transaction pooler, and leave no 
     `[databases]\n* = host=127.0.0.1 port=${port}\n[pgbouncer]\n${lines.join("\n")}\n`,
   );
   await asPostgres("pgbouncer", "--daemon", "--quiet", "pooler.ini");
+  // It listens only some time after it has forked.
+  await eventually(async () => (await Deno.connect({ hostname: "127.0.0.1", port: pooler })).close());
   undo.defer(async () => Deno.kill(Number(await Deno.readTextFile(`${dir}/pooler.pid`))));
 
   const opened = await Promise.all([1, 2, 3].map(() => openDatabase(urlOf([pooler], "?prepare=false&max_pipeline=1"))));
