@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { findWrittenPages, readPagemap } from "../../vmm/hypervisor/qemu/written-pages.ts";
+import { findWrittenPages, readPagemap } from "../../vmm/hypervisor/written-pages.ts";
 import { cString, libcFunctions } from "../../vmm/sys/libc.ts";
 
 const PAGE = 4096;

@@ -2,7 +2,7 @@
 import { parentPort } from "node:worker_threads";
 import { copyDiff } from "../hypervisor/firecracker/diff.ts";
 import type { DirtyPages } from "../hypervisor/hypervisor.ts";
-import { copyWrittenPages } from "../hypervisor/qemu/written-pages.ts";
+import { copyWrittenPages } from "../hypervisor/written-pages.ts";
 import { LayerWriter, type LayerWriterOptions } from "../layers/layer-writer.ts";
 import { type Failure, failureOf } from "../sys/errors.ts";
 

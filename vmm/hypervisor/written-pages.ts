@@ -1,11 +1,11 @@
 /**
- * Finds and copies the guest pages that a QEMU process has written. Guest memory is a private mapping, so those are
+ * Finds and copies the guest pages that a hypervisor has written. Guest memory is a private mapping, so those are
  * its anonymous pages: present or swapped, and not file-backed. The set is never cleared.
  */
-import { copyExtents } from "../../layers/copy-extents.ts";
-import type { Extent, LayerSink } from "../../layers/layer-sink.ts";
-import { checked, cString, libcFunctions } from "../../sys/libc.ts";
-import type { GuestMemory } from "../hypervisor.ts";
+import { copyExtents } from "../layers/copy-extents.ts";
+import type { Extent, LayerSink } from "../layers/layer-sink.ts";
+import { checked, cString, libcFunctions } from "../sys/libc.ts";
+import type { GuestMemory } from "./hypervisor.ts";
 
 const PAGE_BYTES = 4096;
 const O_CLOEXEC = 0o2000000;
