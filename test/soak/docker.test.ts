@@ -1,9 +1,11 @@
 /** The built-in `docker` template. One sandbox lives through all the tests. */
 import { Sandbox } from "e2b";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import { hasOutboundConnection } from "../../vmm/machines/idle-guest.ts";
+import { shellQuote } from "../../vmm/sys/run.ts";
 import { COMPOSE_STACK, MIRROR_SETTINGS, startMirror } from "../support/docker.ts";
 import { forkAll, PATIENT, sh } from "../support/guest.ts";
-import { OTHER_SITE, SITE } from "../support/internet.ts";
+import { ECHO_PORT, OTHER_SITE, SITE } from "../support/internet.ts";
 import { eventually, useServer } from "../support/server.ts";
 
 vi.setConfig({ testTimeout: 600_000, hookTimeout: 600_000 });
@@ -37,6 +39,19 @@ test("containers obey the sandbox's egress policy", async () => {
   expect(await reachable()).toBe(OTHER_SITE);
   await sandbox.updateNetwork({ denyOut: ["0.0.0.0/0"], allowOut: ["site.test"] });
   expect(await reachable()).toBe("site.test");
+});
+
+test("a container's connection to the outside keeps its sandbox awake, but not one to another container", async () => {
+  const run = async (command) => ({ output: await sh(sandbox, command.map(shellQuote).join(" "), { user: "root" }) });
+  const connect = (to) => sh(sandbox, `docker exec --detach stack-web-1 sh -c 'sleep 600 | nc ${to}'`);
+  await sh(sandbox, "docker run --detach --network stack_default --name peer stand-in nc -ll -p 99 -e cat");
+  await connect("peer 99");
+  await eventually(async () => expect(await sh(sandbox, "docker exec peer netstat -tn")).toContain("ESTABLISHED"));
+  expect(await hasOutboundConnection(run)).toBe(false);
+  await connect(`site.test ${ECHO_PORT}`);
+  await eventually(async () => expect(await hasOutboundConnection(run)).toBe(true));
+  await sh(sandbox, "docker exec stack-web-1 killall nc; docker rm --force peer");
+  expect(await hasOutboundConnection(run)).toBe(false);
 });
 
 test("the stack runs on after a pause, and in each of 16 forks on its own", async () => {

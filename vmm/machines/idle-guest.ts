@@ -5,12 +5,28 @@ import { busyboxScript, type RunInGuest } from "./drives.ts";
 // Dentries and inodes too, which pin pages. Free page reporting then hands the pages to the host.
 const DROP_CACHES = "sync; echo 3 >/proc/sys/vm/drop_caches";
 
-// State 01 is established and 0A listening. An address is in hexadecimal, backwards, and an IPv6 one ends in its IPv4.
-const FIND_CONNECTION = `cat /proc/net/tcp /proc/net/tcp6 | awk -v gateway="$1" '
-  { split($2, own, ":"); split($3, peer, ":") }
-  $4 == "0A" { isServed[own[2]] = 1 }
-  $4 == "01" && own[1] != peer[1] && peer[1] !~ "(7F|" gateway ")$" { hasPeer[own[2]] = 1 }
-  END { for (port in hasPeer) if (!isServed[port]) { print "connected"; exit } }'`;
+// Each container has a network namespace, with tables of its own. In those, state 01 is established and 0A listening.
+// An address is in hexadecimal, backwards. A peer that is some socket's own address is inside the guest.
+const FIND_CONNECTION = `stat -L -c '%i %n' /proc/[0-9]*/ns/net 2>/dev/null | awk -v gateway="$1" '
+  function read(table) {
+    while ((getline < table) > 0) {
+      gsub(/0000000000000000FFFF0000/, "")
+      split($2, own, ":"); split($3, peer, ":")
+      isInside[own[1]] = 1
+      if ($4 == "0A") isServed[namespace, own[2]] = 1
+      if ($4 == "01" && peer[1] !~ /^......7F$/) peers[namespace, own[2]] = peer[1]
+    }
+    close(table)
+  }
+  !seen[$1]++ {
+    namespace = $1; dir = $2; sub(/ns.net$/, "net", dir)
+    read(dir "/tcp"); read(dir "/tcp6")
+  }
+  END {
+    for (port in peers) if (!(port in isServed) && !(peers[port] in isInside) && peers[port] != gateway) {
+      print "connected"; exit
+    }
+  }'`;
 
 export async function dropGuestCaches(run: RunInGuest): Promise<void> {
   await run(busyboxScript(DROP_CACHES, []));
