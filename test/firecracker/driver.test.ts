@@ -58,7 +58,7 @@ describe("a diff", () => {
       guest.dirty = dirty;
       const sink = pageSink();
       const pending = await vm.capture();
-      await copyDiff(pending.pages.diffPath, sink);
+      await copyDiff(pending.pages, sink);
       return { acknowledge: () => vm.acknowledge(pending.number), pages: sink.pages };
     }
     return { ...mock, guest, capture };
@@ -103,7 +103,7 @@ describe("a diff", () => {
       );
       const sink = pageSink();
       writePages(`${dir}/diff`, pages);
-      await copyDiff(`${dir}/diff`, sink);
+      await copyDiff({ diffPath: `${dir}/diff`, freed: [] }, sink);
       await Deno.remove(`${dir}/diff`);
       expect(sink.pages).toEqual([...pages].sort(([a], [b]) => a - b));
     });

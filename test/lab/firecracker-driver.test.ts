@@ -46,12 +46,12 @@ describe.skipIf(!release)("the Firecracker driver, on a real guest", () => {
     await vm.freeze();
     const { deviceState, pages, number } = await vm.capture();
     await vm.thaw();
-    await copyDiff(pages.diffPath, {
+    await copyDiff(pages, {
       append(extents, data) {
         bytes += data.length;
-        for (const { offset, length } of extents) {
-          file.write(data.subarray(0, length), offset);
-          data = data.subarray(length);
+        for (const { offset, length, isZero } of extents) {
+          file.write(isZero ? new Uint8Array(length) : data.subarray(0, length), offset);
+          if (!isZero) data = data.subarray(length);
         }
       },
     });

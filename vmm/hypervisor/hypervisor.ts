@@ -1,3 +1,5 @@
+import type { Extent } from "../layers/layer-sink.ts";
+
 export interface Shape {
   vcpus: number;
   memoryMiB: number;
@@ -68,7 +70,13 @@ export interface GuestMemory {
 }
 
 /** A sparse file of the changed pages can be copied while the guest runs. Its own memory only while it is frozen. */
-export type DirtyPages = { diffPath: string } | GuestMemory;
+export type DirtyPages = MemoryDiff | GuestMemory;
+
+export interface MemoryDiff {
+  diffPath: string;
+  /** Pages that have become zeros, unless the file has them. */
+  freed: Extent[];
+}
 
 export interface PendingCapture {
   deviceState: Uint8Array;

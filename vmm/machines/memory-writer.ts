@@ -20,7 +20,7 @@ export interface WriterMessage {
 
 async function writeLayer({ pages, path, sizeBytes, ...options }: MemoryJob): Promise<void> {
   await using writer = await LayerWriter.create(path, sizeBytes, options);
-  await ("diffPath" in pages ? copyDiff(pages.diffPath, writer) : copyWrittenPages(pages, writer));
+  await ("diffPath" in pages ? copyDiff(pages, writer) : copyWrittenPages(pages, writer));
   await writer.finish();
 }
 

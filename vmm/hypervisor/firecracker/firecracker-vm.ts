@@ -7,6 +7,7 @@ import type { BootSource, Drives, Jail, PendingCapture, RateLimits, RestoreSourc
 import { explainShortage, readDeviceState } from "../jailed.ts";
 import { ApiFault, type ApiRequest, send } from "./api.ts";
 import type { Chroot } from "./chroot.ts";
+import { findFreedPages } from "./freed-pages.ts";
 import { bootRequests, CREATE_DIFF, JAILED, jailedDrive, PAUSE, restoreRequests, RESUME } from "./requests.ts";
 
 /** How Firecracker says that the snapshot is at fault, or this CPU, and not the host's resources. */
@@ -64,9 +65,12 @@ export class FirecrackerVm implements Vm {
    */
   async capture(): Promise<PendingCapture> {
     const number = ++this.#captures;
-    await this.#chroot.receive([JAILED.deviceState, JAILED.diff], () => this.request(CREATE_DIFF));
+    const [freed] = await settleAll([
+      findFreedPages(this.jail.pid, this.options.shape.memoryMiB * 2 ** 20),
+      this.#chroot.receive([JAILED.deviceState, JAILED.diff], () => this.request(CREATE_DIFF)),
+    ]);
     const deviceState = await readDeviceState(this.#chroot.outside(JAILED.deviceState));
-    return { deviceState, pages: { diffPath: this.#chroot.outside(JAILED.diff) }, number };
+    return { deviceState, pages: { diffPath: this.#chroot.outside(JAILED.diff), freed }, number };
   }
 
   async acknowledge(captureNumber: number): Promise<void> {
