@@ -101,7 +101,8 @@ export async function capture(parts: CaptureParts, machine: Source, options: Cap
   hold.add(layersOf(manifest));
   const writable = [manifest.disk, ...manifest.drives?.filter(({ readOnly }) => !readOnly) ?? []];
   for (const { layers, baseDepth } of writable) await compactor.consider(layers, baseDepth);
-  await compactor.consider(manifest.memory?.layers ?? [], 1);
+  // Not the manifest's stack: under QEMU the next capture replaces its top layer.
+  if (memory) await compactor.consider(machine.record.memoryBase, 1);
   held.move();
   return { manifest, sync: () => layers.sync(layersOf(manifest)), [Symbol.dispose]: () => hold[Symbol.dispose]() };
 }

@@ -38,10 +38,9 @@ export class Compactor {
     }, stack);
   }
 
-  /** Starts a merge if the stack is deep or mostly dead. Resolves at once, unless captures have far outrun the merging. */
+  /** Starts a merge if the stack is deep or wasteful. Resolves at once, unless captures have far outrun the merging. */
   consider(stack: Stack, baseDepth: number): Promise<void> {
-    // The top layer is left out: under QEMU the next capture replaces it.
-    const upper = this.shorten(stack).slice(baseDepth, -1);
+    const upper = this.shorten(stack).slice(baseDepth);
     if (upper.length >= 2 && !this.#queued.has(upper[0])) {
       const hold = this.layers.hold(upper);
       this.#queued.add(upper[0]);
@@ -74,7 +73,7 @@ export class Compactor {
   async #merge(upper: Stack, merged: LayerId): Promise<void> {
     const files = await Promise.all(upper.map((id) => ifExists(Deno.stat(this.layers.path(id)))));
     const sizesBytes = files.map((file) => file?.size ?? 0);
-    const isWasteful = await this.#isMostlyDead(upper, sizesBytes.reduce((a, b) => a + b));
+    const isWasteful = await this.#isWasteful(upper, sizesBytes.reduce((a, b) => a + b));
     if (!isWasteful && upper.length < MERGE_DEPTH) return;
     const run = isWasteful ? upper : upper.slice(startOfRun(sizesBytes));
     await this.storage.merge(run, merged);
@@ -82,11 +81,11 @@ export class Compactor {
     this.#merges.push({ run, merged });
   }
 
-  /** Whether over half of what the layers store has been overwritten or freed by later ones. */
-  async #isMostlyDead(layers: Stack, storedBytes: number): Promise<boolean> {
+  /** Whether over a third of what the layers store has been overwritten or freed by later ones. */
+  async #isWasteful(layers: Stack, storedBytes: number): Promise<boolean> {
     if (storedBytes < MIN_WASTE_BYTES) return false;
     const liveBytes = (await this.storage.dataExtents(layers)).reduce((sum, { length }) => sum + length, 0);
-    return storedBytes > 2 * liveBytes && storedBytes - liveBytes > MIN_WASTE_BYTES;
+    return storedBytes > 1.5 * liveBytes && storedBytes - liveBytes > MIN_WASTE_BYTES;
   }
 }
 
