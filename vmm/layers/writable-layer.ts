@@ -47,6 +47,10 @@ export class WritableLayer {
     return this.#table.get(Math.floor(offset / BLOCK_BYTES));
   }
 
+  forEachRun(visit: Parameters<BlockTable["forEachRun"]>[0]): void {
+    this.#table.forEachRun(visit);
+  }
+
   read(target: Uint8Array, offset: number, below: Pick<ByteSource, "read">): Pending {
     let pending: Promise<void>[] | undefined;
     try {

@@ -34,6 +34,13 @@ export interface Holding {
   layers: LayerId[];
 }
 
+/** How much of a disk holds data, as opposed to zeros that take no space. */
+export interface DiskUse {
+  storedBytes: number;
+  /** The part that lies above the image's layers. */
+  ownBytes: number;
+}
+
 export interface LayerCheck {
   /** `unreadable` says nothing of the layer: its registry or object store did not answer. */
   state: "sound" | "no_checksums" | "mended" | "damaged" | "unreadable";
@@ -50,6 +57,11 @@ export interface LayerCalls {
    * On failure the disk is as it was.
    */
   sealDisk(owner: string, id: LayerId): Promise<Stack>;
+  measureDisk(owner: string, baseDepth: number): Promise<DiskUse>;
+  /** Starts to note what is written to the disk. Call it before the guest is asked for its free ranges. */
+  beginTrim(owner: string, id: string): Promise<void>;
+  /** Discards those ranges, but for what was written since. It does nothing after a restart, or another `beginTrim`. */
+  finishTrim(owner: string, id: string, free: Extent[]): Promise<void>;
   /** Writes and syncs the layer `id`, which reads the same as the consecutive layers `run`. Stalls no guest. */
   merge(run: Stack, id: LayerId): Promise<void>;
   /** Makes every open disk that contains `run` read `merged` in its place. */

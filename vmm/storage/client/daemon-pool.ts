@@ -3,7 +3,7 @@ import type { Logger } from "pino";
 import type { LayerId, Stack } from "../../layers/layer-id.ts";
 import type { Extent } from "../../layers/layer-sink.ts";
 import { settleAll } from "../../sys/settle.ts";
-import type { DiskTransport, Holding, LayerCheck } from "../protocol.ts";
+import type { DiskTransport, DiskUse, Holding, LayerCheck } from "../protocol.ts";
 import type { DaemonClient } from "./daemon-client.ts";
 import { dropDeviceCache, flushDevice } from "./device-cache.ts";
 import { PageCache } from "./page-cache.ts";
@@ -58,10 +58,20 @@ export class DaemonPool implements Storage {
   }
 
   async sealDisk(owner: string, id: LayerId): Promise<Stack> {
-    const { rpc } = this.#forDisk(owner);
-    const device = await rpc.call("blockDeviceOf", owner);
-    if (device) await flushDevice(device);
-    return await rpc.call("sealDisk", owner, id);
+    return await (await this.#flushed(owner)).call("sealDisk", owner, id);
+  }
+
+  async measureDisk(owner: string, baseDepth: number): Promise<DiskUse> {
+    return await (await this.#flushed(owner)).call("measureDisk", owner, baseDepth);
+  }
+
+  async beginTrim(owner: string, id: string): Promise<void> {
+    await (await this.#flushed(owner)).call("beginTrim", owner, id);
+  }
+
+  async finishTrim(owner: string, id: string, free: Extent[]): Promise<void> {
+    // The journal's record of a deletion must be in the layer before the file's blocks leave it.
+    await (await this.#flushed(owner)).call("finishTrim", owner, id, free);
   }
 
   merge(run: Stack, id: LayerId): Promise<void> {
@@ -111,6 +121,14 @@ export class DaemonPool implements Storage {
   async stop(): Promise<void> {
     this.detach();
     await (this.#stopping ??= settleAll(this.daemons.map((daemon) => daemon.stop())));
+  }
+
+  /** The disk's daemon, once it has all that waited in the cache of a block device. */
+  async #flushed(owner: string): Promise<RpcClient> {
+    const { rpc } = this.#forDisk(owner);
+    const device = await rpc.call("blockDeviceOf", owner);
+    if (device) await flushDevice(device);
+    return rpc;
   }
 
   #forDisk(owner: string): Member {

@@ -4,7 +4,7 @@ import { MAX_IMAGE_BYTES, SECTOR_BYTES } from "../../layers/lsmt.ts";
 import type { SharedStack, SharedStacks } from "../../layers/shared-stacks.ts";
 import { VmmError } from "../../sys/errors.ts";
 import { KeyedLock } from "../../sys/keyed-lock.ts";
-import type { Calls, DiskTransport, Holding, LayerCheck, OpenedImage } from "../protocol.ts";
+import type { Calls, DiskTransport, DiskUse, Holding, LayerCheck, OpenedImage } from "../protocol.ts";
 import type { FuseFiles } from "./fuse/files.ts";
 import type { Images } from "./images.ts";
 import type { LayerFiles } from "./layer-files.ts";
@@ -93,12 +93,22 @@ export class Owners implements Omit<Calls, "restart" | "stop"> {
   }
 
   sealDisk(owner: string, id: LayerId): Promise<Stack> {
-    return this.#turns.run(owner, async () => {
-      const disk = this.#held.get(owner)?.disk;
-      if (!disk) throw new VmmError("not_found", `${owner} has no disk open`);
+    return this.#withDisk(owner, async (disk) => {
       await disk.prepareSeal();
       return disk.seal(id);
     });
+  }
+
+  measureDisk(owner: string, baseDepth: number): Promise<DiskUse> {
+    return this.#withDisk(owner, ({ device }) => device.measure(baseDepth));
+  }
+
+  beginTrim(owner: string, id: string): Promise<void> {
+    return this.#withDisk(owner, ({ device }) => device.beginTrim(id));
+  }
+
+  finishTrim(owner: string, id: string, free: Extent[]): Promise<void> {
+    return this.#withDisk(owner, ({ device }) => device.finishTrim(id, free));
   }
 
   async merge(run: Stack, id: LayerId): Promise<void> {
@@ -153,6 +163,14 @@ export class Owners implements Omit<Calls, "restart" | "stop"> {
 
   damageIn(layers: Stack): Promise<string | undefined> {
     return Promise.resolve(this.parts.health.damageIn(layers));
+  }
+
+  #withDisk<T>(owner: string, work: (disk: RecordedDisk) => T | Promise<T>): Promise<T> {
+    return this.#turns.run(owner, async () => {
+      const disk = this.#held.get(owner)?.disk;
+      if (!disk) throw new VmmError("not_found", `${owner} has no disk open`);
+      return await work(disk);
+    });
   }
 
   async #load(layers: Stack, sizeBytes: number): Promise<SharedStack> {
