@@ -33,7 +33,7 @@ export const TOOLS_MOUNT = "/.brood";
 /** With this header, a command that is started ends with its program, though a child of that still holds its output. */
 export const ENDS_WITH_PROGRAM_HEADER = "brood-ends-with-program";
 
-/** All are POSTs that answer 204, or an error status with a line of text. */
+/** All are POSTs that answer 204 unless they say otherwise, or an error status with a line of text. */
 export const CONTROL_PATHS = {
   /** Body: `Handshake`. Ends every boot and restore. Also undoes `freezeDisk`. */
   handshake: "/handshake",
@@ -51,12 +51,25 @@ export const CONTROL_PATHS = {
   thawDisk: "/thaw-disk",
   /** Makes the root filesystem fill its disk. Asked only after a boot, so never of an old envd. */
   growDisk: "/grow-disk",
+  /** Body: `{device}`. Answers `{usedBytes}` of its filesystem. Like the next, the envd of Brood 0.1.0 answers 404. */
+  diskUse: "/disk-use",
+  /** Body: `{device, fromBytes}`. Answers `FreeRanges`. */
+  freeRanges: "/free-ranges",
   /**
    * Exercises envd's hot paths and settles the guest, so that a template's snapshot starts warm and stays quiet. With
    * `{"brief": true}` it only rehearses a handshake and one command, for a guest that waits in the ready pool.
    */
   warmUp: "/warm-up",
 } as const;
+
+export const MAX_FREE_RANGES = 4096;
+
+/** Blocks of 4 KiB that were free at some time between the request and its answer, in bytes and in ascending order. */
+export interface FreeRanges {
+  ranges: [offset: number, length: number][];
+  /** Where to go on, unless the disk's end was reached. */
+  nextBytes?: number;
+}
 
 export interface ClockSetting {
   unixTimeMs: number;

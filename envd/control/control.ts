@@ -1,5 +1,6 @@
 /** The routes that only the host may call: see `CONTROL_PATHS`. */
 import type { Connections } from "../connections.ts";
+import { freeRangesOf, usedBytesOf } from "../disks.ts";
 import { asRefusal, Refusal } from "../errors.ts";
 import type { ByteSource } from "../http/byte-reader.ts";
 import { type HttpRequest, readJsonObject } from "../http/request.ts";
@@ -34,7 +35,7 @@ export function controlHandler(
     await machine.thawDisk();
   }
 
-  async function act(request: HttpRequest, socket: Socket): Promise<void> {
+  async function act(request: HttpRequest, socket: Socket): Promise<object | void> {
     switch (request.method === "POST" && request.path) {
       case CONTROL_PATHS.handshake:
         await shakeHands(request.body, socket);
@@ -54,6 +55,12 @@ export function controlHandler(
         return await machine.thawDisk();
       case CONTROL_PATHS.growDisk:
         return machine.growDisk();
+      case CONTROL_PATHS.diskUse:
+        return { usedBytes: await usedBytesOf(String((await readJsonObject(request.body)).device)) };
+      case CONTROL_PATHS.freeRanges: {
+        const { device, fromBytes } = await readJsonObject(request.body);
+        return await freeRangesOf(String(device), Number(fromBytes));
+      }
       case CONTROL_PATHS.warmUp: {
         const isBrief = (await readJsonObject(request.body)).brief === true;
         await warmUp(identity.current, (body) => shakeHands(body, socket), isBrief);
@@ -65,7 +72,9 @@ export function controlHandler(
   }
 
   return (request, response) =>
-    act(request, response.socket).then(() => response.sendHead(204), (error) => {
+    act(request, response.socket).then((answer) => {
+      return answer ? response.send(200, "application/json", encode(JSON.stringify(answer))) : response.sendHead(204);
+    }, (error) => {
       const { status, message } = asRefusal(error);
       return response.send(status, "text/plain", encode(`${message}\n`));
     });

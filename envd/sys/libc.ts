@@ -63,6 +63,7 @@ const DECLARATIONS = {
   epollWaitAsync: { name: "epoll_wait", parameters: ["i32", "buffer", "i32", "i32"], result: "i32", nonblocking: true },
   ioctlAsync: { name: "ioctl", parameters: ["i32", "u32", "buffer"], result: "i32", nonblocking: true },
   syncAsync: { name: "sync", parameters: [], result: "void", nonblocking: true },
+  syncfsAsync: { name: "syncfs", parameters: ["i32"], result: "i32", nonblocking: true },
   getdentsAsync: { name: "getdents64", parameters: ["i32", "buffer", "usize"], result: "i32", nonblocking: true },
   realpathAsync: { name: "realpath", parameters: ["buffer", "buffer"], result: "pointer", nonblocking: true },
   mknodAsync: { name: "mknod", parameters: ["buffer", "u32", "u64"], result: "i32", nonblocking: true },

@@ -60,6 +60,7 @@ interface Source {
   guest: GuestControl;
   gone: AbortSignal;
   hasOutputReaders?(): boolean;
+  trimDisks(): Promise<void>;
   flushDrives(drives: readonly AttachedDrive[]): Promise<void>;
   freezeDisk(options: { needsFlush: boolean }): Promise<void>;
   freeze(options: { flush: boolean }): Promise<void>;
@@ -88,6 +89,7 @@ export async function capture(parts: CaptureParts, machine: Source, options: Cap
   layers.assertRoom();
   using held = new DisposableStack();
   const hold = held.use(layers.hold());
+  await machine.trimDisks();
   // A volume's content is also used without the memory that was captured with it.
   await machine.flushDrives(machine.drives.filter(({ isVolume }) => isVolume || !memory));
   let manifest: Manifest;

@@ -7,6 +7,7 @@ import type { AttachedDrive } from "../snapshots/manifest.ts";
 import type { Storage } from "../storage/client/storage.ts";
 import { VmmError } from "../sys/errors.ts";
 import { settleAll } from "../sys/settle.ts";
+import type { GuestDisk } from "./trim.ts";
 
 /** Each takes an interrupt line, and Firecracker has about this many to spare. */
 export const MAX_DRIVES = 12;
@@ -37,6 +38,21 @@ const FLUSH_SCRIPT = `for path; do fsfreeze --freeze "$path" && fsfreeze --unfre
 /** The storage daemon gives an owner one writable disk, so each writable drive has an owner of its own. */
 function ownerOf(machineId: string, index: number): string {
   return `${machineId}/${index}`;
+}
+
+/** The root disk and the tools drive are vda and vdb. */
+function deviceOf(index: number): string {
+  return `/dev/vd${"cdefghijklmnopqrstuvwxyz"[index]}`;
+}
+
+export function writableDisksOf(
+  machineId: string,
+  { disk, drives = [] }: { disk: { baseDepth: number }; drives?: readonly AttachedDrive[] },
+): GuestDisk[] {
+  const attached = drives.flatMap(({ mount, readOnly, baseDepth }, index) =>
+    mount && !readOnly ? [{ owner: ownerOf(machineId, index), device: deviceOf(index), baseDepth }] : []
+  );
+  return [{ owner: machineId, device: "/dev/vda", baseDepth: disk.baseDepth }, ...attached];
 }
 
 export function machineIdOf(storageOwner: string): string {
@@ -79,8 +95,7 @@ export async function releaseDrives(storage: Storage, machineId: string, count =
 
 export async function mountDrives(run: RunInGuest, drives: readonly AttachedDrive[]): Promise<void> {
   const mounts = drives.flatMap(({ mount, readOnly }, index) => {
-    // The root disk and the tools drive are vda and vdb.
-    const device = `/dev/vd${"cdefghijklmnopqrstuvwxyz"[index]}`;
+    const device = deviceOf(index);
     return mount ? [[device, readOnly ? "ro,noload" : "rw,noatime,discard", mount.path, mount.subPath ?? "."]] : [];
   });
   if (mounts.length === 0) return;

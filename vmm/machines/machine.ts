@@ -18,13 +18,14 @@ import { VmmError } from "../sys/errors.ts";
 import { endPhase } from "../sys/trace.ts";
 import { Activity } from "./activity.ts";
 import { type Capture, capture, type CaptureOptions, type CaptureParts } from "./capture.ts";
-import { flushDrives, mountDrives, type RunInGuest, sealDrives } from "./drives.ts";
+import { flushDrives, mountDrives, type RunInGuest, sealDrives, writableDisksOf } from "./drives.ts";
 import { runInGuest, writeInGuest } from "./guest-commands.ts";
 import type { MachineHooks } from "./hooks.ts";
 import { dropGuestCaches, hasOutboundConnection } from "./idle-guest.ts";
 import { type MachineRecord, writeRecord } from "./record.ts";
 import { resizeGuest } from "./resize.ts";
 import { mountShared } from "./shared-mounts.ts";
+import { type GuestDisk, trimDisk } from "./trim.ts";
 import { installAuthority, needsTrust, trustMark, withTrustVariables } from "./trust.ts";
 import { UsageHistory } from "./usage-history.ts";
 
@@ -187,8 +188,21 @@ export class Machine {
   /** Gives the host what the guest has only cached. Best effort, and it may overlap other calls. */
   async reclaim(): Promise<void> {
     this.activity.noteReclaim();
+    await this.trimDisks();
     await dropGuestCaches(this.#runner(this.parts.guestTimeoutMs))
       .then(() => this.jail.runner.dropDiskCache(this.id)).catch(() => {});
+  }
+
+  /** Frees the blocks of deleted files, if there are many. Best effort, and it may overlap other calls. */
+  async trimDisks(disks: GuestDisk[] = writableDisksOf(this.id, this.#record)): Promise<void> {
+    if (this.isFrozen || this.gone.aborted) return;
+    const { storage, log } = this.parts;
+    await Promise.all(
+      disks.map((disk) =>
+        trimDisk(storage, this.guest, disk)
+          .catch((err) => log.debug({ err, sandboxId: this.identity.sandboxId }, "Cannot trim a disk"))
+      ),
+    );
   }
 
   /** False for a guest that will not say. It may overlap other calls. */
@@ -198,9 +212,13 @@ export class Machine {
 
   /** The drives alone, on stable storage, without stopping the guest. It works on a VM that has died, too. */
   async saveDrives(hold: LayerHold): Promise<AttachedDrive[]> {
+    const [_root, ...attached] = writableDisksOf(this.id, this.#record);
+    await this.trimDisks(attached);
     await this.flushDrives(this.drives);
     const drives = await sealDrives(this.parts, this.id, this.drives, hold);
     await this.parts.layers.sync(drives.flatMap(({ layers }) => layers));
+    // A volume gains a layer from each sandbox that writes to it.
+    for (const { layers, baseDepth } of drives) await this.parts.compactor.consider(layers, baseDepth);
     return drives;
   }
 

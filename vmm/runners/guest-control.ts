@@ -1,13 +1,15 @@
 import { randomBytes } from "node:crypto";
 import { connect } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Handshake } from "../../envd/wire.ts";
+import { type FreeRanges, type Handshake, MAX_FREE_RANGES } from "../../envd/wire.ts";
 import { type ClockSetting, CONTROL_PATHS, CONTROL_PORT, ENVD_PORT, type GuestIdentity } from "../../envd/wire.ts";
 import { connectEagerly } from "../network/eager-connect.ts";
 import { messageOf, VmmError } from "../sys/errors.ts";
 import { sendHttp } from "../sys/http.ts";
 
 const MAX_ANSWER_BYTES = 16 * 1024;
+/** Two numbers of 13 digits, with their brackets and commas. */
+const RANGE_BYTES = 32;
 const CLOCK_TOLERANCE_MS = 500;
 /** For what the host can do without. */
 const BRIEF_TIMEOUT_MS = 5000;
@@ -22,6 +24,7 @@ interface Call {
   body?: unknown;
   headers?: Record<string, string>;
   timeoutMs?: number;
+  maxBytes?: number;
 }
 
 /** The host's requests to envd. The guest may have replaced it, so each is bounded in time and size. */
@@ -70,6 +73,19 @@ export class GuestControl {
     await this.#call({ port: CONTROL_PORT, path: CONTROL_PATHS[action], body: {} });
   }
 
+  /** A capture waits for this, and can do without, so a silent guest is given little time. */
+  async usedBytesOf(device: string): Promise<number> {
+    const call = { port: CONTROL_PORT, path: CONTROL_PATHS.diskUse, body: { device }, timeoutMs: this.timeoutMs / 30 };
+    return Number(JSON.parse(await this.#call(call)).usedBytes);
+  }
+
+  /** Unchecked, but for its size. */
+  async freeRangesOf(device: string, fromBytes: number): Promise<FreeRanges> {
+    const limits = { timeoutMs: this.timeoutMs / 4, maxBytes: MAX_ANSWER_BYTES + MAX_FREE_RANGES * RANGE_BYTES };
+    const call = { port: CONTROL_PORT, path: CONTROL_PATHS.freeRanges, body: { device, fromBytes }, ...limits };
+    return JSON.parse(await this.#call(call));
+  }
+
   /** Has envd rehearse what a sandbox will ask of it, before the guest becomes a template. */
   async warmUp(): Promise<void> {
     // A resumed or forked guest has an idle connection to drop. The first drop makes envd compile the code for it.
@@ -106,7 +122,9 @@ export class GuestControl {
   }
 
   /** On a connection of its own, since a pooled one may date from the guest's former life. */
-  async #call({ port, path, body, headers, timeoutMs = this.timeoutMs }: Call): Promise<string> {
+  async #call(
+    { port, path, body, headers, timeoutMs = this.timeoutMs, maxBytes = MAX_ANSWER_BYTES }: Call,
+  ): Promise<string> {
     this.exited.throwIfAborted();
     const request = { method: body === undefined ? "GET" : "POST", headers, body: JSON.stringify(body), timeoutMs };
     try {
@@ -115,7 +133,7 @@ export class GuestControl {
       const socket = await connectEagerly(this.address, port, retryMs, timeoutMs, this.exited);
       using _closing = { [Symbol.dispose]: () => socket.destroy() };
       const response = await sendHttp(url, { ...request, createConnection: () => socket, signal: this.exited });
-      const text = await response.text(MAX_ANSWER_BYTES);
+      const text = await response.text(maxBytes);
       if (response.status < 300) return text;
       throw new Error(`it answered ${response.status} ${JSON.stringify(text.slice(0, 300))}`);
     } catch (cause) {
