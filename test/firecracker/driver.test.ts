@@ -195,10 +195,12 @@ test.for([
     .toMatchObject({ code: "unavailable", message: expect.stringMatching(message) });
 });
 
-test("the trampoline becomes its target, or says why not", async () => {
+test("the trampoline becomes its target without huge pages, or says why not", async () => {
   const dir = await temporaryDir();
   await Deno.writeFile(`${dir}/echo`, trampolineTo("/bin/echo"), { mode: 0o755 });
   await Deno.writeFile(`${dir}/astray`, trampolineTo("/absent"), { mode: 0o755 });
   expect(await run([`${dir}/echo`, "two words", "more"])).toBe("two words more\n");
+  await Deno.writeFile(`${dir}/cat`, trampolineTo("/bin/cat"), { mode: 0o755 });
+  expect(await run([`${dir}/cat`, "/proc/self/status"])).toMatch(/^THP_enabled:\t0$/m);
   await expect(run([`${dir}/astray`])).rejects.toThrow(/status 127: Cannot run \/absent/);
 });

@@ -6,6 +6,9 @@ const LOAD_ADDRESS = 0x40_0000;
  *
  * The jailer copies the program that it is to run into each jail, and Firecracker would take megabytes of RAM there
  * for every VM. So it is given this to copy, and all VMs run one Firecracker that none of them can write to.
+ *
+ * It also turns transparent huge pages off for the process. With them, each thread's stack can take 2 MiB, and so does
+ * one page that a guest touches in a range which it had given back. KVM maps none anyway while it tracks dirty pages.
  */
 export function trampolineTo(path: string): Uint8Array {
   const text = new TextEncoder();
@@ -16,6 +19,9 @@ export function trampolineTo(path: string): Uint8Array {
   const codeAt = complaintAt + complaint.length;
   // dprint-ignore
   const code = [
+    0xbf, ...u32(41),               // mov edi, PR_SET_THP_DISABLE
+    0xbe, ...u32(1),                // mov esi, 1            the other registers start as zero
+    ...systemCall(157),             // prctl
     0xbf, ...u32(targetAt),         // mov edi, target
     0x48, 0x8d, 0x74, 0x24, 0x08,   // lea rsi, [rsp + 8]    the arguments
     0x31, 0xd2,                     // xor edx, edx          no environment
