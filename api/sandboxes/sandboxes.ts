@@ -355,8 +355,9 @@ export class Sandboxes {
       try {
         return await work(live);
       } catch (error) {
-        // If the VM died under us, that is the news.
-        if (live.machine?.gone.aborted && !isOutage(error)) await this.#findLive(key);
+        // If the VM died under us, or a kill has taken the one that was starting, that is the news.
+        const mayHaveEnded = live.machine ? live.machine.gone.aborted : !(error instanceof ApiError);
+        if (mayHaveEnded && !isOutage(error)) await this.#findLive(key);
         throw error;
       }
     });

@@ -71,3 +71,14 @@ test("a create whose hypervisor dies under it gets 503, and the next succeeds", 
   expect(await doomed).toMatchObject({ status: 503, body: { message: expect.stringMatching(/hypervisor|monitor/) } });
   expect((await create()).status).toBe(201);
 });
+
+test("a resume that a kill overtakes is told that the sandbox has ended", async () => {
+  const sbx = await Sandbox.create(PATIENT);
+  const hook = "/etc/brood/after-restore.d/slow";
+  await sh(sbx, `printf '#!/bin/sh\\nsleep 60' | sudo install -D /dev/stdin ${hook}`);
+  await sbx.pause();
+  const resumed = server.request("POST", `/v2/sandboxes/${sbx.sandboxId}/connect`);
+  await eventually(async () => expect((await server.request("GET", "/metrics")).body).toMatch(/"starting"} 1/));
+  await sbx.kill();
+  expect(await resumed).toMatchObject({ status: 404, body: { message: expect.stringContaining("ended (killed)") } });
+});
