@@ -189,7 +189,7 @@ export class Machine {
   async reclaim(): Promise<void> {
     this.activity.noteReclaim();
     await this.trimDisks();
-    await dropGuestCaches(this.#runner(this.parts.guestTimeoutMs))
+    await dropGuestCaches(this.#runner(this.parts.guestTimeoutMs), this.shape.memoryMiB)
       .then(() => this.jail.runner.dropDiskCache(this.id)).catch(() => {});
   }
 
