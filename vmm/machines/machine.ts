@@ -188,9 +188,9 @@ export class Machine {
   /** Gives the host what the guest has only cached. Best effort, and it may overlap other calls. */
   async reclaim(): Promise<void> {
     this.activity.noteReclaim();
-    await this.trimDisks();
     await dropGuestCaches(this.#runner(this.parts.guestTimeoutMs), this.shape.memoryMiB)
       .then(() => this.jail.runner.dropDiskCache(this.id)).catch(() => {});
+    await this.trimDisks();
   }
 
   /** Frees the blocks of deleted files, if there are many. Best effort, and it may overlap other calls. */
