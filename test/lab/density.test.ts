@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import { run } from "../../vmm/sys/run.ts";
 import { forkAll, PATIENT, sh } from "../support/guest.ts";
+import { heldWhilePaused } from "../support/held.ts";
 import { eventually, TestServer } from "../support/server.ts";
 import { hostMemoryInUse } from "./host-memory.ts";
 import { release } from "./installed-firecracker.ts";
@@ -41,19 +42,33 @@ describe.runIf(release)("sandboxes on Firecracker", () => {
     return { atOnce, later: await riseMiB() };
   }
 
+  test("an idle fork costs little", async ({ annotate }) => {
+    const source = await create();
+    const before = await hostMemoryInUse();
+    const children = await forkAll(source, 16);
+    for (const child of children) await sh(child, "echo $E2B_SANDBOX_ID >id; cat id");
+    const withAll = await hostMemoryInUse();
+    await Promise.all(children.slice(8).map((child) => child.kill()));
+    await sleep(10_000);
+    const [each, further] = [(withAll - before) / 16 / MIB, (withAll - await hostMemoryInUse()) / 8 / MIB];
+    await annotate(`Each of 16 forks costs ${each.toFixed(1)} MiB, and each of the last 8 ${further.toFixed(1)}`);
+    expect(each).toBeLessThan(13);
+    expect(further).toBeLessThan(10);
+  });
+
   test("an idle guest gives back the page cache of what it read", async ({ annotate }) => {
     const sandbox = await create();
     await sh(sandbox, "true");
     const { atOnce, later } = await costOfReading([sandbox], 300);
     await annotate(`A guest that read 300 MiB costs ${atOnce} MiB more at once, and ${later} two minutes later`);
-    expect(later).toBeLessThan(atOnce / 4);
+    expect(later).toBeLessThan(40);
   });
 
   test("so do eight that read the same", async ({ annotate }) => {
     const { atOnce, later } = await costOfReading(await forkAll(await create(), 8), 100);
     await annotate(`Eight that read 100 MiB cost ${atOnce} MiB more at once, and ${later} two minutes later`);
-    expect(later).toBeLessThan(atOnce / 4);
-  });
+    expect(later).toBeLessThan(200);
+  }, 1_800_000);
 
   test("a pause does not store pages that were freed", async ({ annotate }) => {
     const sandbox = await create();
@@ -64,7 +79,22 @@ describe.runIf(release)("sandboxes on Firecracker", () => {
     await sandbox.pause();
     const grownMiB = await storedMiB() - before;
     await annotate(`A pause after 200 MiB were used and freed stores ${grownMiB} MiB`);
-    expect(grownMiB).toBeLessThan(60);
+    expect(grownMiB).toBeLessThan(45);
+  });
+
+  test("a file that is deleted after a pause leaves the disk's layers and the memory's", async ({ annotate }) => {
+    const sandbox = await create();
+    const sum = await sh(sandbox, "yes | head -c 100M >large; seq 200000 >kept; sync; cksum kept");
+    const history = [await heldWhilePaused(server, sandbox)];
+    await sh(sandbox, "rm large");
+    await sleep(30_000);
+    await eventually(async () => {
+      history.push(await heldWhilePaused(server, sandbox));
+      expect(history.at(-1).disk).toBeLessThan(10);
+      expect(history.at(-1).memory).toBeLessThan(60);
+    }, 10_000);
+    await annotate(`MiB of disk and memory at each pause: ${history.map(({ disk, memory }) => `${disk} + ${memory}`)}`);
+    expect(await sh(sandbox, "sudo sh -c 'echo 3 >/proc/sys/vm/drop_caches'; cksum kept")).toBe(sum);
   });
 
   test("a template with maxima grows at create and live, and keeps that size through a pause", async ({ annotate }) => {
