@@ -20,7 +20,7 @@ import { type Context, type Live, requireAlive, requireOwn, requireRunning } fro
 import { createSandbox } from "./create.ts";
 import { extendDeadline, moveDeadline, requireDeadline } from "./deadline.ts";
 import { patchMetadata, setRetention } from "./edit.ts";
-import { endSandbox } from "./end.ts";
+import { endSandbox, killSandbox } from "./end.ts";
 import type { SandboxEvents } from "./events.ts";
 import { Families } from "./families.ts";
 import { resizeSandbox, type SizeRequest } from "./hardware.ts";
@@ -255,23 +255,7 @@ export class Sandboxes {
   }
 
   kill({ teamId, id }: SandboxKey): Promise<SandboxRow> {
-    return this.#locks.urgently(id, async () => {
-      // As with a pause, the commit checks all that a look-up would. If it is refused, the look-up says why.
-      const known = this.#context.running.rowOf(id);
-      if (known?.teamId === teamId && known.volumeMounts.length === 0) {
-        try {
-          return await endSandbox(this.#context, known, "killed");
-        } catch (error) {
-          if (!(error instanceof ApiError)) throw error;
-        }
-      }
-      const row = requireAlive(requireOwn(await this.#context.rows.find(id), teamId, id));
-      endPhase("lookup");
-      if (row.state === "running" && row.nodeId !== this.parts.nodeId) {
-        throw tryAgain("The sandbox runs on another node");
-      }
-      return await endSandbox(this.#context, row, "killed");
-    });
+    return this.#locks.urgently(id, () => killSandbox(this.#context, teamId, id));
   }
 
   /** On every node. Each of the others ends its VMs when it next reconciles. */
@@ -355,9 +339,9 @@ export class Sandboxes {
       try {
         return await work(live);
       } catch (error) {
-        // If the VM died under us, or a kill has taken the one that was starting, that is the news.
-        const mayHaveEnded = live.machine ? live.machine.gone.aborted : !(error instanceof ApiError);
-        if (mayHaveEnded && !isOutage(error)) await this.#findLive(key);
+        // If the VM died under us, or a kill went ahead, that is the news.
+        const isRefusal = error instanceof ApiError && error.code !== "unavailable" && !live.machine?.gone.aborted;
+        if (!isRefusal && !isOutage(error)) await this.#findLive(key);
         throw error;
       }
     });
