@@ -53,7 +53,7 @@ test("a writer's thread makes a layer of a large diff, and after a failure leave
   const memory = noise(72 * MiB).fill(0, MiB, MiB + 8192).fill(0, 69 * MiB, 69 * MiB + 4096);
   await Deno.writeFile(`${dir}/diff`, memory);
   const job = {
-    pages: { diffPath: `${dir}/diff` },
+    pages: { diffPath: `${dir}/diff`, freed: [] },
     path: `${dir}/layer`,
     sizeBytes: memory.length,
     writesThrough: true,
