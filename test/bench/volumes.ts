@@ -24,7 +24,7 @@ export async function volumes({ server, samples, settle, rounds }) {
 
   const sbx = await Sandbox.create(withVolume);
   await sh(sbx, `head -c ${FILE_BYTES} /dev/urandom | tee /v/big >big; sync`);
-  for (let round = 0; round < rounds / 3; round++) {
+  for (let round = 0; round < rounds; round++) {
     for (const [name, path] of [["rootDiskRead", "big"], ["volumeRead", "/v/big"]]) {
       await sh(sbx, "sudo sh -c 'echo 1 >/proc/sys/vm/drop_caches'; cat /dev/null");
       await settle();

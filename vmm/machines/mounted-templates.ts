@@ -80,6 +80,8 @@ export class MountedTemplates {
       sharedMounts: mounts.map((mount) => ({ ...mount, isOnlyToMount: true })),
       tenant: "",
     });
+    // As for a template, or each restore would finish what the mounting has left to do.
+    await machine.guest.warmUp();
     entry.capture = await machine.capture({ memory: true, stayFrozen: true });
     if (this.#entries.peek(key) !== entry) entry.capture[Symbol.dispose]();
   }
