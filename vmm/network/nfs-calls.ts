@@ -14,17 +14,26 @@ const FAILURE = [LAST_FRAGMENT + 24, 0, 1, 0, 0, 0, 5];
 
 /** Each with the length that precedes it. */
 export async function* callsIn(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Buffer> {
-  let unread = Buffer.alloc(0);
+  // Joined only once there are enough, or a guest that drips its bytes would have them copied again for each.
+  let parts: Uint8Array[] = [];
+  let lackingBytes = 4;
   for await (const chunk of chunks) {
-    unread = Buffer.concat([unread, chunk]);
-    while (unread.length >= 4) {
-      const length = 4 + unread.readUInt32BE(0) - LAST_FRAGMENT;
-      if (length < PROCEDURE_AT + 4 || length > MAX_CALL_BYTES) throw new Error("The guest sent no whole NFS call");
-      if (unread.length < length) break;
+    parts.push(chunk);
+    if ((lackingBytes -= chunk.length) > 0) continue;
+    let unread = Buffer.concat(parts);
+    for (let length; (length = bytesNeededBy(unread)) <= unread.length; unread = unread.subarray(length)) {
       yield unread.subarray(0, length);
-      unread = unread.subarray(length);
     }
+    [parts, lackingBytes] = [[unread], bytesNeededBy(unread) - unread.length];
   }
+}
+
+/** Those of the call that starts there, or until its length has come, those of the length. */
+function bytesNeededBy(start: Buffer): number {
+  if (start.length < 4) return 4;
+  const length = 4 + start.readUInt32BE(0) - LAST_FRAGMENT;
+  if (length < PROCEDURE_AT + 4 || length > MAX_CALL_BYTES) throw new Error("The guest sent no whole NFS call");
+  return length;
 }
 
 /** Leaves out the calls that read or change a file. A guest repeats those until it gets an answer. */
