@@ -1,7 +1,7 @@
 /** A build's last stage: the template's snapshot, from the cache or from a fresh boot of its disk. */
 import type { GuestDefaults, Shape } from "../../vmm/index.ts";
 import type { Startup } from "../db/schema/index.ts";
-import { awaitUnits, captureTemplate, startUp } from "../templates/capture.ts";
+import { awaitUnits, startUp } from "../templates/capture.ts";
 import type { BuildVm } from "./build-vm.ts";
 import { type Cached, cacheKey } from "./cache.ts";
 import { doNothing, makeWorkdir, requireFreeSpace } from "./guest-scripts.ts";
@@ -40,7 +40,7 @@ export async function finalize(job: BuildJob, vm: BuildVm, finish: Finish, force
   await awaitUnits(machine, log, job.signal);
   if (startup) await startUp(machine, { ...startup, env: defaults.env, signal: job.signal }, log);
   if (minFreeDiskMb > 0) await vm.run({ command: requireFreeSpace(`${minFreeDiskMb}`) });
-  using capture = await captureTemplate(machine);
+  using capture = await machine.captureTemplate();
 
   // Sandboxes share the steps' layers as they do an image's, so those are not to be merged with their own.
   const { disk } = capture.manifest;

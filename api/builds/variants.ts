@@ -1,6 +1,6 @@
 /** A restored guest has the hardware that it was booted with. For other hardware, its template is booted again, once. */
 import * as vmm from "../../vmm/index.ts";
-import { awaitUnits, captureTemplate, type CommandLog, startUp } from "../templates/capture.ts";
+import { awaitUnits, type CommandLog, startUp } from "../templates/capture.ts";
 import type { TaggedBuild } from "../templates/catalogue.ts";
 import { startupOf } from "./base.ts";
 import { startBuildMachine } from "./build-vm.ts";
@@ -36,7 +36,7 @@ export function variantOf(
     await awaitUnits(machine, SILENT, signal);
     const startup = await startupOf(job, template);
     if (startup) await startUp(machine, { ...startup, env: original.defaults.env, signal }, SILENT);
-    using capture = await captureTemplate(machine);
+    using capture = await machine.captureTemplate();
     hold.add(vmm.layersOf(capture.manifest));
     return capture.manifest;
   });

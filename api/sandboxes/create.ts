@@ -75,8 +75,8 @@ export async function createSandbox(parts: CreateParts, request: CreateRequest):
     extensionParams,
     start: { ...start, kernelArguments, hasSameVolumes: mounted !== undefined },
   };
-  const env = { ...fitted.defaults.env, ...body.envVars };
-  const row = await launch(plan, { ...manifest, defaults: { ...fitted.defaults, env } }).catch((error) => {
+  const env = { ...manifest.defaults.env, ...body.envVars };
+  const row = await launch(plan, { ...manifest, defaults: { ...manifest.defaults, env } }).catch((error) => {
     if (toApiError(error).code !== "damaged") throw error;
     if (mounted) host.mounted.forget(mounted);
     else templates.builtIns.reportDamage(found);

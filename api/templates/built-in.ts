@@ -10,7 +10,7 @@ import { randomSecret } from "../../vmm/sys/random-id.ts";
 import { type Database, withoutQuery } from "../db/database.ts";
 import { type Startup, storedLayers, type TemplateRow, templates, templateTags } from "../db/schema/index.ts";
 import { ApiError, notFound, toApiError } from "../errors.ts";
-import { awaitUnits, captureTemplate, type CommandLog, runToSuccess, startUp } from "./capture.ts";
+import { awaitUnits, type CommandLog, runToSuccess, startUp } from "./capture.ts";
 import {
   ensureTemplate,
   findTaggedBuild,
@@ -161,7 +161,7 @@ export class BuiltIns {
     await awaitUnits(machine, commandLog);
     if (source.setUp) await runToSuccess(machine, { command: source.setUp(this.settings), user: "root" }, commandLog);
     if (startup) await startUp(machine, startup, commandLog);
-    using capture = await captureTemplate(machine);
+    using capture = await machine.captureTemplate();
     await capture.sync();
     await db.transaction(async (tx) => {
       const snapshotId = await insertSnapshot(tx, nodeId, capture.manifest);

@@ -1,6 +1,6 @@
 /** How every template gets its memory, built in or built by a team: start its program, wait for it, capture the VM. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Capture, type GuestCommand, type Machine, runInGuest, TOOLS_MOUNT } from "../../vmm/index.ts";
+import { type GuestCommand, type Machine, runInGuest, TOOLS_MOUNT } from "../../vmm/index.ts";
 import { messageOf } from "../../vmm/sys/errors.ts";
 import type { Startup } from "../db/schema/index.ts";
 import { invalid } from "../errors.ts";
@@ -72,10 +72,4 @@ export async function startUp(
     waited.abort();
     await watched;
   }
-}
-
-/** The VM stays frozen, to be destroyed. */
-export async function captureTemplate(machine: Machine): Promise<Capture> {
-  await machine.guest.warmUp();
-  return await machine.capture({ memory: true, stayFrozen: true });
 }

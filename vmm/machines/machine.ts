@@ -299,6 +299,12 @@ export class Machine {
     return capture(this.parts, this, options);
   }
 
+  /** For a snapshot that many will start from: they share what the warm-up does. The VM stays frozen, to be destroyed. */
+  async captureTemplate(): Promise<Capture> {
+    await this.guest.warmUp();
+    return await this.capture({ memory: true, stayFrozen: true });
+  }
+
   /** Has the guest flush its root disk and stop writing to it, until `thaw`. */
   async freezeDisk({ needsFlush }: { needsFlush: boolean }): Promise<void> {
     this.#diskFrozen = true;

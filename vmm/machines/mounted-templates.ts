@@ -80,9 +80,7 @@ export class MountedTemplates {
       sharedMounts: mounts.map((mount) => ({ ...mount, isOnlyToMount: true })),
       tenant: "",
     });
-    // As for a template, or each restore would finish what the mounting has left to do.
-    await machine.guest.warmUp();
-    entry.capture = await machine.capture({ memory: true, stayFrozen: true });
+    entry.capture = await machine.captureTemplate();
     if (this.#entries.peek(key) !== entry) entry.capture[Symbol.dispose]();
   }
 }
